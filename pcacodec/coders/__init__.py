@@ -1,0 +1,1 @@
+"""The coders: each turns one tile of samples into bytes and back."""

@@ -1,0 +1,112 @@
+"""The decorators that compile kernels, and the cache that keeps their machine code between runs."""
+
+import contextlib
+import functools
+import hashlib
+import logging
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import caching
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ROOT = Path(__file__).parent.parent.parent
+_IMPORT = re.compile(rb"^from (pcacodec[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL, may allocate, and is cached on disk."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that only kernels call. It counts no references, so it can neither allocate nor return arrays."""
+    return cast(Function, numba.njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True)(function))
+
+
+def inline(function: Function) -> Function:
+    """Compile a small routine that is always merged into its caller."""
+    return cast(Function, numba.njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True, forceinline=True)(function))
+
+
+@functools.cache
+def _source_and_imports(module: str) -> tuple[bytes, list[str]]:
+    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    source = path.read_bytes() if path.is_file() else b""
+    imports = []
+    for parent, names in _IMPORT.findall(source):
+        imports += [parent, *(parent + b"." + name for name in re.findall(rb"\b[a-z]\w*", names))]
+    return source, [name.decode() for name in imports]
+
+
+@functools.cache
+def source_digest(module: str) -> str:
+    """A hash of a module and all that it imports from the package: numba alone notices no edit to a callee."""
+    sources: dict[str, bytes] = {}
+    pending = [module]
+    while pending:
+        if (name := pending.pop()) not in sources:
+            sources[name], imports = _source_and_imports(name)
+            pending += imports
+    settings = f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode()
+    return hashlib.sha256(b"\0".join([settings, *(sources[name] for name in sorted(sources))])).hexdigest()[:20]
+
+
+class _Locator(caching._CacheLocator):
+    """Keeps machine code in the user's cache folder, so that the install itself may be read-only."""
+
+    def __init__(self, function: Callable[..., Any], path: str) -> None:
+        self._py_file = path
+        self._module = function.__module__
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], path: str) -> "_Locator":
+        return cls(function, path)
+
+    def get_cache_path(self) -> str:
+        folder = numba.config.CACHE_DIR or caching.AppDirs(appname="pcacodec", appauthor=False).user_cache_dir
+        return os.fspath(Path(folder, source_digest(self._module)))
+
+    def get_source_stamp(self) -> str:
+        return source_digest(self._module)
+
+    def get_disambiguator(self) -> str:
+        return "0"
+
+
+class _CacheFiles(caching.CompileResultCacheImpl):
+    _locator_classes = (_Locator,)
+
+
+class _Cache(caching.FunctionCache):
+    """A cache that is never the cause of a failure: when it is damaged or unwritable, the kernel is compiled."""
+
+    _impl_class = _CacheFiles
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            compiled = super().load_overload(signature, context)
+        except Exception:  # unpickling a damaged file can raise anything
+            compiled = None
+            with contextlib.suppress(OSError):
+                self.flush()
+        if compiled is None:
+            _announce_compiling()
+        return compiled
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    logging.getLogger("pcacodec").info("Compiling for this machine. It can take half a minute, and is done only once.")

@@ -1,0 +1,1 @@
+"""Ways to learn principal components: arrays in, arrays out."""
