@@ -1,0 +1,50 @@
+# Each target sets up what it needs in $(VENV). Only Python 3.11 or later and make are required.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test wheel bench model clean
+
+# Train both coders on the sample photos, code the test photos with each, and compare.
+demo: $(VENV)/has-plot
+	rm -rf demo && mkdir demo
+	$(BIN)/pcacodec train sample_images/train -o demo/classic.pcam --coder classic
+	$(BIN)/pcacodec train sample_images/train -o demo/adaptive.pcam
+	$(BIN)/pcacodec masks demo/classic.pcam -o demo/masks.png
+	$(BIN)/pcacodec encode sample_images/test -m demo/adaptive.pcam --bpp 1 -o demo/encoded
+	$(BIN)/pcacodec decode demo/encoded -o demo/decoded
+	$(BIN)/pcacodec compare sample_images/test -m demo/classic.pcam -m demo/adaptive.pcam --bpp 1 \
+		--against jpeg,webp,avif --report demo/report.html
+
+test: $(VENV)/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+# Build dist/*.whl and check that it works when installed alone, away from the checkout.
+wheel: $(BIN)/python
+	rm -rf build dist
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
+	PYTHON=$(PYTHON) sh .ci/check-install dist/*.whl
+
+# make bench ARGS="thumbnails threads" runs only those sections.
+bench: $(VENV)/has-bench
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+# Train the built-in model again.
+model: $(VENV)/has-plot
+	$(if $(PHOTOS),,$(error Name a folder of lossless photos: make model PHOTOS=folder))
+	$(BIN)/python -m pcacodec.training.adaptive.builtin "$(PHOTOS)"
+
+clean:
+	rm -rf build demo dist *.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv $(VENV)
+
+# has-X records that the package is installed with its extra X.
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@
