@@ -1,1 +1,38 @@
 """An image codec built on Sanger networks."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from pcacodec.errors import PcaCodecError
+
+if TYPE_CHECKING:
+    from pcacodec.model import Model
+    from pcacodec.stream.decode import decode, verify
+    from pcacodec.stream.encode import encode
+    from pcacodec.stream.info import info, metadata
+    from pcacodec.training import train
+
+__all__ = ["Model", "PcaCodecError", "decode", "encode", "info", "metadata", "train", "verify"]
+__version__ = "1.0.0"
+
+# Each name is imported when it is first used, which keeps numpy and numba out of `import pcacodec`.
+_HOMES = {
+    "Model": "model",
+    "decode": "stream.decode",
+    "encode": "stream.encode",
+    "info": "stream.info",
+    "metadata": "stream.info",
+    "train": "training",
+    "verify": "stream.decode",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pcacodec' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"pcacodec.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

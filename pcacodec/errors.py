@@ -11,3 +11,19 @@ class DamagedFileError(PcaCodecError):
 
 class DamagedModelError(PcaCodecError):
     """A .pcam model is truncated, altered or not one at all."""
+
+
+class MissingModelError(PcaCodecError):
+    """The model that a file names is in none of the places searched."""
+
+
+class WrongModelError(PcaCodecError):
+    """The model given is not the one that a file names."""
+
+
+class LimitError(PcaCodecError):
+    """A file claims more than the decoder has been allowed to allocate."""
+
+
+class TargetError(PcaCodecError):
+    """A rate target cannot be met. The message names the nearest one that can."""

@@ -1,0 +1,91 @@
+"""Finding the model that a file names."""
+
+import functools
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pcacodec.errors import DamagedModelError, MissingModelError, PcaCodecError, WrongModelError
+from pcacodec.model import BUILTIN_FOLDER, BUILTIN_NAME, SUFFIX, Model, ModelSource, builtin_model, file
+
+ENVIRONMENT_VARIABLE = "PCACODEC_MODELS"
+Places = Iterable[str | os.PathLike[str]]
+
+
+def as_model(source: ModelSource) -> Model:
+    """A model, or the one at a path. A file is read again only when it has changed."""
+    if isinstance(source, Model):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        raise PcaCodecError(f"model must be a Model or a path, not {type(source).__name__}")
+    try:
+        status = Path(source).stat()
+    except OSError:
+        return Model.load(source)  # which says what is wrong
+    return _load(os.fspath(source), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@functools.lru_cache(maxsize=8)
+def _load(path: str, *stamp: int) -> Model:
+    return Model.load(path)
+
+
+def folders_above(path: str | os.PathLike[str]) -> list[Path]:
+    """Where a file's model may lie: its own folder and those above, by its given path and then by its real one."""
+    given = Path(os.path.normpath(Path(path).absolute()))
+    return list(dict.fromkeys([*given.parents, *Path(os.path.realpath(path)).parents]))
+
+
+def file_name(model_id: str) -> str:
+    """The name for a copy of a model that is left beside the files that need it."""
+    return model_id + SUFFIX
+
+
+@functools.cache
+def builtin_ids() -> dict[str | None, Path]:
+    return {_stated_id(path): path for path in BUILTIN_FOLDER.glob("*" + SUFFIX)}
+
+
+def find_model(model_id: str, given: ModelSource | None = None, search: Places = ()) -> Model:
+    """The model with this id: the one given, a built-in one, or one in `search` or PCACODEC_MODELS."""
+    if given is not None and (model := as_model(given)).id == model_id:
+        return model
+    if builtin := builtin_ids().get(model_id):
+        return builtin_model() if builtin.stem == BUILTIN_NAME else as_model(builtin)
+    if given is not None:
+        raise WrongModelError(f"wrong model: the file needs {model_id}, and the one given is {model.id}")
+    places = [Path(place) for place in (*search, *os.environ.get(ENVIRONMENT_VARIABLE, "").split(os.pathsep)) if place]
+    damage = None
+    for path in _candidates(model_id, places):
+        try:
+            if (model := as_model(path)).id == model_id:
+                return model
+        except DamagedModelError as error:  # a good copy may lie further on
+            damage = damage or error
+    searched = ", ".join(["the built-in models", *map(str, places)])
+    raise damage or MissingModelError(
+        f"model {model_id} not found: searched {searched}; give its path, or add its folder to {ENVIRONMENT_VARIABLE}"
+    )
+
+
+def _candidates(model_id: str, places: list[Path]) -> Iterator[Path]:
+    """Files named after the id come first, as listing a folder of a million images is slow."""
+    for place in places:
+        if os.path.isfile(named := place / file_name(model_id)):  # noqa: PTH113 (Path's raises without permission)
+            yield named
+    for place in places:
+        try:
+            paths = sorted(place.glob("*.[pP][cC][aA][mM]")) if place.is_dir() else [place]
+        except OSError:
+            continue
+        yield from (path for path in paths if _stated_id(path) == model_id)
+
+
+def _stated_id(path: Path) -> str | None:
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as source:
+            return file.stated_id(source.read(file.ID_END))
+    except OSError:
+        return None
