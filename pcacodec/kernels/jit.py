@@ -28,7 +28,7 @@ def kernel(function: Function) -> Function:
 
 
 def routine(function: Function) -> Function:
-    """Compile a function that only kernels call. It counts no references, so it can neither allocate nor return arrays."""
+    """Compile a function that only kernels call. It counts no references, so it cannot allocate or return arrays."""
     return cast(Function, numba.njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True)(function))
 
 
