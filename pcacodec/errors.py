@@ -27,3 +27,12 @@ class LimitError(PcaCodecError):
 
 class TargetError(PcaCodecError):
     """A rate target cannot be met. The message names the nearest one that can."""
+
+
+def describe_error(error: BaseException) -> str:
+    """One line for a user, whether the error is ours, the system's or a library's."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "not enough memory"
+    return " ".join(str(error).split()) or type(error).__name__

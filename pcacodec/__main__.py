@@ -1,0 +1,6 @@
+"""`python -m pcacodec`."""
+
+from pcacodec.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Running one operation on many files, here or on a cluster."""

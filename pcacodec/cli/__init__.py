@@ -1,0 +1,77 @@
+"""The command line. Each command is the attribute `command` of the module that has its name, imported when it runs."""
+
+import importlib
+import os
+import sys
+from typing import Any
+
+import click
+
+from pcacodec.cli import console
+from pcacodec.errors import PcaCodecError, describe_error
+
+COMMANDS = {
+    "encode": "Compress images into .pca files.",
+    "decode": "Turn .pca files back into images.",
+    "verify": "Check that .pca files decode and are undamaged.",
+    "info": "Describe .pca files and models.",
+    "compare": "Measure size and error, beside other codecs.",
+    "train": "Learn a model from a collection of images.",
+    "masks": "Draw a model's masks and their variances.",
+    "map": "Draw a collection on its first two components.",
+}
+EXAMPLES = console.examples(
+    "pcacodec encode photo.png",
+    "pcacodec decode photo.png.pca -o copy.png",
+    "pcacodec encode scans/ -o archive/ --lossless",
+    "pcacodec compare photos/ --against jpeg,avif",
+)
+COMPLETION = '\b\nShell completion (or zsh_source, fish_source):\n  eval "$(_PCACODEC_COMPLETE=bash_source pcacodec)"'
+INTERRUPTED, PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
+
+
+class Commands(click.Group):
+    """Loads commands on demand, and turns their errors into one line and a status."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return importlib.import_module(f"pcacodec.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with console.notices():
+                result = super().invoke(ctx)
+                sys.stdout.flush()
+                return result
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again as it exits
+            ctx.exit(PIPE_CLOSED)
+        except click.UsageError as error:
+            console.complain(error.format_message())
+            ctx.exit(error.exit_code)
+        except (PcaCodecError, OSError, MemoryError) as error:
+            console.complain(describe_error(error))
+            ctx.exit(1)
+
+
+@click.group(
+    "pcacodec",
+    cls=Commands,
+    epilog=f"{EXAMPLES}\n\n{COMPLETION}",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="pcacodec", message="%(prog)s %(version)s")
+def group() -> None:
+    """An image codec that you can train on your own collection."""
+
+
+def main() -> None:
+    group(prog_name="pcacodec")
