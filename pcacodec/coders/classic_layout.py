@@ -16,6 +16,7 @@ WEIGHT_FRACTION_BITS = 18
 # Outputs within 2**27 times a column of weights that sums to at most 2**25 stay below 2**53: exact in float64.
 LARGEST_OUTPUT = 2**27
 _LARGEST_COLUMN = 2**25
+_SMALLEST_SCALE = 2**-24
 
 _COUNTS = struct.Struct("<HH")
 _STEP_MANTISSA_BITS, _CENTRE_MANTISSA_BITS = 6, 12
@@ -45,7 +46,8 @@ def model_arrays(
 ) -> dict[str, np.ndarray]:
     """The arrays of a model whose outputs are ((inputs - mean) / scale) @ masks.T."""
     largest = scale.max()  # moved into the outputs, which then have the samples' unit
-    floats = {"mean": mean, "scale": scale / largest, "masks": masks, "variances": variances * largest**2}
+    scale = np.maximum(scale / largest, _SMALLEST_SCALE)
+    floats = {"mean": mean, "scale": scale, "masks": masks, "variances": variances * largest**2}
     arrays = {f"classic.{name}": array.astype(np.float32) for name, array in floats.items()}
     return arrays | {"classic.block": np.array([block, len(mean) // block**2], np.uint16)}
 
@@ -64,7 +66,7 @@ def unpack_model(model: Model) -> Network:
         SMALLEST_BLOCK <= block <= LARGEST_BLOCK
         and 1 <= outputs <= inputs <= MOST_INPUTS
         and all(a.dtype == np.float32 and a.shape == shape and np.isfinite(a).all() for a, shape in shapes)
-        and np.all((mean >= 0) & (mean <= 65535) & (scale >= 2**-24) & (scale <= 1))
+        and np.all((mean >= 0) & (mean <= 65535) & (scale >= _SMALLEST_SCALE) & (scale <= 1))
         and np.abs(masks).max() <= 2
     ):
         raise damaged

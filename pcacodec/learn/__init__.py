@@ -1,1 +1,47 @@
-"""Ways to learn principal components: arrays in, arrays out."""
+"""Ways to learn principal components: arrays in, arrays out, with scikit-learn's names (docs/learn.md)."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from pcacodec.errors import PcaCodecError
+
+if TYPE_CHECKING:
+    from pcacodec.learn.algebra import PPCA, SVD, Eig
+    from pcacodec.learn.autoassociator import AutoAssociator
+    from pcacodec.learn.base import Learner
+    from pcacodec.learn.hebbian import Oja, OnlineSanger, Sanger
+
+__all__ = ["LEARNERS", "PPCA", "SVD", "AutoAssociator", "Eig", "Learner", "Oja", "OnlineSanger", "Sanger", "by_name"]
+
+# The names that `train --learner` takes, and their classes.
+LEARNERS = {
+    "sanger": "Sanger",
+    "sanger-online": "OnlineSanger",
+    "oja": "Oja",
+    "eig": "Eig",
+    "svd": "SVD",
+    "ppca": "PPCA",
+    "autoassociator": "AutoAssociator",
+}
+_MODULES = {"Learner": "base", "AutoAssociator": "autoassociator"}
+_MODULES |= dict.fromkeys(["Sanger", "OnlineSanger", "Oja"], "hebbian") | dict.fromkeys(
+    ["Eig", "SVD", "PPCA"], "algebra"
+)
+
+
+def by_name(name: str) -> "type[Learner]":
+    """The class that `train --learner NAME` uses."""
+    if not isinstance(name, str) or name not in LEARNERS:
+        raise PcaCodecError(f"there is no learner {name!r}: choose from {', '.join(LEARNERS)}")
+    return __getattr__(LEARNERS[name])
+
+
+def __getattr__(name: str) -> Any:
+    """Classes are imported on first use, as the encoder needs only `learn.sanger`."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -87,7 +87,7 @@ def _deflate(vector: np.ndarray, masks: np.ndarray, count: int, epsilon: float) 
 def _normalize(vector: np.ndarray) -> float:
     squares = 0.0
     for i in range(len(vector)):
-        squares = _multiply_add(np.float64(vector[i]), np.float64(vector[i]), squares)
+        squares = multiply_add(np.float64(vector[i]), np.float64(vector[i]), squares)
     if not 0 < squares < np.inf:
         return 0.0
     length = np.sqrt(squares)
@@ -103,22 +103,22 @@ def _subtract_projections(vector: np.ndarray, masks: np.ndarray, count: int) -> 
     for k in range(0, count - 3, 4):  # four masks at a time, to load and store the vector a quarter as often
         a = b = c = d = zero
         for i in range(len(vector)):
-            a = _multiply_add(masks[k, i], vector[i], a)
-            b = _multiply_add(masks[k + 1, i], vector[i], b)
-            c = _multiply_add(masks[k + 2, i], vector[i], c)
-            d = _multiply_add(masks[k + 3, i], vector[i], d)
+            a = multiply_add(masks[k, i], vector[i], a)
+            b = multiply_add(masks[k + 1, i], vector[i], b)
+            c = multiply_add(masks[k + 2, i], vector[i], c)
+            d = multiply_add(masks[k + 3, i], vector[i], d)
         for i in range(len(vector)):
             vector[i] -= a * masks[k, i] + b * masks[k + 1, i] + c * masks[k + 2, i] + d * masks[k + 3, i]
     for k in range(count - count % 4, count):
         a = zero
         for i in range(len(vector)):
-            a = _multiply_add(masks[k, i], vector[i], a)
+            a = multiply_add(masks[k, i], vector[i], a)
         for i in range(len(vector)):
             vector[i] -= a * masks[k, i]
 
 
 @intrinsic
-def _multiply_add(typing_context: Any, left: Any, right: Any, total: Any) -> Any:
+def multiply_add(typing_context: Any, left: Any, right: Any, total: Any) -> Any:
     """left * right + total, with leave to reorder the sum, without which a loop of them is not vectorized."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
