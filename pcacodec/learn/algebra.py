@@ -20,7 +20,7 @@ class SVD(Learner):
 
     def _learn(self, samples: np.ndarray, watch: Watcher) -> np.ndarray:
         if len(samples) > samples.shape[1]:  # R has the same right singular vectors, and is square
-            samples = np.linalg.qr(samples, mode="r")
+            samples = np.asarray(np.linalg.qr(samples, mode="r"))
         masks = np.linalg.svd(samples, full_matrices=len(samples) < self.n_components)[2][: self.n_components]
         watch(masks, 1)
         return masks

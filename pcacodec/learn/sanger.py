@@ -30,7 +30,7 @@ def refine_masks(
     masks = np.array(masks, order="C")
     variances = np.zeros(len(masks), masks.dtype)
     for _ in range(sweeps):
-        _sweep(masks, np.require(apply(masks), masks.dtype, "CW"), variances, float(np.finfo(masks.dtype).eps))
+        _sweep(masks, np.require(apply(masks), masks.dtype, ["C", "W"]), variances, float(np.finfo(masks.dtype).eps))
     order = np.argsort(-variances, kind="stable")
     return masks[order], variances[order]
 
