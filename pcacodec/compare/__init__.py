@@ -1,0 +1,1 @@
+"""Measuring size and error, beside other codecs."""

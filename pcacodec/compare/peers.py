@@ -1,0 +1,190 @@
+"""The other codecs, each on one thread and set for its best PSNR as far as its library allows."""
+
+import io
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import imagecodecs
+import numpy as np
+from PIL import Image
+
+INTEGERS = ("bool", "uint8", "int8", "uint16", "int16")
+
+
+class Peer:
+    """A codec for (H, W) or (H, W, C) arrays of unsigned samples, none of them above `top`."""
+
+    title: str
+    tuning: str  # how it is set, for the reader of the results
+    knob: str  # what a level is called
+    levels: Sequence[float]  # every level worth trying, from the smallest file to the largest
+    curve: Sequence[float]  # a few of them, which span the useful qualities
+    deep_curve: Sequence[float] = ()  # more, for samples of over 8 bits
+    types: Sequence[str] = ("uint8",)
+    takes_alpha = True
+    takes_bands = False  # channels that are neither grey nor RGB
+    has_lossless = True
+    has_bound = False  # its level is the largest error of a sample
+    largest_side = 1 << 30
+
+    def encode(self, image: np.ndarray, level: float, top: int) -> bytes:
+        raise NotImplementedError
+
+    def encode_lossless(self, image: np.ndarray) -> bytes:
+        raise NotImplementedError
+
+    def decode(self, data: bytes, lossless: bool, top: int) -> np.ndarray:
+        raise NotImplementedError
+
+    def holds_together(self, channels: int, alpha: bool, lossless: bool) -> bool:
+        """Whether the channels go into one file, rather than one file each."""
+        return True
+
+
+def _save(image: np.ndarray, file_format: str, **options: Any) -> bytes:
+    out = io.BytesIO()
+    Image.fromarray(image).save(out, file_format, **options)
+    return out.getvalue()
+
+
+class Jpeg(Peer):
+    title, knob = "JPEG", "step"
+    tuning = "libjpeg-turbo, 4:4:4, flat quantization tables, optimized Huffman codes"
+    levels = np.geomspace(255, 1, 400).round(2).tolist()
+    curve = (100, 60, 35, 20, 12, 7, 4)
+    takes_alpha = has_lossless = False
+    largest_side = 65500
+
+    def encode(self, image: np.ndarray, level: float, top: int) -> bytes:
+        table = [int(level + place / 64) for place in range(64)]  # mixing two whole steps gives the sizes between them
+        return _save(image, "JPEG", qtables=[table], subsampling="4:4:4", optimize=True)
+
+    def decode(self, data: bytes, lossless: bool, top: int) -> np.ndarray:
+        return imagecodecs.jpeg8_decode(data)
+
+
+class WebP(Peer):
+    title, knob = "WebP", "quality"
+    tuning = "libwebp, method 4; lossy WebP is always 4:2:0, and Pillow offers no tuning for PSNR"
+    levels = np.linspace(0, 100, 201).tolist()
+    curve = (3, 20, 50, 78, 89, 96)
+    largest_side = 16383
+
+    def encode(self, image: np.ndarray, level: float, top: int) -> bytes:
+        return _save(image, "WEBP", quality=level, method=4, exact=True)
+
+    def encode_lossless(self, image: np.ndarray) -> bytes:
+        return _save(image, "WEBP", lossless=True, method=4, exact=True)
+
+    def decode(self, data: bytes, lossless: bool, top: int) -> np.ndarray:
+        return imagecodecs.webp_decode(data)
+
+
+class Avif(Peer):
+    title, knob = "AVIF", "quality"
+    levels = range(100)
+    curve = (20, 35, 50, 64, 78, 89)
+    largest_side = 16384
+
+    def __init__(self, speed: int = 6, tuned: bool = True) -> None:
+        self.speed = speed
+        self.options = {"subsampling": "4:4:4", "advanced": {"tune": "psnr"}} if tuned else {}
+        self.tuning = f"libaom, speed {speed}, " + ("4:4:4, tune=psnr" if tuned else "Pillow's defaults (4:2:0)")
+
+    def encode(self, image: np.ndarray, level: float, top: int) -> bytes:
+        return _save(image, "AVIF", quality=int(level), speed=self.speed, max_threads=1, **self.options)
+
+    def encode_lossless(self, image: np.ndarray) -> bytes:
+        return bytes(imagecodecs.avif_encode(image, level=100, speed=self.speed, numthreads=1))
+
+    def decode(self, data: bytes, lossless: bool, top: int) -> np.ndarray:
+        return imagecodecs.avif_decode(data, numthreads=1)
+
+
+class Jpeg2000(Peer):
+    title, knob = "JPEG 2000", "target dB"
+    tuning = "OpenJPEG, bare codestream, 9/7 wavelet (5/3 when lossless), colour transform for RGB"
+    levels = np.linspace(10, 100, 1801).round(2).tolist()
+    curve = (27, 30, 33, 36, 40, 44)
+    deep_curve = (48, 53, 58, 64)
+    types = INTEGERS
+    takes_bands = True
+
+    def encode(self, image: np.ndarray, level: float, top: int) -> bytes:
+        headroom = 20 * math.log10(np.iinfo(image.dtype).max / top)  # OpenJPEG's peak is that of the type
+        return self._encode(image, level=level + headroom, reversible=False)
+
+    def encode_lossless(self, image: np.ndarray) -> bytes:
+        return self._encode(image, reversible=True)
+
+    def _encode(self, image: np.ndarray, **options: Any) -> bytes:
+        return bytes(imagecodecs.jpeg2k_encode(image, codecformat="j2k", planar=False, numthreads=1, **options))
+
+    def decode(self, data: bytes, lossless: bool, top: int) -> np.ndarray:
+        return imagecodecs.jpeg2k_decode(data, numthreads=1)
+
+
+class JpegXl(Peer):
+    title, knob = "JPEG XL", "distance"
+    tuning = "libjxl, effort 7; its lossy mode is tuned for the eye, with deep samples stretched to 16 bits"
+    levels = np.geomspace(25, 0.05, 400).round(3).tolist()
+    curve = (12, 7, 4, 2, 1, 0.5)
+    deep_curve = (0.25, 0.1)
+    types = (*INTEGERS, "float16", "float32")
+    takes_bands = True
+    MOST_CHANNELS = 256
+
+    def encode(self, image: np.ndarray, level: float, top: int) -> bytes:
+        stretched = image * (np.iinfo(image.dtype).max // top)  # or 12-bit data would look black to it
+        return bytes(imagecodecs.jpegxl_encode(stretched, distance=level, effort=7, numthreads=1))
+
+    def encode_lossless(self, image: np.ndarray) -> bytes:
+        if planar := image.ndim == 3 and image.shape[2] > 4:
+            image = np.ascontiguousarray(np.moveaxis(image, 2, 0))
+        return bytes(imagecodecs.jpegxl_encode(image, lossless=True, effort=7, planar=planar, numthreads=1))
+
+    def decode(self, data: bytes, lossless: bool, top: int) -> np.ndarray:
+        image = imagecodecs.jpegxl_decode(data, numthreads=1)
+        if not lossless:
+            stretch = np.iinfo(image.dtype).max // top
+            return image if stretch == 1 else np.rint(image / stretch).astype(image.dtype)
+        return image
+
+    def holds_together(self, channels: int, alpha: bool, lossless: bool) -> bool:
+        # libjxl keeps extra channels exact whatever the distance.
+        return channels - alpha in (1, 3) or (lossless and channels <= self.MOST_CHANNELS)
+
+
+class JpegLs(Peer):
+    title, knob = "JPEG-LS", "largest error"
+    tuning = "CharLS, with no colour transform"
+    levels = range(255, -1, -1)
+    curve = (20, 12, 7, 4, 2, 1)
+    deep_curve = (250, 120, 50)
+    types = INTEGERS
+    takes_bands = has_bound = True
+    largest_side = 65535
+
+    def encode(self, image: np.ndarray, level: float, top: int) -> bytes:
+        room = np.empty(2 * image.nbytes + 1024, np.uint8)  # the library's own estimate is too small for noise
+        return bytes(imagecodecs.jpegls_encode(image, level=int(level), out=room.data))
+
+    def encode_lossless(self, image: np.ndarray) -> bytes:
+        return self.encode(image, 0, 0)
+
+    def decode(self, data: bytes, lossless: bool, top: int) -> np.ndarray:
+        return imagecodecs.jpegls_decode(data)
+
+    def holds_together(self, channels: int, alpha: bool, lossless: bool) -> bool:
+        return channels in (1, 3)
+
+
+PEERS: dict[str, Peer] = {
+    "jpeg": Jpeg(),
+    "webp": WebP(),
+    "avif": Avif(),
+    "jxl": JpegXl(),
+    "jpeg2000": Jpeg2000(),
+    "jpegls": JpegLs(),
+}

@@ -1,0 +1,1 @@
+"""Plug-ins for Pillow, zarr and numcodecs."""
