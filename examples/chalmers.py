@@ -13,11 +13,11 @@ from pcacodec.learn.network import Dense, Network, Tanh, fit, squared_error
 
 Tree = str | tuple["Tree", ...]
 NOUNS, VERBS = ["john", "michael", "helen", "diane", "chris"], ["love", "hit", "betray", "kill", "hug"]
-WIDTH = 13  # a word turns on one of 6 units for its kind and one of 5 for itself; 2 are spare
+WIDTH = 13  # units are -1 or 1: a word turns on one of 6 for its kind and one of 5 for itself, and 2 are spare
 KINDS = [NOUNS, VERBS, ["is"], ["by"]]
-UNITS = 0.8 * np.eye(WIDTH, dtype=np.float32)
-WORDS = {word: UNITS[kind] + UNITS[6 + n] for kind, words in enumerate(KINDS) for n, word in enumerate(words)}
-WORDS["nil"] = 0 * UNITS[0]
+UNITS = 2 * np.eye(WIDTH, dtype=np.float32)
+WORDS = {word: UNITS[kind] + UNITS[6 + n] - 1 for kind, words in enumerate(KINDS) for n, word in enumerate(words)}
+WORDS["nil"] = np.full(WIDTH, -1, np.float32)
 PAIRS = [((a, v, b), (b, ("is", v, "nil"), ("by", a, "nil"))) for a, v, b in itertools.product(NOUNS, VERBS, NOUNS)]
 
 
