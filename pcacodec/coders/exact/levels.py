@@ -1,0 +1,44 @@
+"""What the encoder reads from a channel's histogram: the levels in use, and a background."""
+
+import numpy as np
+
+from pcacodec.coders.exact.tile import Header
+
+
+def choose_levels(samples: np.ndarray, bound: int) -> tuple[Header, np.ndarray]:
+    """The header of a (H, W) channel, but for its predictor, and its plane of values."""
+    counts = np.bincount(samples.ravel())
+    used = np.flatnonzero(counts)
+    if used.size == 1:
+        return Header(offset=int(used[0]), levels=np.zeros(1, np.int64)), samples
+    header, gaps = Header(), used[1:] - used[:-1]
+    stride = int(np.gcd.reduce(gaps))
+    if stride > 1 and stride * (2 * (bound // stride) + 1) > 2 * bound:
+        header = Header(stride, int(used[0]) % stride)
+    if _table_pays(counts[used], gaps // header.stride, 2 * header.bound(bound) + 1):
+        header = Header(header.stride, int(used[0]), (used - used[0]) // header.stride)
+        values = np.zeros(counts.size, np.uint16)
+        values[used] = np.arange(used.size)
+        samples, counts = values.take(samples), counts[used]
+    elif header.stride > 1:
+        samples, counts = samples // header.stride, counts[header.offset :: header.stride]
+    header.start, header.background = int(samples[0, 0]), _background(counts)
+    return header, samples
+
+
+def _table_pays(counts: np.ndarray, gaps: np.ndarray, step: int) -> bool:
+    """Whether a list of the levels saves more than it costs, and more than errors of up to half a step would."""
+    # The narrower gap, so that a lone far level, which prediction never confuses with another, earns nothing.
+    spacing = np.minimum(np.append(gaps, 1), np.append(1, gaps)) / 2 + np.minimum(np.append(gaps, 1), 2) / 2
+    saved = np.minimum(counts, 8 * counts.mean()) @ np.log2(spacing) - counts.sum() * np.log2(step)
+    frequencies = np.unique(gaps, return_counts=True)[1]
+    cost = frequencies @ np.log2(gaps.size / frequencies) + 8 * frequencies.size + 16
+    return bool(saved > 2 * cost + 0.01 * counts.sum())
+
+
+def _background(counts: np.ndarray) -> int:
+    """The value that stands furthest out of the histogram, as padding and saturation do, or -1."""
+    padded = np.concatenate(([0], counts, [0]))
+    excess = counts - 3 * np.maximum(padded[2:], padded[:-2])
+    value = int(excess.argmax())
+    return value if excess[value] > 16 + counts.sum() // 1000 else -1

@@ -1,0 +1,166 @@
+"""Training the exact coder: default predictors by least squares, the network by Adam, first tables by counting."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pcacodec.coders.exact.encoder import encode_with, open_tile, write_header
+from pcacodec.coders.exact.fit import solve, weighted_moments
+from pcacodec.coders.exact.grid import LANES, SKEW, TAPS
+from pcacodec.coders.exact.numbers import ROWS, TOKENS
+from pcacodec.coders.exact.parameters import Parameters, builtin_parameters
+from pcacodec.coders.exact.predict import INPUTS, LOG_UNIT_INPUT, NETWORK_BITS, PREDICTOR_BITS, PREDICTOR_LIMIT
+from pcacodec.coders.exact.samples import TRACE_ROWS
+from pcacodec.kernels.entropy import ROW, cumulative
+from pcacodec.learn.network import Dense, Network, Relu, fit
+
+Arrays = dict[str, np.ndarray]
+Example = tuple[np.ndarray, int]  # (H, W, C) samples and a bound
+
+_BIAS_ROWS = 16  # channels that may have biases of their own
+_BATCH = 1024
+_MOST_SAMPLES, _MOST_PLANES = 8_000_000, 1500  # of a collection, for each pass
+
+
+class Survey(NamedTuple):
+    """What coding some examples showed."""
+
+    moments: np.ndarray  # (channels, TAPS + 1, TAPS + 1): summed over planes
+    inputs: np.ndarray  # (n, INPUTS) int16
+    channels: np.ndarray  # (n,)
+    targets: np.ndarray  # (n, 2) float32: the linear prediction's error and the unit, both in steps
+    tally: np.ndarray  # (ROWS, ROW)
+
+
+def train_exact(crops: Sequence[np.ndarray]) -> Arrays:
+    """Arrays for the commonest kind among (H, W, C) crops, or none if they do not beat the built-in ones."""
+    kinds = [(crop.shape[2], crop.itemsize) for crop in crops]
+    kind = max(sorted(set(kinds)), key=kinds.count)
+    rng = np.random.default_rng(0)
+    chosen = _within_budget([crops[i] for i in rng.permutation(len(crops)) if kinds[i] == kind])
+    if len(chosen) == 1:
+        chosen = np.array_split(chosen[0], min(4, len(chosen[0])))
+    held, used = chosen[: len(chosen) // 6 + 1], chosen[len(chosen) // 6 + 1 :]
+    if not used:
+        return {}
+    builtin = builtin_parameters("default")
+    examples = [(crop, 2 * crop.itemsize if i % 8 == 7 else 0) for i, crop in enumerate(used)]
+    arrays = builtin.arrays | {"exact.kind": np.array(kind, np.int16)}
+    arrays = learn_predictors(arrays, examples, kind[0])
+    arrays = learn_network(arrays, examples, min(kind[0], _BIAS_ROWS), 1_500_000, 10_000, 0.004, rng)
+    arrays = learn_tables(arrays, examples)
+    before, after = (
+        sum(len(encode_with(parameters, crop, 0, "default")) for crop in held)
+        for parameters in (builtin, Parameters(arrays))
+    )
+    return arrays if after < 0.997 * before else {}
+
+
+def _within_budget(crops: list[np.ndarray]) -> list[np.ndarray]:
+    samples, planes = np.cumsum([(crop.size, crop.shape[2]) for crop in crops], axis=0).T
+    return crops[: max(1, int(np.sum((samples <= _MOST_SAMPLES) & (planes <= _MOST_PLANES))))]
+
+
+def survey(arrays: Arrays, examples: Sequence[Example], channels: int = 0, traced: int = 0) -> Survey:
+    """Code the examples. Gather moments for so many `channels`, and the network's inputs at about `traced` samples."""
+    parameters = Parameters(arrays)
+    moments, tally = np.zeros((channels, TAPS + 1, TAPS + 1)), np.zeros((ROWS, ROW), np.int64)
+    spacing = sum(samples.size for samples, _ in examples) // max(traced, 1) + 1
+    traces = [(np.empty((0, INPUTS), np.int16), np.empty(0, np.int16), np.empty((0, 2), np.float32))]
+    for samples, bound in examples:
+        tile = open_tile(parameters, samples, bound)
+        height, width, depth = samples.shape
+        for index in range(depth):
+            header, view = write_header(tile, samples, index, "default"), tile.view
+            if channels and header.levels.size != 1:
+                guess, present = parameters.predictor(index)[: view.taps] / 2**PREDICTOR_BITS, np.r_[: view.taps, -1]
+                plane = weighted_moments(view, header, header.bound(bound), guess, 4096, 2)
+                moments[min(index, channels - 1)][np.ix_(present, present)] += plane * min(height * width, 4096)
+            runs = (height * width // LANES + width + SKEW * height) // spacing + 1 if traced else 0
+            trace = np.zeros((runs, TRACE_ROWS, LANES), np.int32)
+            tile.code_plane(index, header, None, trace, spacing)
+            rows = trace.transpose(0, 2, 1)[trace[:, -1] > 0]
+            targets = rows[:, INPUTS:-1].astype(np.float32) / (16 * (2 * header.bound(bound) + 1))
+            traces.append((rows[:, :INPUTS].astype(np.int16), np.full(len(rows), index, np.int16), targets))
+        tally += tile.channel.tally
+    inputs, indices, targets = map(np.concatenate, zip(*traces, strict=True))
+    return Survey(moments, inputs, indices, targets, tally)
+
+
+def learn_predictors(arrays: Arrays, examples: Sequence[Example], channels: int) -> Arrays:
+    """Fit a default predictor to each of so many channels. The last also serves any that follow."""
+    parameters, predictors = Parameters(arrays), []
+    for index, moments in enumerate(survey(arrays, examples, channels=channels).moments):
+        old = parameters.predictor(index)
+        new = np.rint(solve(moments, old / 2**PREDICTOR_BITS, 1) * 2**PREDICTOR_BITS)
+        predictors.append(new if np.abs(new).sum() < PREDICTOR_LIMIT else old)
+    return arrays | {"exact.predictors": np.array(predictors, np.int16)}
+
+
+def learn_tables(arrays: Arrays, examples: Sequence[Example]) -> Arrays:
+    """Recount the first tables. The old ones count for 32 numbers a row."""
+    weights = (survey(arrays, examples).tally << 10) + np.pad(arrays["exact.tables"], ((0, 0), (0, ROW - TOKENS)))
+    return arrays | {"exact.tables": np.diff(cumulative(weights)).astype(np.int16)}
+
+
+def learn_network(
+    arrays: Arrays,
+    examples: Sequence[Example],
+    channels: int,
+    traced: int,
+    steps: int,
+    rate: float,
+    rng: np.random.Generator,
+) -> Arrays:
+    """Go on training the network, with first biases for each of so many channels."""
+    seen = survey(arrays, examples, traced=traced)
+    if len(seen.inputs) < 8 * _BATCH:
+        return arrays
+    weights = [arrays[f"exact.weights{layer}"] / 2**NETWORK_BITS for layer in range(3)]
+    biases = arrays["exact.biases"][np.minimum(np.arange(channels), len(arrays["exact.biases"]) - 1)] / 64
+    first, second, third = np.split(biases, np.cumsum([len(weights[1]), len(weights[2])]), axis=1)
+    # The first biases are the weights of extra inputs, of which the one for the sample's channel is 1.
+    layers = Dense(np.vstack([weights[0], first])), Dense(weights[1], second[0]), Dense(weights[2], third[0])
+    steps = min(steps, 20 * len(seen.inputs) // _BATCH)
+    network = Network(layers[0], Relu(), layers[1], Relu(), layers[2])
+    fit(network, _batches(seen, channels, rng), _code_length, steps=steps, rate=rate)
+    shared = np.tile(np.concatenate([layer.parameters[1] for layer in layers[1:]]), (channels, 1))
+    learned = {"exact.biases": _fixed(64 * np.hstack([layers[0].weights[INPUTS:], shared]), 32767)}
+    for index, layer in enumerate(layers):
+        learned[f"exact.weights{index}"] = _fixed(layer.weights[: len(weights[index])] * 2**NETWORK_BITS, 4095)
+    return arrays | learned
+
+
+def _fixed(numbers: np.ndarray, limit: int) -> np.ndarray:
+    return np.rint(numbers).clip(-limit, limit).astype(np.int16)
+
+
+def _batches(seen: Survey, channels: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    order = rng.permutation(len(seen.inputs))
+    inputs = np.hstack([seen.inputs, 64 * np.eye(channels, dtype=np.int16)[np.minimum(seen.channels, channels - 1)]])
+    inputs, targets = (
+        inputs[order],
+        np.column_stack([seen.targets, seen.inputs[:, LOG_UNIT_INPUT] / np.float32(32)])[order],
+    )
+    while True:
+        start = rng.integers(len(inputs) - _BATCH)
+        yield inputs[start : start + _BATCH] * np.float32(1 / 64), targets[start : start + _BATCH]
+
+
+def _code_length(outputs: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
+    """Nats a sample under a logistic distribution, whose tails are lifted as the adaptive tables lift them."""
+    error, unit, log_unit = targets.T
+    sharpness = np.exp2(-(log_unit + outputs[:, 1]).clip(-5, 14))
+    miss = error - outputs[:, 0] * unit
+    distance, likelihood, by_mean, by_scale = np.abs(miss), np.float32(1e-12), 0, 0
+    for share, narrowing in ((0.98, 1.0), (0.02, 0.25)):
+        edges = (np.float32([[0.5], [-0.5]]) - distance) * (sharpness * narrowing)
+        below = 1 / (1 + np.exp(-edges.clip(-40, 40)))
+        density = share * below * (1 - below)
+        likelihood = likelihood + share * (below[0] - below[1])
+        by_mean = by_mean + (density[0] - density[1]) * narrowing
+        by_scale = by_scale + density[0] * edges[0] - density[1] * edges[1]
+    gradient = np.column_stack([-by_mean * sharpness * unit * np.sign(miss), by_scale * np.float32(np.log(2))])
+    gradient = (gradient / likelihood[:, None]).clip(-16, 16)
+    return -float(np.log(likelihood).mean()), gradient / len(outputs)
