@@ -66,7 +66,7 @@ def progress(description: str, total: float = 1.0) -> Iterator[Callable[[float],
             nonlocal bar
             if bar is None and done < total and time.monotonic() >= visible_from:
                 bar = stack.enter_context(_bar())
-                bar.add_task(printable(description), total=total, completed=done)
+                bar.add_task(printable(description), total=total)
             if bar is not None:
                 bar.update(bar.task_ids[0], completed=done)
 

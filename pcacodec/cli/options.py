@@ -88,5 +88,5 @@ def rate(command: Command) -> Command:
         return command(rate=chosen, **options)
 
     for option in reversed(_RATES.values()):
-        with_rate = option(with_rate)  # type: ignore[assignment]
+        with_rate = option(with_rate)
     return with_rate

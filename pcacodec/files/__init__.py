@@ -1,7 +1,7 @@
 """Image files and their metadata."""
 
 from pcacodec.files.find import find_images
-from pcacodec.files.formats import read_image
+from pcacodec.files.formats import read_image, write_image
 from pcacodec.files.picture import Picture
 
-__all__ = ["Picture", "find_images", "read_image"]
+__all__ = ["Picture", "find_images", "read_image", "write_image"]

@@ -1,50 +1,107 @@
 """An image as a file holds it: the samples, and what is needed to show and describe them.
 
-The names in `Picture.metadata` are part of the .pca format:
-
-    icc         an ICC profile
-    exif        an EXIF block, from its TIFF header on (no "Exif\\0\\0"); the pixels are as stored, never rotated
-    xmp         an XMP packet
-    dpi         JSON: [x, y] pixels to the inch
-    palette     R, G, B, A bytes for each index; the samples are the indices
-    colour      "cmyk", or "bands" when the last of 2 or 4 channels is not alpha
+The names in `Picture.metadata` are part of the .pca format; docs/files.md gives each one's content.
 """
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from pcacodec.errors import PcaCodecError
+from pcacodec.stream.axes import as_pages, checked_axes
 
-DEFAULT_AXES = {2: "YX", 3: "YXC", 4: "PYXC"}
+
+class CannotHoldError(PcaCodecError):
+    """An image format would lose part of a picture. A writer's message is that part, such as "13 channels"."""
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    samples: np.ndarray
+    samples: np.ndarray  # as stored: never rotated, rescaled or looked up in the palette
     axes: str  # a letter for each axis of `samples`: P (pages), Y, X, C (channels)
     metadata: dict[str, bytes] = field(default_factory=dict)
     exact: bool = False  # no sample may change, as with palette indices
     nodata: float | None = None
+    alpha_channels: tuple[int, ...] = ()  # those that are opacity without being the last
+    notes: tuple[str, ...] = ()  # what the reader left out, for the user to be told
 
-    def __post_init__(self) -> None:
-        if sorted(self.axes) not in map(sorted, ("YX", "YXC", "PYX", "PYXC")) or len(self.axes) != self.samples.ndim:
-            raise PcaCodecError(f"the axes {self.axes!r} do not fit an array of shape {self.samples.shape}")
+    @classmethod
+    def from_pages(cls, pages: np.ndarray, metadata: dict[str, bytes], **fields: Any) -> "Picture":
+        """From (pages, height, width, channels), without an axis for a single page or a single channel."""
+        axes = "P" * (pages.shape[0] > 1) + "YX" + "C" * (pages.shape[3] > 1)
+        samples = pages[0 if "P" not in axes else slice(None), ..., 0 if "C" not in axes else slice(None)]
+        return cls(samples, axes, {name: value for name, value in metadata.items() if value}, **fields)
+
+    @classmethod
+    def from_array(cls, samples: np.ndarray, axes: str | None = None) -> "Picture":
+        return cls(samples, checked_axes(axes, samples.ndim))
 
     @property
     def pages(self) -> np.ndarray:
         """A view of the samples as (pages, height, width, channels)."""
-        axes = self.axes + "".join(axis for axis in "PC" if axis not in self.axes)
-        padded = self.samples.reshape(self.samples.shape + (1,) * (4 - self.samples.ndim))
-        return padded.transpose([axes.index(axis) for axis in "PYXC"])
+        return as_pages(self.samples, self.axes)
+
+    @property
+    def colour(self) -> list[str]:
+        """Words for what the channels are. There are none for grey or RGB, with or without plain alpha."""
+        return self.metadata.get("colour", b"").decode().split()
 
     @property
     def alpha(self) -> bool:
         """Whether the last channel is opacity."""
-        return self.pages.shape[3] in (2, 4) and "colour" not in self.metadata
+        return "alpha" in self.colour if self.colour else self.pages.shape[3] in (2, 4)
+
+    @property
+    def palette(self) -> np.ndarray | None:
+        """R, G, B and A for each index."""
+        return np.frombuffer(self.metadata["palette"], np.uint8).reshape(-1, 4) if "palette" in self.metadata else None
+
+    def json(self, name: str, default: Any = None) -> Any:
+        return json.loads(self.metadata[name]) if name in self.metadata else default
 
     def encode_options(self) -> dict[str, Any]:
         """The keywords that tell `encode` what this picture's samples mean. Metadata is not among them."""
-        exact_channels = tuple(range(self.pages.shape[3])) if self.exact else ()
+        exact_channels = tuple(range(self.pages.shape[3])) if self.exact else self.alpha_channels
         return {"axes": self.axes, "nodata": self.nodata, "alpha": self.alpha, "exact_channels": exact_channels}
+
+    def shown(self) -> "Picture":
+        """The same picture with its palette looked up, and with white as its largest value."""
+        if (palette := self.palette) is not None:
+            colours = palette[:, : 3 if palette[:, 3].min() == 255 else 4]
+            pages = np.concatenate([colours[self.pages[..., 0].astype(np.intp)], self.pages[..., 1:]], axis=3)
+        elif "inverted" in self.colour and self.samples.dtype.kind in "bu":
+            pages = self.pages.copy()
+            pages[..., 0] = self.json("maxval") - pages[..., 0] if "maxval" in self.metadata else ~pages[..., 0]
+        else:
+            return self
+        colour = " ".join(word for word in self.colour if word != "inverted").encode()
+        return Picture.from_pages(pages, self.metadata | {"palette": b"", "colour": colour}, exact=self.exact)
+
+    def within_maxval(self) -> "Picture":
+        """Lossy coding may overshoot the largest value that the source's format allowed."""
+        if "maxval" not in self.metadata or self.samples.max() <= self.json("maxval"):
+            return self
+        return replace(self, samples=self.samples.clip(max=self.json("maxval")))
+
+    def require(self, *types: str, channels: tuple[int, ...], pages: bool = False, colour: str = "") -> np.ndarray:
+        """The pages, in native byte order, if a format with these abilities holds them."""
+        stack = self.pages
+        if len(stack) > 1 and not pages:
+            raise CannotHoldError(f"{len(stack)} {'frames' if 'frames' in self.metadata else 'pages'}")
+        if stack.shape[3] not in channels:
+            raise CannotHoldError(f"{stack.shape[3]} channel{'s' * (stack.shape[3] > 1)}")
+        if stack.dtype.name not in types:
+            raise CannotHoldError(f"{stack.dtype.name} samples")
+        for word in self.colour:
+            if word not in ("alpha", colour):
+                raise CannotHoldError(_COLOURS.get(word, "this colour space"))
+        return stack.astype(stack.dtype.name, copy=False)
+
+
+_COLOURS = {"cmyk": "CMYK", "bands": "an extra band that is not alpha", "premultiplied": "premultiplied alpha"}
+
+
+def to_json(value: Any) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()

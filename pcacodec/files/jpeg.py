@@ -1,0 +1,49 @@
+"""JPEG, through Pillow, which gets CMYK the right way up."""
+
+from typing import Any, BinaryIO
+
+import numpy as np
+from PIL import Image, ImageSequence
+
+from pcacodec.files import pillow
+from pcacodec.files.picture import CannotHoldError, Picture
+
+END_OF_IMAGE = b"\xff\xd9"
+PHOTOSHOP = b"Photoshop 3.0\0"  # starts an APP13 segment, which holds the IPTC record
+LARGEST_SEGMENT = 65533
+MP_ENTRIES = 0xB002
+
+
+def read_jpeg(file: BinaryIO) -> Picture:
+    image: Any = pillow.open_image(file, "Jpeg")
+    metadata = pillow.read_metadata(image)
+    segments = [content for marker, content in image.applist if marker == "APP13" and content.startswith(PHOTOSHOP)]
+    metadata["iptc"] = b"".join(content.removeprefix(PHOTOSHOP) for content in segments)
+    metadata["comment"] = b"\n".join(content for marker, content in image.applist if marker == "COM")
+    kinds = [entry["Attribute"]["MPType"] for entry in image.mpinfo[MP_ENTRIES][1:]] if image.format == "MPO" else []
+    if kinds and all(kind.startswith("Large Thumbnail") for kind in kinds):
+        return Picture.from_pages(pillow.samples_of(image)[None], metadata, notes=("its previews were left out",))
+    if kinds and len({(frame.size, frame.mode) for frame in ImageSequence.Iterator(image)}) == 1:  # a stereo pair
+        frames = [pillow.samples_of(frame) for frame in ImageSequence.Iterator(image)]
+        return Picture.from_pages(np.stack(frames), metadata)
+    # Phones append gain maps, depth maps and videos. Opening a JPEG stops at its first scan, past EXIF's thumbnail.
+    image = pillow.open_image(file, "Jpeg")
+    file.seek(0 if kinds else file.tell())
+    trailer = file.read()[image.mpinfo[MP_ENTRIES][0]["Size"] :] if kinds else file.read().partition(END_OF_IMAGE)[2]
+    metadata["trailer"] = trailer if trailer.strip(b"\0\xff") else b""
+    return Picture.from_pages(pillow.samples_of(image)[None], metadata)
+
+
+def write_jpeg(file: BinaryIO, picture: Picture, suffix: str) -> None:
+    picture = picture.shown()
+    if picture.alpha:
+        raise CannotHoldError("transparency")
+    page = picture.require("uint8", "bool", channels=(1, 3, 4), colour="cmyk")[0]
+    image = pillow.image_of(page, "JPEG")
+    if "cmyk" in picture.colour:
+        image = Image.frombytes("CMYK", image.size, page.tobytes())
+    iptc, room = picture.metadata.get("iptc", b""), LARGEST_SEGMENT - len(PHOTOSHOP)
+    segments = [PHOTOSHOP + iptc[start : start + room] for start in range(0, len(iptc), room)]
+    extra = b"".join(b"\xff\xed" + (len(segment) + 2).to_bytes(2) + segment for segment in segments)
+    image.save(file, "JPEG", quality=95, subsampling=0, extra=extra, **pillow.save_options(picture))
+    file.write(picture.metadata.get("trailer", b""))

@@ -1,0 +1,72 @@
+"""A PNG file's chunks, and its pixels with no other chunk to alter them. libpng codes the pixels."""
+
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import imagecodecs
+import numpy as np
+
+from pcacodec.errors import PcaCodecError
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
+COLOUR_TYPES = {1: GREY, 2: GREY_ALPHA, 3: RGB, 4: RGBA}  # by the number of channels
+
+Chunk = tuple[bytes, bytes | memoryview]  # type, content
+
+
+class Header(NamedTuple):
+    width: int
+    height: int
+    depth: int
+    colour_type: int
+    methods: bytes = b"\0\0\0"  # compression, filter, interlace
+
+    @classmethod
+    def parse(cls, content: bytes | memoryview) -> "Header":
+        return cls(*struct.unpack(">IIBB3s", content))
+
+    def chunk(self) -> Chunk:
+        return b"IHDR", struct.pack(">IIBB3s", *self)
+
+
+def split(data: bytes | memoryview) -> Iterator[Chunk]:
+    view, position = memoryview(data), 0
+    while position < len(view):
+        end = position + 8 + int.from_bytes(view[position : position + 4])
+        if end + 4 > len(view):
+            raise PcaCodecError("this PNG file is cut short")
+        kind = bytes(view[position + 4 : position + 8])
+        if zlib.crc32(view[position + 4 : end]) != int.from_bytes(view[end : end + 4]):
+            raise PcaCodecError(f"this PNG file is damaged: its {kind.decode('latin-1')} chunk fails its checksum")
+        if kind == b"IEND":
+            return
+        yield kind, view[position + 8 : end]
+        position = end + 4
+
+
+def pieces(chunks: Iterable[Chunk]) -> Iterator[bytes | memoryview]:
+    for kind, content in chunks:
+        yield from (len(content).to_bytes(4), kind, content, zlib.crc32(content, zlib.crc32(kind)).to_bytes(4))
+
+
+def join(chunks: Iterable[Chunk]) -> bytes:
+    return b"".join(pieces(chunks))
+
+
+def decode_pixels(header: Header, chunks: list[Chunk]) -> np.ndarray:
+    """(H, W, C), from IDAT and any PLTE and tRNS. Grey of under 8 bits is stretched to 8, and tRNS becomes alpha."""
+    pixels = imagecodecs.png_decode(b"".join([SIGNATURE, *pieces([header.chunk(), *chunks, (b"IEND", b"")])]))
+    return pixels.reshape(header.height, header.width, -1)
+
+
+def encode_pixels(pixels: np.ndarray, depth: int) -> list[bytes | memoryview]:
+    """The content of the IDAT chunks for (H, W, C) samples of `depth` bits."""
+    if depth < 8:  # packed rows are filtered just as 8-bit grey ones are
+        bits = np.unpackbits(pixels.view(np.uint8), axis=2, bitorder="little", count=depth)[..., ::-1]
+        pixels = np.packbits(bits.reshape(len(pixels), -1), axis=1)
+    # Level 3 takes half the time of zlib's default, for files of about the same size.
+    data = imagecodecs.png_encode(pixels.ravel().reshape(pixels.shape), level=3)
+    return [content for kind, content in split(memoryview(data)[len(SIGNATURE) :]) if kind == b"IDAT"]

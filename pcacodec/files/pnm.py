@@ -1,0 +1,102 @@
+"""PBM, PGM, PPM and PAM. netpbmfile reads one image exactly, but passes over whatever else the file holds."""
+
+import io
+import re
+from typing import Any, BinaryIO
+
+import netpbmfile
+import numpy as np
+
+from pcacodec.errors import PcaCodecError
+from pcacodec.files.picture import CannotHoldError, Picture, to_json
+
+COMMENT = re.compile(rb"#([^\r\n]*)")
+NEXT_IMAGE = re.compile(rb"\s*(?=P[1-7]\s)")
+HEADER_ROOM = 4096
+CHANNELS = {".pbm": (1,), ".pgm": (1,), ".ppm": (3,), ".pnm": (1, 3), ".pam": (1, 2, 3, 4)}
+TUPLE_TYPES = {1: "GRAYSCALE", 2: "GRAYSCALE_ALPHA", 3: "RGB", 4: "RGB_ALPHA"}
+
+
+def read_pnm(file: BinaryIO) -> Picture:
+    data, start, pages = file.read(), 0, []
+    first = _header(data, 0)
+    while start < len(data):
+        header = _header(data, start)
+        if (header.shape[-3:], header.maxval) != (first.shape[-3:], first.maxval):
+            raise PcaCodecError("the images in this PNM file differ in size or kind; save each to a file of its own")
+        raster = start + header.dataoffset
+        end = (
+            _check_text(header, data[raster:]) + raster if header.magicnumber < "P4" else _raw_end(header, data, raster)
+        )
+        pages.append(netpbmfile.imread(io.BytesIO(data[start:end] + b"\n" * (end - start < 7))))
+        following = NEXT_IMAGE.match(data, end)
+        start = following.end() if following else len(data)
+    stack = np.concatenate([page.reshape(-1, first.height, first.width, first.depth) for page in pages])
+    if stack.max() > first.maxval:
+        raise PcaCodecError(f"this PNM file has a sample of {stack.max()}, above its maximum of {first.maxval}")
+    is_whole_range = stack.dtype == bool or first.maxval == np.iinfo(stack.dtype).max
+    metadata = {
+        "comment": b"\n".join(line.strip() for line in COMMENT.findall(data[: first.dataoffset])),
+        "maxval": b"" if is_whole_range else to_json(first.maxval),
+        "colour": b"inverted" if stack.dtype == bool else _pam_colour(first),
+    }
+    return Picture.from_pages(stack.astype(stack.dtype.name, copy=False), metadata)
+
+
+def _header(data: bytes, start: int) -> netpbmfile.NetpbmFile:
+    header = netpbmfile.NetpbmFile(io.BytesIO(data[start : start + HEADER_ROOM]))
+    header.frames = 1
+    return header
+
+
+def _pam_colour(header: netpbmfile.NetpbmFile) -> bytes:
+    if header.tupltype.startswith("CMYK"):
+        return b"cmyk alpha" if header.tupltype.endswith("ALPHA") else b"cmyk"
+    return b"bands" if header.depth in (2, 4) and not header.tupltype.endswith("ALPHA") else b""
+
+
+def _check_text(header: netpbmfile.NetpbmFile, raster: bytes) -> int:
+    """The length of a plain file's raster, which must be as many whole numbers as the header says."""
+    text = COMMENT.sub(b"", raster)
+    if odd := re.search(rb"[^01\s]" if header.magicnumber == "P1" else rb"[^\d\s]", text):
+        word = re.findall(rb"\S*\Z", text[max(odd.start() - 20, 0) : odd.start()])[0] + text[odd.start() :].split()[0]
+        raise PcaCodecError(f"this PNM file has {word[:40].decode(errors='replace')!r} among its samples")
+    found = len(b"".join(text.split()) if header.magicnumber == "P1" else text.split())
+    if found != (expected := header.height * header.width * header.depth):
+        raise PcaCodecError(f"this PNM file has {found} samples, and its header promises {expected}")
+    return len(raster)
+
+
+def _raw_end(header: netpbmfile.NetpbmFile, data: bytes, raster: int) -> int:
+    row = -(-header.width // 8) if header.magicnumber == "P4" else header.width * header.depth * header.dtype.itemsize
+    size, left = row * header.height, len(data) - raster
+    if left < size or not size:
+        raise PcaCodecError("this PNM file is cut short")
+    if left > size and data[raster - 1 : raster + 1] == b"\r\n":
+        raise PcaCodecError(
+            "this binary PNM file has Windows line ends, which shift its samples; write it in binary mode"
+        )
+    if NEXT_IMAGE.match(data, raster + size):
+        return raster + size
+    if left % size == 0:  # netpbmfile writes stacks under a single header
+        return len(data)
+    if data[raster + size :].strip():
+        raise PcaCodecError(f"this PNM file has {left - size} more bytes than its header promises")
+    return raster + size
+
+
+def write_pnm(file: BinaryIO, picture: Picture, suffix: str) -> None:
+    picture = picture.shown()
+    types = ("bool",) if suffix == ".pbm" else ("bool", "uint8", "uint16")
+    pages = picture.require(*types, channels=CHANNELS[suffix], pages=True)
+    channels, is_bilevel = pages.shape[3], pages.dtype == bool
+    maxval = 1 if is_bilevel else picture.json("maxval", np.iinfo(pages.dtype).max)
+    if pages.dtype == np.uint16 and maxval < 256:
+        raise CannotHoldError("16-bit samples with a maximum under 256")
+    magic = "P7" if suffix == ".pam" else "P6" if channels == 3 else "P4" if is_bilevel and suffix != ".pgm" else "P5"
+    comments = b"".join(b"# " + line + b"\n" for line in picture.metadata.get("comment", b"").splitlines())
+    for page in ~pages if magic == "P4" else pages:  # in a PBM, 1 is black
+        image = io.BytesIO()
+        options: dict[str, Any] = {"magicnumber": magic, "maxval": maxval, "tupltype": TUPLE_TYPES[channels]}
+        netpbmfile.imwrite(image, page if magic == "P7" or channels > 1 else page[..., 0], **options)
+        file.writelines([magic.encode(), b"\n", comments, image.getbuffer()[3:]])
