@@ -5,7 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pcacodec.errors import PcaCodecError
 from pcacodec.model import Model, ModelSource
+from pcacodec.model.finding import as_model
+from pcacodec.stream import metrics, options, survey, targets, tiling
+from pcacodec.stream.axes import as_pages, checked_axes
+from pcacodec.stream.container import pack_metadata
+from pcacodec.stream.header import Header
+from pcacodec.stream.job import Job, Pass
+from pcacodec.stream.layer import CODERS
+from pcacodec.stream.lossy import Settings
+from pcacodec.stream.options import Rate
+from pcacodec.stream.quality import DEFAULT_QUALITY, step_for
+from pcacodec.stream.survey import Content
 
 
 class Encoded(NamedTuple):
@@ -36,13 +48,160 @@ def encode(
     size: int | None = None,
     max_error: float | None = None,
     lossless: bool = False,
-    alpha: bool | None = None,  # is the last channel alpha? None: yes, if there are 2 or 4
-    exact_channels: Sequence[int] = (),  # such as (0,) for palette indices
+    alpha: bool | None = None,
+    exact_channels: Sequence[int] = (),
     metadata: Mapping[str, bytes] | None = None,
     embed_model: bool = False,
 ) -> bytes:
-    raise NotImplementedError
+    """Compress an (H, W), (H, W, channels) or (pages, H, W, channels) array; `axes` names any other order.
+
+    Give at most one of `quality` (0 to 100; the default is 75), `step`, `psnr`, `bpp`, `size`, `max_error` and
+    `lossless`. Alpha, `exact_channels`, `nodata`, NaN, infinities and images of labels stay exact at any rate.
+    The last of two or four channels is alpha unless `alpha` is False. docs/python.md has every option.
+    """
+    return _Request(**locals()).run(reconstruct=False).data
 
 
-def encode_with_report(image: np.ndarray, **options: Any) -> Encoded:
-    raise NotImplementedError
+def encode_with_report(image: np.ndarray, **keywords: Any) -> Encoded:
+    """As `encode`, and measure the loss on the encoder's own reconstruction."""
+    request = _Request(image, **(encode.__kwdefaults__ or {}) | keywords)
+    result = request.run(reconstruct=True)
+    found, peak = request.extent_and_peak()
+    coders = tuple(CODERS[coder] for coder in sorted({layers[0] for layers in result.coders}))
+    psnr = metrics.psnr(result.error.squares, found.samples, peak)
+    return Encoded(result.data, result.model, coders, result.error.largest, psnr, peak, request.kept_exact(result))
+
+
+class _Request:
+    """The arguments of `encode`, checked, and what a look at the image adds to them."""
+
+    def __init__(
+        self,
+        image: np.ndarray,
+        model: ModelSource | None,
+        effort: str,
+        threads: int | None,
+        nodata: float | None,
+        axes: str | None,
+        peak: float | None,
+        alpha: bool | None,
+        exact_channels: Sequence[int],
+        metadata: Mapping[str, bytes] | None,
+        embed_model: bool,
+        **rates: Any,
+    ) -> None:
+        image = options.checked_image(image)
+        pages, model = as_pages(image, axes), None if model is None else as_model(model)
+        tiling.check_threads(threads)
+        self.peak = None if peak is None else options.checked_number("peak", peak)
+        self.is_classic = model is not None and model.coder == "classic"
+        self.rate = _rate_for(options.checked_rate(**rates), self.is_classic)
+        header = _header(pages, checked_axes(axes, image.ndim), alpha, nodata)
+        exact = options.checked_channels(exact_channels, header.channels)
+        self.why_exact = _why_exact(self.rate, image.dtype, len(exact | _alpha_channel(header)) == header.channels)
+        contents, used = [Content.NATURAL] * header.pages, survey.Range()
+        if self.why_exact is None:
+            exact |= _alpha_channel(header)
+            labels = set() if self.is_classic else set(survey.label_channels(pages))
+            header = header._replace(exact_channels=tuple(sorted(exact | labels))) if exact or labels else header
+            channels = header.layers[0]
+            contents = [survey.classify(_select(page, channels)) for page in pages] if channels else []
+            if all(content is Content.LABELS for content in contents):
+                self.why_exact, contents = "few-valued image", [Content.LABELS] * header.pages
+                header = header._replace(exact_channels=())
+            else:
+                used = self._used_range(pages, header)
+        elif (
+            header.alpha
+            and image.dtype.kind != "c"
+            and survey.classify(pages[0, ..., -1:], False) is not Content.NATURAL
+        ):
+            header = header._replace(exact_channels=(header.channels - 1,))  # flat alpha costs less by itself
+        settings = Settings(options.checked_effort(effort), model, header.nodata, used)
+        self.job = Job(pages, header, contents, settings, pack_metadata(metadata), embed_model, threads)
+        self._found: metrics.Extent | None = None
+
+    def _used_range(self, pages: np.ndarray, header: Header) -> survey.Range:
+        if pages.itemsize == 1 and self.rate.option not in ("", "quality"):
+            return survey.Range()  # bytes have no room for outliers
+        used = survey.used_range(pages, header.layers[0], header.nodata)
+        small = header.height * header.width < survey.SMALL_PIXELS and pages.dtype.kind != "f"
+        return used._replace(padding=None) if small or pages.itemsize == 1 else used
+
+    def extent_and_peak(self) -> tuple[metrics.Extent, float]:
+        job = self.job
+        self._found = self._found or metrics.extent(
+            metrics.without_alpha(job.pages, job.header.alpha), job.header.nodata
+        )
+        return self._found, self.peak or metrics.default_peak(job.pages.dtype, self._found)
+
+    def run(self, reconstruct: bool) -> Pass:
+        job, (option, value) = self.job, self.rate
+        if self.why_exact is not None:
+            result = job.run(None)
+            if option in ("bpp", "size"):
+                targets.check_size(job, self.rate, result, f", as what it keeps exact ({self.why_exact}) takes more")
+            return result
+        if self.is_classic:
+            return targets.meet_classic_size(job, self.rate if option else Rate("bpp", 1), reconstruct)
+        if option == "max_error":
+            return job.run(lambda tile, _: tile.within(value))
+        if option == "psnr":
+            found, peak = self.extent_and_peak()
+            return targets.meet_psnr(job, value, peak, found)
+        if option in ("bpp", "size"):
+            return targets.meet_size(job, self.rate, self.extent_and_peak()[0], reconstruct)
+        step = value if option == "step" else step_for(value if option else DEFAULT_QUALITY, job.settings.used)
+        return job.run(lambda tile, _: tile.at_step(step, reconstruct))
+
+    def kept_exact(self, result: Pass) -> tuple[str, ...]:
+        header = self.job.header
+        if self.why_exact is not None:
+            return (self.why_exact,) if self.why_exact else ()
+        kept = ["alpha" if {c} == _alpha_channel(header) else f"channel {c}" for c in header.exact_channels]
+        kept += ["few-valued pages"] * (Content.LABELS in self.job.contents)
+        if result.has_overlay:
+            found = self.extent_and_peak()[0]
+            has_gaps = found.samples < metrics.without_alpha(self.job.pages, header.alpha).size
+            kept.append(
+                "outlying values" if not has_gaps else "NaN and infinities" if header.nodata is None else "nodata"
+            )
+        return tuple(kept)
+
+
+def _rate_for(rate: Rate, is_classic: bool) -> Rate:
+    if is_classic and rate.option not in ("", "bpp", "size"):
+        raise PcaCodecError(f"a classic model takes only bpp or size, not {rate.option}")
+    return rate
+
+
+def _header(pages: np.ndarray, axes: str, alpha: bool | None, nodata: float | None) -> Header:
+    count, height, width, channels = pages.shape
+    if channels > tiling.MOST_CHANNELS:
+        raise PcaCodecError(
+            f"an image has at most {tiling.MOST_CHANNELS} channels, not {channels}: if they come first, give axes CYX"
+        )
+    return Header(
+        *(pages.dtype, axes, count, height, width, channels, *tiling.choose(height, width, channels)),
+        alpha=metrics.has_alpha(channels, alpha),
+        nodata=options.checked_nodata(nodata, pages.dtype),
+    )
+
+
+def _alpha_channel(header: Header) -> set[int]:
+    return {header.channels - 1} if header.alpha else set()
+
+
+def _select(page: np.ndarray, channels: list[int]) -> np.ndarray:
+    """Some channels of a page: a view, if they are adjacent."""
+    adjacent = channels[-1] - channels[0] == len(channels) - 1
+    return page[..., channels[0] : channels[-1] + 1] if adjacent else page.take(channels, axis=2)
+
+
+def _why_exact(rate: Rate, dtype: np.dtype, all_channels_exact: bool) -> str | None:
+    """Why the whole image is kept exact whatever it shows: "" if that was asked for, None if it is not."""
+    if rate.option == "lossless":
+        return ""
+    if dtype.kind in "bc" or (dtype.kind in "ui" and dtype.itemsize > 2 and not rate.option):
+        return f"{dtype.name} samples"
+    return "every channel" if all_channels_exact else None

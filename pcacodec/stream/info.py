@@ -1,17 +1,84 @@
-"""What a .pca file says of itself."""
+"""What a .pca file says of itself, without decoding it."""
 
+from collections import Counter
 from typing import Any
 
+from pcacodec.coders import classic_layout
+from pcacodec.model.finding import builtin_ids
+from pcacodec.stream import tiling
+from pcacodec.stream.container import Container, Source
+from pcacodec.stream.corrections import stated_bound
+from pcacodec.stream.header import VERSION
+from pcacodec.stream.layer import ADAPTIVE, CLASSIC, CODERS, STEP_UNIT, Layer, read_layer, split_tile, step_of
+from pcacodec.stream.mapping import GRID
+from pcacodec.stream.samples import working_type
 
-def info(data: bytes) -> dict[str, Any]:
-    """Keys: format, bytes, bpp, shape, axes, dtype, pages, height, width, channels, coder, lossless, step, max_error,
-    model (an id or None), model_embedded, tile, tiles, nodata, exact_channels, alpha, peak, metadata ({name: bytes}),
-    and, for the classic coder, classic (what coders.classic_layout.describe gives).
 
-    A file starts with stream.header.MAGIC; stream.header.is_pca(first two bytes) tests for it.
-    """
-    raise NotImplementedError
+def info(data: Source) -> dict[str, Any]:
+    """A description of a .pca file, given as bytes or as a path, that JSON can hold. docs/python.md lists the keys."""
+    file = Container(data)
+    header = file.header
+    layers = [_main_layer(file, index) for index in range(header.tiles)]
+    coders = Counter(CODERS[layer.coder] for layer in layers)
+    steps = [step_of(layer.parameter) / STEP_UNIT * layer.mapping.scale for layer in layers if layer.coder == ADAPTIVE]
+    bounds = [_bound(layer) for layer in layers]
+    builtin = builtin_ids().get(header.model_id) if header.model_id else None
+    description = {
+        "format": VERSION,
+        "bytes": len(file.data),
+        "bpp": 8 * len(file.data) / (header.pages * header.height * header.width),
+        "shape": list(header.shape),
+        "axes": header.axes,
+        "dtype": header.dtype.name,
+        "pages": header.pages,
+        "height": header.height,
+        "width": header.width,
+        "channels": header.channels,
+        "coder": coders.most_common(1)[0][0],
+        "coders": dict(coders),
+        "lossless": all(layer.lossless for layer in layers),
+        "step": max(steps, default=None),
+        "max_error": None if None in bounds else max(bound or 0 for bound in bounds),
+        "model": header.model_id,
+        "builtin_model": builtin.stem if builtin else None,
+        "model_embedded": header.embedded_model_size > 0,
+        "tile": [
+            tiling.longest_span(header.tile_rows, header.height),
+            tiling.longest_span(header.tile_columns, header.width),
+        ],
+        "tiles": header.tiles,
+        "nodata": header.nodata,
+        "alpha": header.alpha,
+        "exact_channels": list(header.exact_channels),
+        "metadata": dict(header.metadata_sizes),
+    }
+    classic = [index for index, layer in enumerate(layers) if layer.coder == CLASSIC]
+    if classic:
+        description["classic"] = classic_layout.describe(_main_layer(file, classic[0], with_payload=True).payload)
+    return description
 
 
-def metadata(data: bytes, *, max_bytes: int | None = None) -> dict[str, bytes]:
-    raise NotImplementedError
+def metadata(data: Source, *, max_bytes: int | None = None) -> dict[str, bytes]:
+    """The metadata that `encode` was given."""
+    return Container(data).metadata(max_bytes)
+
+
+def _main_layer(file: Container, index: int, with_payload: bool = False) -> Layer:
+    reader = file.unchecked_tile(index)
+    if file.header.exact_channels:
+        reader = split_tile(reader)[0]
+    layer = read_layer(reader, working_type(file.header.dtype), with_payload)
+    # A large file's layers are all held at once, so they keep only what describes them.
+    return layer._replace(overlay=b"", corrections=layer.corrections[:9], mapping=layer.mapping._replace(table=b""))
+
+
+def _bound(layer: Layer) -> float | None:
+    """The largest error that a layer can have, if it promises one."""
+    if layer.lossless:
+        return 0
+    if layer.coder in (ADAPTIVE, CLASSIC) and not layer.corrections:
+        return None
+    scale = layer.mapping.scale
+    codes = stated_bound(layer.corrections) if layer.corrections else layer.parameter
+    rounding = 0 if layer.mapping.kind != GRID else scale / 2 if isinstance(scale, float) else scale // 2
+    return codes * scale + rounding

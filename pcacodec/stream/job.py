@@ -1,0 +1,93 @@
+"""One image on its way to a file: its tiles, and the passes over them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from pcacodec.model import Model, builtin_model
+from pcacodec.stream import metrics, tiling
+from pcacodec.stream.container import Metadata, write_file
+from pcacodec.stream.header import Header
+from pcacodec.stream.layer import ADAPTIVE, CLASSIC, EXACT, Layer, write_layer, write_tile
+from pcacodec.stream.lossless import encode_lossless
+from pcacodec.stream.lossy import LossyTile, Result, Settings
+from pcacodec.stream.samples import working_copy
+from pcacodec.stream.survey import Content
+
+Coding = Callable[[LossyTile, int], Result]  # of a tile and its index
+
+
+class CodedTile(NamedTuple):
+    data: bytes
+    coders: tuple[int, ...]  # of its layers
+    has_overlay: bool
+    error: metrics.Error
+
+
+class Pass(NamedTuple):
+    data: bytes
+    model: Model | None
+    coders: list[tuple[int, ...]]
+    has_overlay: bool
+    error: metrics.Error  # zero unless the coding reconstructed its tiles
+
+
+class Job:
+    def __init__(
+        self,
+        pages: np.ndarray,
+        header: Header,
+        contents: list[Content],
+        settings: Settings,
+        metadata: Metadata,
+        embed_model: bool,
+        threads: int | None,
+    ) -> None:
+        self.pages, self.header, self.contents, self.settings = pages, header, contents, settings
+        self._metadata, self._embed_model, self._threads = metadata, embed_model, threads
+        self._exact_layers: dict[tuple[int, int], Layer] = {}  # the same in every pass
+
+    def run(self, coding: Coding | None) -> Pass:
+        """Code every tile: losslessly, if there is no `coding`."""
+        tiles = tiling.map_tiles(lambda index: self._tile(index, coding), range(self.header.tiles), self._threads)
+        coders = [tile.coders for tile in tiles]
+        model = self._model_for({coder for layers in coders for coder in layers})
+        header = self.header._replace(model_id=model.id) if model else self.header
+        data = write_file(header, self._metadata, model if self._embed_model else None, [tile.data for tile in tiles])
+        error = metrics.total(tile.error for tile in tiles)
+        return Pass(data, model, coders, any(tile.has_overlay for tile in tiles), error)
+
+    def _model_for(self, coders: set[int]) -> Model | None:
+        model = self.settings.model
+        if ADAPTIVE in coders or CLASSIC in coders:
+            return model or builtin_model()
+        return model if model and EXACT in coders and model.derived(_has_exact_arrays) else None
+
+    def _tile(self, index: int, coding: Coding | None) -> CodedTile:
+        page, rows, columns = self.header.tile(index)
+        tile, content = self.pages[page, rows, columns], self.contents[page]
+        parts = (
+            [tile.take(channels, axis=2) for channels in self.header.layers] if self.header.exact_channels else [tile]
+        )
+        samples, *exact = map(working_copy, parts)
+        if coding is None or content is Content.LABELS:
+            result = Result(self._exact_layer(index, 0, samples, keep=coding is not None))
+        else:
+            result = coding(LossyTile(samples, self.settings, content is Content.FLAT), index)
+        layers = [result.layer, *(self._exact_layer(index, 1, part, keep=coding is not None) for part in exact)]
+        error = metrics.Error() if result.decoded is None else metrics.error(samples, result.decoded)
+        data = write_tile([write_layer(layer, samples.dtype) for layer in layers])
+        return CodedTile(data, tuple(layer.coder for layer in layers), bool(result.layer.overlay), error)
+
+    def _exact_layer(self, index: int, place: int, samples: np.ndarray, keep: bool) -> Layer:
+        layer = self._exact_layers.get((index, place))
+        if layer is None:
+            layer = encode_lossless(samples, self.settings.effort, self.settings.model)
+            if keep:
+                self._exact_layers[index, place] = layer
+        return layer
+
+
+def _has_exact_arrays(model: Model) -> bool:
+    return any(name.startswith("exact.") for name in model.arrays)

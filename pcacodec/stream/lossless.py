@@ -1,0 +1,124 @@
+"""A layer that keeps every bit, by whichever of the exact and dictionary coders is smaller."""
+
+import numpy as np
+
+from pcacodec.model import Model
+from pcacodec.stream import filters
+from pcacodec.stream.layer import DICTIONARY, EXACT, Layer
+from pcacodec.stream.mapping import (
+    IDENTITY,
+    PIXEL_TABLE,
+    TOP_CODE,
+    VALUE_TABLE,
+    Mapping,
+    exact_mapping,
+    table_mapping,
+    to_codes,
+)
+from pcacodec.stream.reconstruction import coder_module
+from pcacodec.stream.samples import as_bits, pixel_keys
+from pcacodec.stream.survey import Content, classify
+
+Coded = tuple[Mapping, np.ndarray]
+
+
+def layer_size(layer: Layer) -> int:
+    """Near enough to choose between layers."""
+    return len(layer.payload) + len(layer.mapping.table) + len(layer.corrections) + len(layer.overlay)
+
+
+def encode_lossless(samples: np.ndarray, effort: str, model: Model | None) -> Layer:
+    """Code contiguous (H, W, C) samples of the working type."""
+    content = classify(samples, look_for_labels=False)
+    layers = []
+    if content is not Content.NATURAL:
+        layers.append(dictionary_layer(samples, effort))
+        if not layers[0].payload:
+            return layers[0]
+    for mapping, codes in _codes_for_prediction(samples):
+        layers.append(Layer(EXACT, 0, coder_module("exact.encoder").encode_tile(codes, 0, effort, model), mapping))
+    if content is Content.NATURAL and (not layers or layer_size(layers[0]) > samples.nbytes or _repeats(samples)):
+        layers.append(dictionary_layer(samples, effort))
+    return min(layers, key=layer_size)
+
+
+def dictionary_layer(samples: np.ndarray, effort: str) -> Layer:
+    if samples.dtype == np.uint8 and samples.shape[2] == 1 and samples.max() == 1:
+        mapping, codes = IDENTITY, samples
+    else:
+        mapping, codes = _palette(samples) or (IDENTITY, samples)
+    if mapping.entries == 1:
+        return Layer(DICTIONARY, filters.NONE, b"", mapping)
+    choices = [filters.NONE, filters.DIFFERENCES]
+    if codes.itemsize > 1:
+        choices += [filters.PLANES, filters.PLANES | filters.DIFFERENCES]
+    elif codes.dtype == np.uint8 and codes.max() <= 1:
+        choices = [filters.BITS, filters.NONE]
+    best = min(choices, key=lambda choice: len(filters.pack_array(_trial_rows(codes), choice, "fast")))
+    return Layer(DICTIONARY, best, filters.pack_array(codes, best, effort), mapping)
+
+
+def _trial_rows(codes: np.ndarray) -> np.ndarray:
+    """Eight rows in every 96."""
+    return codes[np.arange(-min(len(codes), 96) // 2 + 4, len(codes))[: len(codes)] % 96 < 8]
+
+
+def _repeats(samples: np.ndarray) -> bool:
+    """Whether busy stretches of the tile recur exactly, as in a pattern or an enlargement: prediction cannot see it."""
+    data = samples.reshape(-1).view(np.uint8)
+    if len(data) < 1 << 14:
+        return False
+    words = data[: len(data) // 8 * 8].view(np.uint64)[:: len(data) >> 17 | 1]
+    words = np.sort(words[words << np.uint64(24) >> np.uint64(24) != words >> np.uint64(24)])
+    return np.count_nonzero(words[1:] == words[:-1]) > 0.5 * len(words)
+
+
+def _palette(samples: np.ndarray) -> Coded | None:
+    """Byte indices into a table of the tile's pixels, if there are few enough."""
+    keys, pixels = pixel_keys(samples).reshape(-1), samples.reshape(-1, samples.shape[2])
+    if len(np.unique(keys[:: len(keys) >> 11 | 1])) > 256:
+        return None
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))  # of runs, which are far fewer than pixels
+    _, first, runs = np.unique(keys[starts], return_index=True, return_inverse=True)
+    if len(first) > 256 or (len(first) > 2 and pixels[0].nbytes == 1):
+        return None
+    table, codes = pixels[starts[first]], runs.astype(np.uint8).repeat(np.diff(starts, append=len(keys)))
+    if pixels[0].nbytes > 8 and not np.array_equal(as_bits(table)[codes], as_bits(pixels)):
+        return None  # two pixels share a hash
+    return table_mapping(PIXEL_TABLE, table), codes.reshape(*samples.shape[:2], 1)
+
+
+def _codes_for_prediction(samples: np.ndarray) -> list[Coded]:
+    """The ways worth trying to put samples on 16 bits in their order: as they are, or by rank if they are sparse."""
+    mapping = None
+    if samples.dtype.kind != "f":
+        mapping = exact_mapping(samples, samples.min().item(), samples.max().item())
+    ways = [(mapping, to_codes(mapping, samples))] if mapping else []
+    ranked = _ranks_of_codes(samples, ways[0][1]) if ways else _ranks_of_values(samples)
+    return [*ways, ranked] if ranked else ways
+
+
+def _ranks_of_codes(samples: np.ndarray, codes: np.ndarray) -> Coded | None:
+    """For a stretched histogram, most of whose values have no neighbour."""
+    flat = codes.reshape(-1)
+    some = np.flatnonzero(np.bincount(flat[:: len(flat) >> 15 | 1]))
+    if not 2 < len(some) <= min(len(flat), 1 << 15) // 8 or np.mean(np.diff(some) > 1) < 0.3 + 200 / len(flat):
+        return None
+    used = np.zeros(TOP_CODE + 1, bool)
+    used[flat] = True
+    ranks = (np.cumsum(used) - 1).astype(np.uint8 if used.sum() <= 256 else np.uint16)[codes]
+    table = np.empty((used.sum(), 1), samples.dtype)
+    table[ranks, 0] = samples
+    return table_mapping(VALUE_TABLE, table), ranks
+
+
+def _ranks_of_values(samples: np.ndarray) -> Coded | None:
+    """For floats and wide integers that take few values, as those converted from a sensor's counts do."""
+    bits = as_bits(samples)
+    used = np.sort(bits, axis=None)
+    used = used[np.append(True, used[1:] != used[:-1])]
+    if len(used) > min(TOP_CODE + 1, samples.size // 4):
+        return None
+    order = np.argsort(used.view(samples.dtype), kind="stable")
+    mapping = table_mapping(VALUE_TABLE, used[order, None])
+    return mapping, np.argsort(order).astype(mapping.code_type)[used.searchsorted(bits)]

@@ -1,0 +1,24 @@
+"""The scale from quality to step."""
+
+import numpy as np
+
+from pcacodec.stream import survey
+from pcacodec.stream.axes import as_pages
+from pcacodec.stream.metrics import without_alpha
+
+DEFAULT_QUALITY = 75
+# Qualities, and the number of steps that the range in use is cut into at each.
+_QUALITIES = (0, 25, 50, 75, 90, 100)
+_LOG_STEPS = np.log([1.5, 4.5, 9, 17, 40, 256])
+
+
+def step_for(quality: float, used: survey.Range) -> float:
+    return (used.high - used.low) / float(np.exp(np.interp(quality, _QUALITIES, _LOG_STEPS)))
+
+
+def default_step(
+    image: np.ndarray, *, axes: str | None = None, alpha: bool | None = None, nodata: float | None = None
+) -> float:
+    """The step, in sample units, of the default quality. It is 0 for an image that is constant, or nearly."""
+    pages = without_alpha(as_pages(image, axes), alpha)
+    return step_for(DEFAULT_QUALITY, survey.used_range(pages, list(range(pages.shape[3])), nodata))
