@@ -49,7 +49,7 @@ def write_file(header: Header, metadata: Metadata, embedded: Model | None, tiles
         )
     front = write_header(header) + metadata.packed + model
     if len(tiles) == 1:  # a lone tile takes the index's place under the file's checksum
-        tiles, last = (), tiles[0]
+        last, tiles = tiles[0], []
     else:
         last = b"".join(_INDEX_ENTRY.pack(len(tile), zlib.crc32(tile)) for tile in tiles)
     return b"".join([front, *tiles, last, zlib.crc32(last, zlib.crc32(front)).to_bytes(_CHECKSUM_SIZE, "little")])

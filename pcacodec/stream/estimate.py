@@ -39,7 +39,7 @@ class Estimate:
         valid = is_valid(blocks, nodata)
         self._span = span
         with np.errstate(all="ignore"):
-            values = blocks.astype(np.float32 if blocks.itemsize < 4 else np.float64)
+            values: np.ndarray = blocks.astype(np.float32 if blocks.itemsize < 4 else np.float64)
             values = ((values - values[:, :, :1, :1]) / span).astype(np.float32)
         if valid is not None:
             values[~valid.all(axis=(2, 3))] = 0

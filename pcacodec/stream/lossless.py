@@ -35,7 +35,8 @@ def encode_lossless(samples: np.ndarray, effort: str, model: Model | None) -> La
         layers.append(dictionary_layer(samples, effort))
         if not layers[0].payload:
             return layers[0]
-    for mapping, codes in _codes_for_prediction(samples):
+    if coded := _ordered_codes(samples):
+        mapping, codes = coded
         layers.append(Layer(EXACT, 0, coder_module("exact.encoder").encode_tile(codes, 0, effort, model), mapping))
     if content is Content.NATURAL and (not layers or layer_size(layers[0]) > samples.nbytes or _repeats(samples)):
         layers.append(dictionary_layer(samples, effort))
@@ -60,7 +61,7 @@ def dictionary_layer(samples: np.ndarray, effort: str) -> Layer:
 
 def _trial_rows(codes: np.ndarray) -> np.ndarray:
     """Eight rows in every 96."""
-    return codes[np.arange(-min(len(codes), 96) // 2 + 4, len(codes))[: len(codes)] % 96 < 8]
+    return codes[(np.arange(len(codes)) - len(codes) // 2) % 96 < 8]
 
 
 def _repeats(samples: np.ndarray) -> bool:
@@ -70,7 +71,7 @@ def _repeats(samples: np.ndarray) -> bool:
         return False
     words = data[: len(data) // 8 * 8].view(np.uint64)[:: len(data) >> 17 | 1]
     words = np.sort(words[words << np.uint64(24) >> np.uint64(24) != words >> np.uint64(24)])
-    return np.count_nonzero(words[1:] == words[:-1]) > 0.5 * len(words)
+    return int(np.count_nonzero(words[1:] == words[:-1])) > 0.5 * len(words)
 
 
 def _palette(samples: np.ndarray) -> Coded | None:
@@ -88,31 +89,15 @@ def _palette(samples: np.ndarray) -> Coded | None:
     return table_mapping(PIXEL_TABLE, table), codes.reshape(*samples.shape[:2], 1)
 
 
-def _codes_for_prediction(samples: np.ndarray) -> list[Coded]:
-    """The ways worth trying to put samples on 16 bits in their order: as they are, or by rank if they are sparse."""
-    mapping = None
-    if samples.dtype.kind != "f":
-        mapping = exact_mapping(samples, samples.min().item(), samples.max().item())
-    ways = [(mapping, to_codes(mapping, samples))] if mapping else []
-    ranked = _ranks_of_codes(samples, ways[0][1]) if ways else _ranks_of_values(samples)
-    return [*ways, ranked] if ranked else ways
+def _ordered_codes(samples: np.ndarray) -> Coded | None:
+    """The samples on 16 bits, in their order, if they fit."""
+    if samples.dtype.char in "BH":
+        return IDENTITY, samples
+    mapping = exact_mapping(samples, samples.min().item(), samples.max().item())
+    return (mapping, to_codes(mapping, samples)) if mapping else _ranks(samples)
 
 
-def _ranks_of_codes(samples: np.ndarray, codes: np.ndarray) -> Coded | None:
-    """For a stretched histogram, most of whose values have no neighbour."""
-    flat = codes.reshape(-1)
-    some = np.flatnonzero(np.bincount(flat[:: len(flat) >> 15 | 1]))
-    if not 2 < len(some) <= min(len(flat), 1 << 15) // 8 or np.mean(np.diff(some) > 1) < 0.3 + 200 / len(flat):
-        return None
-    used = np.zeros(TOP_CODE + 1, bool)
-    used[flat] = True
-    ranks = (np.cumsum(used) - 1).astype(np.uint8 if used.sum() <= 256 else np.uint16)[codes]
-    table = np.empty((used.sum(), 1), samples.dtype)
-    table[ranks, 0] = samples
-    return table_mapping(VALUE_TABLE, table), ranks
-
-
-def _ranks_of_values(samples: np.ndarray) -> Coded | None:
+def _ranks(samples: np.ndarray) -> Coded | None:
     """For floats and wide integers that take few values, as those converted from a sensor's counts do."""
     bits = as_bits(samples)
     used = np.sort(bits, axis=None)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,7 +43,8 @@ class LossyTile:
     def __init__(self, samples: np.ndarray, settings: Settings, flat: bool) -> None:
         self.samples, self.settings, self.flat = samples, settings, flat
         self.holes, values = _find_holes(samples, settings)
-        self.low, self.high = (values.min().item(), values.max().item()) if values.size else (0, 0)
+        self.low: Any = values.min().item() if values.size else 0
+        self.high: Any = values.max().item() if values.size else 0
         self.is_constant = self.low == self.high
         self.exact_mapping = None if self.is_constant else mappings.exact_mapping(values, self.low, self.high)
 

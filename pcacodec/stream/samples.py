@@ -35,7 +35,7 @@ def pixel_keys(samples: np.ndarray) -> np.ndarray:
         return bits[..., 0]
     if channels * bits.itemsize > 8:
         return bits @ np.cumprod(np.full(channels, 0x9E3779B97F4A7C15, np.uint64))
-    keys = bits[..., 0].astype(np.uint32 if channels * bits.itemsize <= 4 else np.uint64)
+    keys: np.ndarray = bits[..., 0].astype(np.uint32 if channels * bits.itemsize <= 4 else np.uint64)
     for channel in range(1, channels):
         keys <<= 8 * bits.itemsize
         keys |= bits[..., channel]

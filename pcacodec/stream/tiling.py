@@ -64,7 +64,8 @@ def check_threads(threads: int | None) -> None:
 
 def map_tiles(function: Callable[[int], Result], indices: Sequence[int], threads: int | None) -> list[Result]:
     """The results in order. The pool lives for one call only, as one that outlived a fork would hang the child."""
-    if len(indices) == 1 or (threads := threads or _default_threads()) == 1:
+    threads = 1 if len(indices) == 1 else threads or _default_threads()
+    if threads == 1:
         return [function(index) for index in indices]
     from concurrent.futures import ThreadPoolExecutor
 
