@@ -1,5 +1,6 @@
 """Training the exact coder: default predictors by least squares, the network by Adam, first tables by counting."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ Example = tuple[np.ndarray, int]  # (H, W, C) samples and a bound
 
 _BIAS_ROWS = 16  # channels that may have biases of their own
 _BATCH = 1024
-_MOST_SAMPLES, _MOST_PLANES = 8_000_000, 1500  # of a collection, for each pass
+_MOST_SAMPLES, _MOST_PLANES = 8_000_000, 2400  # of a collection, for each pass
 
 
 class Survey(NamedTuple):
@@ -36,19 +37,19 @@ class Survey(NamedTuple):
 def train_exact(crops: Sequence[np.ndarray]) -> Arrays:
     """Arrays for the commonest kind among (H, W, C) crops, or none if they do not beat the built-in ones."""
     kinds = [(crop.shape[2], crop.itemsize) for crop in crops]
-    kind = max(sorted(set(kinds)), key=kinds.count)
+    kind = max(sorted(set(kinds)), key=kinds.count, default=(1, 1))
     rng = np.random.default_rng(0)
-    chosen = _within_budget([crops[i] for i in rng.permutation(len(crops)) if kinds[i] == kind])
-    if len(chosen) == 1:
-        chosen = np.array_split(chosen[0], min(4, len(chosen[0])))
-    held, used = chosen[: len(chosen) // 6 + 1], chosen[len(chosen) // 6 + 1 :]
+    pieces = [piece for crop, its in zip(crops, kinds, strict=True) if its == kind for piece in _cut(crop)]
+    pieces = [pieces[i] for i in rng.permutation(len(pieces))[: _MOST_PLANES // kind[0]]]
+    pieces = pieces[: np.searchsorted(np.cumsum([piece.size for piece in pieces]), _MOST_SAMPLES)]
+    held, used = pieces[: len(pieces) // 6 + 1], pieces[len(pieces) // 6 + 1 :]
     if not used:
         return {}
     builtin = builtin_parameters("default")
     examples = [(crop, 2 * crop.itemsize if i % 8 == 7 else 0) for i, crop in enumerate(used)]
     arrays = builtin.arrays | {"exact.kind": np.array(kind, np.int16)}
     arrays = learn_predictors(arrays, examples, kind[0])
-    arrays = learn_network(arrays, examples, min(kind[0], _BIAS_ROWS), 1_500_000, 10_000, 0.004, rng)
+    arrays = learn_network(arrays, examples, min(kind[0], _BIAS_ROWS), 1_500_000, 12_000, 0.004, rng)
     arrays = learn_tables(arrays, examples)
     before, after = (
         sum(len(encode_with(parameters, crop, 0, "default")) for crop in held)
@@ -57,9 +58,11 @@ def train_exact(crops: Sequence[np.ndarray]) -> Arrays:
     return arrays if after < 0.997 * before else {}
 
 
-def _within_budget(crops: list[np.ndarray]) -> list[np.ndarray]:
-    samples, planes = np.cumsum([(crop.size, crop.shape[2]) for crop in crops], axis=0).T
-    return crops[: max(1, int(np.sum((samples <= _MOST_SAMPLES) & (planes <= _MOST_PLANES))))]
+def _cut(crop: np.ndarray) -> list[np.ndarray]:
+    """Pieces of at most about half a million samples, so that one deep crop can be both learned from and held out."""
+    side = max(48, math.isqrt(2**19 // crop.shape[2]))
+    strips = np.array_split(crop, math.ceil(crop.shape[0] / side))
+    return [piece for strip in strips for piece in np.array_split(strip, math.ceil(crop.shape[1] / side), axis=1)]
 
 
 def survey(arrays: Arrays, examples: Sequence[Example], channels: int = 0, traced: int = 0) -> Survey:
@@ -73,9 +76,11 @@ def survey(arrays: Arrays, examples: Sequence[Example], channels: int = 0, trace
         height, width, depth = samples.shape
         for index in range(depth):
             header, view = write_header(tile, samples, index, "default"), tile.view
-            if channels and header.levels.size != 1:
+            if not header.has_plane:
+                continue
+            if channels:
                 guess, present = parameters.predictor(index)[: view.taps] / 2**PREDICTOR_BITS, np.r_[: view.taps, -1]
-                plane = weighted_moments(view, header, header.bound(bound), guess, 4096, 2)
+                plane = weighted_moments(view, header, header.bound(bound), guess, 4096)
                 moments[min(index, channels - 1)][np.ix_(present, present)] += plane * min(height * width, 4096)
             runs = (height * width // LANES + width + SKEW * height) // spacing + 1 if traced else 0
             trace = np.zeros((runs, TRACE_ROWS, LANES), np.int32)

@@ -47,11 +47,9 @@ def draw_examples(images: list[np.ndarray], samples: int, rng: np.random.Generat
         crop = np.rot90(image[y : y + _SIDE, x : x + _SIDE, band : band + 24], rng.integers(4))
         if crop.shape[2] == 3 and rng.random() < 0.2:
             crop = np.rint(crop @ [[0.299], [0.587], [0.114]]).astype(crop.dtype)
-        if crop.itemsize == 2 and rng.random() < 0.3:
-            gain = 2 ** rng.uniform(-3, 3)
-            crop = (
-                ((crop - crop.min() * rng.random() + rng.random(crop.shape)) * gain).clip(0, 65535).astype(crop.dtype)
-            )
+        if rng.random() < (0.04 if crop.itemsize == 1 else 0.3):
+            gain = 2 ** (rng.uniform(2, 8) if crop.itemsize == 1 else rng.uniform(-3, 4))
+            crop = ((crop - crop.min() * rng.random() + rng.random(crop.shape)) * gain).clip(0, 65535).astype(np.uint16)
         examples.append(
             (np.ascontiguousarray(crop), int(2 ** rng.uniform(0, 2 + crop.itemsize)) * (rng.random() < 0.15))
         )

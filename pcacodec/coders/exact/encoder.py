@@ -15,7 +15,7 @@ from pcacodec.kernels.entropy import pack
 if TYPE_CHECKING:
     from pcacodec.model import Model
 
-_FITS = {"fast": (4096, 1), "default": (16384, 2), "best": (65536, 3)}  # samples and rounds for each predictor
+_FITTED = {"fast": 8192, "default": 32768, "best": 131072}  # the most samples to which a predictor is fitted
 _NO_DATA = np.empty(0, np.uint8)
 
 
@@ -26,10 +26,20 @@ def encode_tile(
 
     `decoded`, if given, is filled with what the decoder will give.
     """
-    trained = trained_parameters(model)
+    trained, sources = trained_parameters(model), {}
     if trained is not None and trained.kind == (samples.shape[2], samples.itemsize):
-        return bytes([SOURCES.index("trained")]) + encode_with(trained, samples, bound, effort, decoded)
-    return bytes([SOURCES.index(effort)]) + encode_with(builtin_parameters(effort), samples, bound, effort, decoded)
+        sources["trained"] = trained
+    if effort == "best" or not sources:
+        sources[effort] = builtin_parameters(effort)
+    smallest = b""
+    for source, parameters in sources.items():
+        out = np.empty_like(samples) if smallest and decoded is not None else decoded
+        payload = bytes([SOURCES.index(source)]) + encode_with(parameters, samples, bound, effort, out)
+        if not smallest or len(payload) < len(smallest):
+            smallest = payload
+            if decoded is not None and out is not decoded:
+                decoded[:] = out
+    return smallest
 
 
 def encode_with(
@@ -52,9 +62,12 @@ def open_tile(parameters: Parameters, samples: np.ndarray, bound: int) -> Tile:
 
 def write_header(tile: Tile, samples: np.ndarray, index: int, effort: str) -> Header:
     """Put channel `index` in the tile's view, choose how to code it, and write that."""
-    header, values = choose_levels(samples[:, :, index].astype(np.uint16), tile.bound)
-    if header.levels.size != 1:
+    channel = samples[:, :, index].astype(np.uint16)
+    if index and all(np.array_equal(channel[rows], samples[rows, :, index - 1]) for rows in (0, slice(None))):
+        return tile.code_header(index, Header(stride=0))
+    header, values = choose_levels(channel, tile.bound)
+    if header.has_plane:
         values_of(tile.view)[:] = (values ^ MIDDLE).view(np.int16)
         default = tile.parameters.predictor(index)
-        choose_predictor(tile.view, header, header.bound(tile.bound), default, *_FITS[effort])
-    return tile.code_header(header)
+        choose_predictor(tile.view, header, header.bound(tile.bound), default, _FITTED[effort])
+    return tile.code_header(index, header)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.kernels.jit import routine
+from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.vector import at, store
 
 LANES = 16
@@ -18,8 +18,8 @@ MIDDLE = 32768  # subtracted from values, so that every layer is int16
 _MARGIN = 4  # of padding, in rows and columns
 
 # The layers of a plane, and for how many planes each is kept.
-VALUES, RESIDUALS, SURPRISES, ACTIVITY = range(4)
-_KEPT = (3, 13, 3, 1)
+VALUES, RESIDUALS, SURPRISES, ACTIVITY, DETAILS = range(5)
+_KEPT = (3, 9, 3, 1, 13)
 
 # Places, as (dy, dx).
 _NEAR = [(0, -1), (-1, 0), (-1, 1), (-1, -1), (0, -2), (-2, 0), (-1, 2), (-2, 1), (-1, -2), (-2, -1), (-2, 2), (-2, -2)]
@@ -34,16 +34,16 @@ def _cells(layer: int, back: int, places: list[tuple[int, int]]) -> list[Cell]:
     return [(layer, back, *place) for place in places]
 
 
-# A tap is one cell minus another: a value minus the west value of its plane, or a residual minus nothing.
+# A tap is one cell minus another: a value minus the west value of its plane, or another layer's cell minus zero.
 _TAPS = (
     _cells(VALUES, 0, _NEAR[1:] + _FAR)
     + _cells(VALUES, 1, [*_AROUND, (0, -2), (-2, 0)])
     + _cells(VALUES, 2, _AROUND[:6])
-    + [(RESIDUALS, back, *_HERE) for back in range(3, _KEPT[RESIDUALS])]
+    + [(layer, back, *_HERE) for back in range(3, 13) for layer in (DETAILS, RESIDUALS) if back < _KEPT[layer]]
 )
 _BASES = [(VALUES, back if layer == VALUES else _KEPT[VALUES], *_WEST) for layer, back, _, _ in _TAPS]
 _GROUPS = [
-    [(layer, 0, *_HERE) for layer in range(4)],
+    [(layer, 0, *_HERE) for layer in range(len(_KEPT))],
     _TAPS,
     _BASES,
     _cells(VALUES, 0, _NEAR),
@@ -54,6 +54,7 @@ _GROUPS = [
 ]
 _LAYER, _BACK, _DY, _DX = np.concatenate(_GROUPS).T
 TAPS = len(_TAPS)
+OWN_TAPS = len(_NEAR + _FAR) - 1
 # Where each group begins in View.offsets.
 _, TAP, BASE, NEAR_VALUE, NEAR_RESIDUAL, EARLIER_VALUE, EARLIER_SURPRISE, NEAR_ACTIVITY, _ = (
     sum(map(len, _GROUPS[:group])) for group in range(9)
@@ -102,6 +103,12 @@ def _offsets(height: int, width: int, channels: int, earlier: int) -> tuple[np.n
     exists = np.minimum(earlier + 1, slots[_LAYER]) > _BACK
     slot = 1 + (slots.cumsum() - slots)[_LAYER] + (earlier - _BACK) % slots[_LAYER]
     return exists * slot * size + origin + (_DX + SKEW * _DY) * pitch + _DY, pitch, int(exists[TAP:BASE].sum())
+
+
+@inline
+def rows_of(view: View, diagonal: int) -> tuple[int, int]:
+    """The first row that a diagonal crosses, and the one after its last."""
+    return max(0, (diagonal - view.width + SKEW) // SKEW), min(view.height, diagonal // SKEW + 1)
 
 
 @routine

@@ -28,10 +28,14 @@ def choose_levels(samples: np.ndarray, bound: int) -> tuple[Header, np.ndarray]:
 
 def _table_pays(counts: np.ndarray, gaps: np.ndarray, step: int) -> bool:
     """Whether a list of the levels saves more than it costs, and more than errors of up to half a step would."""
-    # The narrower gap, so that a lone far level, which prediction never confuses with another, earns nothing.
-    spacing = np.minimum(np.append(gaps, 1), np.append(1, gaps)) / 2 + np.minimum(np.append(gaps, 1), 2) / 2
+    if gaps.max() == 1:
+        return False
+    # A wide gap on one side earns little: prediction never takes a lone far level for another.
+    left, right = np.concatenate((gaps[:1], gaps)), np.concatenate((gaps, gaps[-1:]))
+    spacing = np.minimum((left + right) / 2, 1.5 * np.minimum(left, right))
     saved = np.minimum(counts, 8 * counts.mean()) @ np.log2(spacing) - counts.sum() * np.log2(step)
-    frequencies = np.unique(gaps, return_counts=True)[1]
+    frequencies = np.bincount(gaps)
+    frequencies = frequencies[frequencies > 0]
     cost = frequencies @ np.log2(gaps.size / frequencies) + 8 * frequencies.size + 16
     return bool(saved > 2 * cost + 0.01 * counts.sum())
 

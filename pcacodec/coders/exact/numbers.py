@@ -17,7 +17,7 @@ _TOKEN_OF = (np.searchsorted(_FIRST, np.arange(_LAST_FIRST + 1), "right") - 1).a
 # The first row of each kind. Residuals take the rows below CALM_ROW.
 CALM_ROW = 92
 BACKGROUND_ROW = CALM_ROW + 2
-FIELD_ROW = BACKGROUND_ROW + 60
+FIELD_ROW = BACKGROUND_ROW + 90
 GAP_ROW = FIELD_ROW + 7
 WEIGHT_ROW = GAP_ROW + 1
 ROWS = WEIGHT_ROW + 1

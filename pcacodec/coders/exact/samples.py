@@ -6,6 +6,7 @@ import numpy as np
 
 from pcacodec.coders.exact.grid import (
     ACTIVITY,
+    DETAILS,
     EARLIER_SURPRISE,
     LANES,
     MIDDLE,
@@ -17,6 +18,7 @@ from pcacodec.coders.exact.grid import (
     View,
     pad_corner,
     pad_diagonal,
+    rows_of,
 )
 from pcacodec.coders.exact.numbers import BACKGROUND_ROW, CALM_ROW, Channel, code_number
 from pcacodec.coders.exact.predict import (
@@ -69,23 +71,29 @@ def _store_levels(scratch: np.ndarray, log_steps: Lanes, log_wider: Lanes, linea
 def _choose_rows(
     view: View, position: int, plane: Plane, mean: Lanes, log_scale: Lanes, calm: Lanes, scratch: np.ndarray
 ) -> None:
-    """Pick each sample's table and raw bits from its scale in steps, and from how far its mean is from a whole value."""
+    """Pick each sample's table and raw bits by its scale in steps, and by how far its mean is from a whole value."""
     level = min(max((log_scale >> 4) + 16, 0), 75)  # quarters of an octave
     off_centre = min(abs(((mean + 8) & 15) - 8), 0 if plane.bound else 7) >> 1
     row = where(level < 20, level * 4 + off_centre, min(level, (level & 3) + 28) + 60)
     stirred = abs(cell(view, EARLIER_SURPRISE, position)) + abs(cell(view, EARLIER_SURPRISE + 1, position))
     store(scratch, _ROW, where(calm, min(stirred, 1) + CALM_ROW, row))
     store(scratch, _SHIFT, where(calm, level & 0, max((level >> 2) - 4, 0)))
-    if plane.background >= 0:
-        pattern = splat(np.int32(0), LANES)
-        for index in range(4):
-            distance = abs(cell(view, NEAR_VALUE + index, position) + (MIDDLE - plane.background))
-            pattern = where(distance <= plane.bound, pattern + (1 << index), pattern)
-        away = logarithm((abs(mean - 16 * plane.background) + 1)) - logarithm(
-            splat(np.int32(32 * plane.bound + 16), LANES)
-        )
-        remoteness = where(calm, level & 0, min(max((away - log_scale + 128) >> 6, 0), 3))
-        store(scratch, _FLAG_ROW, where(pattern > 0, pattern * 4 + remoteness + (BACKGROUND_ROW - 4), 0))
+
+
+@inline
+def _flag_rows(view: View, position: int, plane: Plane, mean: Lanes, log_scale: Lanes, calm: Lanes) -> Lanes:
+    """The table of each sample's background flag, or 0 where no neighbour is background and there is no flag."""
+    pattern = splat(np.int32(0), LANES)
+    if plane.background < 0:
+        return pattern
+    for index in range(4):
+        distance = abs(cell(view, NEAR_VALUE + index, position) + (MIDDLE - plane.background))
+        pattern = where(distance <= plane.bound, pattern + (1 << index), pattern)
+    away = abs(mean - 16 * plane.background)
+    log_steps = logarithm(away + 1) - logarithm(splat(np.int32(32 * plane.bound + 16), LANES))
+    remoteness = min(max((log_steps - log_scale + 128) >> 6, 0), 3)
+    remoteness = where(calm, convert(away >= 16 * plane.bound + 8, np.int32) + 4, remoteness)
+    return where(pattern > 0, pattern * 6 + remoteness + (BACKGROUND_ROW - 6), 0)
 
 
 @inline
@@ -146,6 +154,28 @@ def _keep(view: View, layer: int, position: int, inside: Lanes, lanes: Lanes) ->
 
 
 @inline
+def _remember(
+    view: View,
+    position: int,
+    inside: Lanes,
+    value: Lanes,
+    residual: Lanes,
+    activity: Lanes,
+    unit: Lanes,
+    reciprocal: Lanes,
+) -> None:
+    """Fill the layers of the samples just coded."""
+    around = splat(np.int32(2), LANES)
+    for index in range(4):
+        around += cell(view, NEAR_VALUE + index, position)
+    _keep(view, VALUES, position, inside, value - MIDDLE)
+    _keep(view, RESIDUALS, position, inside, residual)
+    _keep(view, SURPRISES, position, inside, in_units(residual << 4, unit, reciprocal))
+    _keep(view, ACTIVITY, position, inside, activity + (((abs(residual) << 4) - activity) >> 3))
+    _keep(view, DETAILS, position, inside, value - MIDDLE - (around >> 2))
+
+
+@inline
 def _code_run(
     channel: Channel, view: View, plane: Plane, layers: Layers, diagonal: int, row: int, count: int, scratch: np.ndarray
 ) -> tuple[Lanes, Lanes, Lanes]:
@@ -166,15 +196,12 @@ def _code_run(
         mean = where(calm, linear, min(max(linear + correction, 0), plane.top << 4))
         log_scale += load(scratch, (OUTPUTS + 1) * LANES, LANES)
     _choose_rows(view, position, plane, mean, log_scale, calm, scratch)
+    store(scratch, _FLAG_ROW, _flag_rows(view, position, plane, mean, log_scale, calm))
     original = cell(view, VALUES, position) + MIDDLE
     value = _code_values(channel, plane, original, mean, count, scratch)
-    flagged = load(scratch, _FLAG, LANES)
-    residual = where(flagged == 0, value - ((mean + 8) >> 4), 0)
-    _keep(view, VALUES, position, inside, value - MIDDLE)
-    _keep(view, RESIDUALS, position, inside, residual)
-    _keep(view, SURPRISES, position, inside, in_units(residual << 4, unit, reciprocal))
-    _keep(view, ACTIVITY, position, inside, activity + (((abs(residual) << 4) - activity) >> 3))
-    return (original << 4) - linear, unit, convert(inside & (near + activity > 0) & (flagged == 0), np.int32)
+    _remember(view, position, inside, value, value - ((mean + 8) >> 4), activity, unit, reciprocal)
+    counted = inside & (near + activity > 0) & (load(scratch, _FLAG, LANES) == 0)
+    return (original << 4) - linear, unit, convert(counted, np.int32)
 
 
 @kernel
@@ -183,7 +210,7 @@ def code_samples(
 ) -> None:
     """Write the plane that is in the grid, leaving its decoded values there, or read one into it.
 
-    `scratch` is SCRATCH_SIZE int32 zeros. Training passes a (runs, TRACE_ROWS, LANES) int32 `trace`, which is filled
+    `scratch` has SCRATCH_SIZE int32. Training passes a (runs, TRACE_ROWS, LANES) int32 `trace`, which is filled
     from one run of samples in every `spacing`.
     """
     pad_corner(view.cells, at(view.offsets, VALUES), view.pitch, plane.start - MIDDLE)
@@ -191,8 +218,8 @@ def code_samples(
         pad_corner(view.cells, at(view.offsets, layer), view.pitch, wide(0))
     runs = traced = 0
     for diagonal in range(view.width + SKEW * (view.height - 1)):
-        end = min(view.height, diagonal // SKEW + 1)
-        for row in range(max(0, (diagonal - view.width + SKEW) // SKEW), end, LANES):
+        first, end = rows_of(view, diagonal)
+        for row in range(first, end, LANES):
             outcome = _code_run(channel, view, plane, layers, diagonal, row, min(LANES, end - row), scratch)
             if traced < trace.size and runs % spacing == 0:
                 for index in range(INPUTS):

@@ -10,6 +10,7 @@ from pcacodec.coders.exact.parameters import Parameters
 from pcacodec.coders.exact.predict import PREDICTOR_LIMIT
 from pcacodec.coders.exact.samples import SCRATCH_SIZE, Plane, code_samples
 from pcacodec.errors import DamagedFileError
+from pcacodec.model.file import aligned_buffer
 
 COARSEST = 8  # the largest `grain`
 NO_TRACE = np.empty((0, 0, 0), np.int32)
@@ -18,9 +19,9 @@ _NOTHING = np.empty(0, np.int64)
 
 @dataclass
 class Header:
-    """What precedes a channel's samples. Value v of its plane stands for sample offset + stride (levels[v] or v)."""
+    """What precedes a channel's samples. Value v of its plane stands for the sample offset + stride * level v."""
 
-    stride: int = 1
+    stride: int = 1  # 0 if the channel repeats the one before
     offset: int = 0
     levels: np.ndarray = field(default_factory=lambda: _NOTHING)  # rising from 0; empty if every value is a level
     start: int = 0
@@ -28,6 +29,11 @@ class Header:
     grain: int = 0  # 0 for the default predictor; else it is changed by `changes` times 2**(grain - 1)
     shift: int = 0  # raw bits of each change
     changes: np.ndarray = field(default_factory=lambda: _NOTHING)
+
+    @property
+    def has_plane(self) -> bool:
+        """False for a channel that is constant or repeated."""
+        return self.stride > 0 and self.levels.size != 1
 
     def top(self, largest: int) -> int:
         """The largest value of the plane, given that of the sample type."""
@@ -45,17 +51,22 @@ class Tile:
         self.channel, self.parameters, self.bound = channel, parameters, bound
         self._shape, self._largest = like.shape, (1 << 8 * like.itemsize) - 1
         self._cells = grid_cells(*like.shape)
+        self._scratch = aligned_buffer(4 * SCRATCH_SIZE).view(np.int32)
         self._planes = 0
         self.view = self._next_view()
 
-    def code_header(self, header: Header) -> Header:
-        """Write a header, or read one in place of a blank."""
-        fields = [header.stride - 1, header.offset, header.levels.size, header.start, header.background + 1]
+    def code_header(self, index: int, header: Header) -> Header:
+        """Write the header of channel `index`, or read it in place of a blank one."""
+        fields = [header.stride, header.offset, header.levels.size, header.start, header.background + 1]
         numbers = np.array([*fields, header.grain, header.shift])
         code_numbers(self.channel, numbers, FIELD_ROW, 1, 0)
         stride, offset, count, start, background, grain, shift = numbers.tolist()
-        _require(max(offset, count - 1) <= self._largest and max(grain, shift) <= COARSEST)
-        coded = Header(stride + 1, offset, _NOTHING, start, background - 1, grain, shift)
+        if stride == 0:
+            _require(index > 0 and not numbers.any())
+            return Header(0)
+        _require(max(stride, offset, count - 1) <= self._largest and max(grain, shift) <= COARSEST)
+        _require(count <= self.view.height * self.view.width)
+        coded = Header(stride, offset, _NOTHING, start, background - 1, grain, shift)
         if count:
             gaps = self._code_list(np.diff(header.levels) - 1, count - 1, GAP_ROW, 0)
             coded.levels = np.append(0, np.cumsum(gaps + 1))
@@ -70,20 +81,21 @@ class Tile:
         self, index: int, header: Header, out: np.ndarray | None, trace: np.ndarray = NO_TRACE, spacing: int = 1
     ) -> None:
         """Code channel `index`, whose values a writer has put in the view. Its samples go to the (H, W, C) `out`."""
-        view, top = self.view, header.top(self._largest)
-        if top:
-            predictor = self.parameters.predictor(index)
+        view = self.view
+        if header.has_plane:
+            top, predictor = header.top(self._largest), self.parameters.predictor(index)
             if header.grain:
                 changed = predictor[: view.taps] + (header.changes << (header.grain - 1))
                 _require(np.abs(changed).sum() <= PREDICTOR_LIMIT)
                 predictor = changed.astype(np.int32)
             plane = Plane(predictor, top, min(header.bound(self.bound), top), header.start, header.background)
-            scratch = np.zeros(SCRATCH_SIZE, np.int32)
-            code_samples(self.channel, view, plane, self.parameters.layers(index), scratch, trace, spacing)
+            code_samples(self.channel, view, plane, self.parameters.layers(index), self._scratch, trace, spacing)
             self._planes += 1
             self.view = self._next_view()
-        if out is not None:
-            out[:, :, index] = _samples_of(view, header) if top else header.offset
+            if out is not None:
+                out[:, :, index] = _samples_of(view, header)
+        elif out is not None:
+            out[:, :, index] = header.offset if header.stride else out[:, :, index - 1]
 
     def _next_view(self) -> View:
         height, width, channels = self._shape
