@@ -3,7 +3,8 @@
 import numpy as np
 
 from pcacodec.stream import filters
-from pcacodec.stream.fields import Reader, chunk, damaged
+from pcacodec.stream.fields import Reader, damaged
+from pcacodec.stream.outline import read_outline, write_outline
 from pcacodec.stream.samples import as_bits
 
 _ONE_PLANE, _ONE_VALUE = 1, 2
@@ -14,11 +15,9 @@ def write_overlay(samples: np.ndarray, holes: np.ndarray) -> bytes:
     values = as_bits(samples)[holes]
     one_plane, one_value = bool((holes == holes[..., :1]).all()), bool((values == values[0]).all())
     mask = holes[..., :1] if one_plane else holes
-    edges = mask.copy()
-    edges[1:] ^= mask[:-1]
     return (
         bytes([_ONE_PLANE * one_plane | _ONE_VALUE * one_value])
-        + chunk(filters.pack_array(edges.view(np.uint8), filters.BITS))
+        + write_outline(mask.transpose(2, 0, 1).reshape(-1, mask.shape[1]))
         + filters.pack_array(values[: 1 if one_value else None].reshape(1, -1, 1), filters.PLANES)
     )
 
@@ -27,9 +26,9 @@ def apply_overlay(overlay: bytes, out: np.ndarray) -> None:
     reader, bits = Reader(overlay), as_bits(out)
     if (flags := reader.byte()) > _ONE_PLANE | _ONE_VALUE:
         raise damaged("an overlay is invalid")
-    shape = (*out.shape[:2], 1) if flags & _ONE_PLANE else out.shape
-    edges = filters.unpack_array(reader.chunk(), filters.BITS, shape, np.dtype(np.uint8))
-    holes = np.broadcast_to(np.bitwise_xor.accumulate(edges, axis=0).view(bool), out.shape)
+    height, width, channels = out.shape
+    mask = read_outline(reader, height * (1 if flags & _ONE_PLANE else channels), width)
+    holes = np.broadcast_to(mask.reshape(-1, height, width).transpose(1, 2, 0), out.shape)
     if not (count := int(np.count_nonzero(holes))):
         raise damaged("an overlay is empty")
     shape = (1, 1 if flags & _ONE_VALUE else count, 1)
