@@ -19,9 +19,11 @@ from pcacodec.stream.header import Header, read_header, write_header
 
 Source = bytes | bytearray | memoryview | mmap.mmap | str | os.PathLike[str]
 
-MAX_BYTES = 1 << 36  # of decoded samples: a slide of 150,000 x 150,000 RGB pixels fits
+# By default a file may decode to _LARGEST_RATIO times its length, within these bounds. A slide of 150,000 x 150,000
+# RGB pixels fits, even a blank one.
+_LARGEST_RATIO, _SMALLEST_DEFAULT_LIMIT, _LARGEST_DEFAULT_LIMIT = 1 << 18, 1 << 31, 1 << 36
 MAX_BYTES_VARIABLE = "PCACODEC_MAX_BYTES"
-METADATA_SHARE = 256  # metadata may unpack to max_bytes / METADATA_SHARE
+METADATA_SHARE = 64  # metadata may unpack to max_bytes / METADATA_SHARE
 _CHECKSUM_SIZE = 4
 _INDEX_ENTRY = struct.Struct("<II")  # a tile's length and checksum
 _SMALLEST_MAPPED_FILE = 1 << 22
@@ -86,10 +88,28 @@ class Container:
     def unchecked_tile(self, index: int) -> fields.Reader:
         return fields.Reader(self.data, int(self._starts[index]), int(self._starts[index + 1]))
 
+    def check_limit(self, what: str, size: int, max_bytes: int | None, share: int = 1) -> None:
+        """Refuse to allocate `size` bytes if that is more than one `share` of the limit."""
+        if max_bytes is None:
+            if size * share <= 1 << 20:  # not worth a look at the environment
+                return
+            default = min(_LARGEST_DEFAULT_LIMIT, max(_SMALLEST_DEFAULT_LIMIT, _LARGEST_RATIO * len(self.data)))
+            setting = os.environ.get(MAX_BYTES_VARIABLE) or str(default)
+            if not setting.isdecimal():
+                raise PcaCodecError(f"{MAX_BYTES_VARIABLE} must be a whole number of bytes, not {setting!r}")
+            max_bytes = int(setting)
+        if not (isinstance(max_bytes, numbers.Real) and max_bytes > 0):
+            raise PcaCodecError(f"max_bytes must be a positive number, not {max_bytes!r}")
+        if size * share > max_bytes or size >> 62:
+            raise LimitError(
+                f"the file claims {size:,} bytes of {what}, over the limit of {max_bytes // share:,}; if you trust it, "
+                f"raise max_bytes (--max-bytes, or {MAX_BYTES_VARIABLE}) to {size * share}"
+            )
+
     def check_metadata_size(self, max_bytes: int | None) -> int:
         size = sum(size for _, size in self.header.metadata_sizes)
         if size > self.header.packed_metadata_size:
-            check_limit("metadata", size, max_bytes, METADATA_SHARE)
+            self.check_limit("metadata", size, max_bytes, METADATA_SHARE)
         return size
 
     def metadata(self, max_bytes: int | None) -> dict[str, bytes]:
@@ -99,23 +119,6 @@ class Container:
 
     def embedded_model(self) -> bytes:
         return self.data[self._starts[0] - self.header.embedded_model_size : self._starts[0]]
-
-
-def check_limit(what: str, size: int, max_bytes: int | None, share: int = 1) -> None:
-    if max_bytes is None:
-        if size * share <= 1 << 20:  # not worth a look at the environment
-            return
-        setting = os.environ.get(MAX_BYTES_VARIABLE) or str(MAX_BYTES)
-        if not setting.isdecimal():
-            raise PcaCodecError(f"{MAX_BYTES_VARIABLE} must be a whole number of bytes, not {setting!r}")
-        max_bytes = int(setting)
-    if not (isinstance(max_bytes, numbers.Real) and max_bytes > 0):
-        raise PcaCodecError(f"max_bytes must be a positive number, not {max_bytes!r}")
-    if size * share > max_bytes or size >> 62:
-        raise LimitError(
-            f"the file claims {size:,} bytes of {what}, over the limit of {max_bytes // share:,}; if you trust it, "
-            f"raise max_bytes (--max-bytes, or {MAX_BYTES_VARIABLE}) to {size * share}"
-        )
 
 
 def _as_data(source: Source) -> Data:

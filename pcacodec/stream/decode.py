@@ -13,7 +13,7 @@ from pcacodec.model import Model, ModelSource
 from pcacodec.model.finding import Places, find_model, folders_above
 from pcacodec.stream import tiling
 from pcacodec.stream.axes import as_pages, shape_in
-from pcacodec.stream.container import Container, Source, check_limit
+from pcacodec.stream.container import Container, Source
 from pcacodec.stream.fields import Reader, damaged
 from pcacodec.stream.header import Header
 from pcacodec.stream.layer import read_layer, split_tile
@@ -41,7 +41,7 @@ def decode(
     tiling.check_threads(threads)
     x, y, width, height = (0, 0, header.width, header.height) if region is None else _checked_region(region, header)
     sides = (header.pages, height, width, header.channels)
-    check_limit("samples", math.prod(sides) * header.dtype.itemsize, max_bytes)
+    file.check_limit("samples", math.prod(sides) * header.dtype.itemsize, max_bytes)
     if header.metadata_sizes:
         file.check_metadata_size(max_bytes)
     found = _find_model(file, model, search, data)
@@ -79,7 +79,7 @@ def verify(
     file = Container(data)
     header = file.header
     tiling.check_threads(threads)
-    check_limit("samples", math.prod(header.shape) * header.dtype.itemsize, max_bytes)
+    file.check_limit("samples", math.prod(header.shape) * header.dtype.itemsize, max_bytes)
     file.metadata(max_bytes)
     found = _find_model(file, model, search, data)
     if header.embedded_model_size:

@@ -33,7 +33,7 @@ def read_outline(reader: Reader, rows: int, width: int) -> np.ndarray:
     counts = numbers(rows)
     if counts.max() > width:
         raise damaged("a mask is invalid")
-    moves, references = numbers(counts.sum()), _references(counts)
+    moves, references = numbers(int(counts.sum())), _references(counts)
     columns = np.where(moves % 2, -(moves + 1) // 2, moves // 2)
     while len(pending := np.flatnonzero(references >= 0)):  # each round doubles the length of chain that is summed
         columns[pending] += columns[references[pending]]
