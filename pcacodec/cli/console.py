@@ -39,6 +39,11 @@ def say(message: str) -> None:
         print(printable(message), file=sys.stderr, flush=True)
 
 
+def warn(message: str) -> None:
+    """Something that was left out, on stderr. Nothing hides it."""
+    print(printable(f"Note: {message}"), file=sys.stderr, flush=True)
+
+
 def complain(message: str) -> None:
     """An error on stderr, which nothing hides."""
     print(printable(f"Error: {message}"), file=sys.stderr, flush=True)

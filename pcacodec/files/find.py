@@ -14,7 +14,8 @@ from pcacodec.files.formats import SUFFIXES
 
 class Found(NamedTuple):
     path: Path
-    relative: str  # the path below the folder that was named, or the bare name of a file that was named
+    root: Path  # the folder that was named, or the one that holds a file that was named
+    relative: str  # the path below it
 
 
 @dataclass
@@ -33,25 +34,25 @@ def find_images(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
 
 
 def find_files(
-    paths: Iterable[str | os.PathLike[str]], suffixes: Collection[str], kind: str, leave_out: Path | None = None
+    paths: Iterable[str | os.PathLike[str]], suffixes: Collection[str], kind: str
 ) -> Search:
-    """Search folders for names with these suffixes, in any case. `leave_out` is a sub-folder not to enter."""
+    """Search folders for names with these suffixes, in any case."""
     search = Search()
     for path in dict.fromkeys(map(Path, paths)):
         if path.is_dir():
             before = len(search.files), len(search.problems)
-            _walk(path, suffixes, {os.path.realpath(leave_out)} if leave_out else set(), search)
+            _walk(path, suffixes, search)
             if before == (len(search.files), len(search.problems)):
                 search.problems.append(f"{path}: no {kind} in this folder")
         elif path.exists() or str(path) == "-":
-            search.files.append(Found(path, path.name))
+            search.files.append(Found(path, path.parent, path.name))
         else:
             search.problems.append(f"{path}: no such file or folder")
     return search
 
 
-def _walk(root: Path, suffixes: Collection[str], barred: set[str], search: Search) -> None:
-    pending = [(root, "", barred)]
+def _walk(root: Path, suffixes: Collection[str], search: Search) -> None:
+    pending = [(root, "", set[str]())]
     while pending:
         folder, prefix, barred = pending.pop()
         barred = barred | {os.path.realpath(folder)}  # a link back to a folder above would loop
@@ -68,7 +69,7 @@ def _walk(root: Path, suffixes: Collection[str], barred: set[str], search: Searc
                 if os.path.realpath(entry) not in barred:
                     below.append((folder / entry.name, prefix + entry.name + os.sep, barred))
             elif _is_wanted(entry, suffixes):
-                search.files.append(Found(folder / entry.name, prefix + entry.name))
+                search.files.append(Found(folder / entry.name, root, prefix + entry.name))
             else:
                 search.others.append(entry.path)
         pending += reversed(below)

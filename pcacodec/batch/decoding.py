@@ -1,0 +1,77 @@
+"""A .pca file to an image file, or to a verdict."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+from pcacodec.batch.names import FALLBACKS
+from pcacodec.batch.plan import PIPE, Job
+from pcacodec.batch.storage import read_source, store
+from pcacodec.files.edit import as_region
+from pcacodec.files.formats import write_to
+from pcacodec.files.picture import CannotHoldError, Picture
+from pcacodec.model import Model
+from pcacodec.model.finding import folders_above
+
+
+class Written(NamedTuple):
+    path: Path
+    shape: tuple[int, ...]
+    dtype: str
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Verifier:
+    model: Model | None = None
+    max_bytes: int | None = None
+    large: int = 1 << 23
+
+    def __call__(self, job: Job, threads: int) -> Any:
+        from pcacodec.stream.decode import verify
+
+        verify(read_source(job.source), **self._options(job, threads))
+
+    def _options(self, job: Job, threads: int) -> dict[str, Any]:
+        return {"model": self.model, "threads": threads, "search": _model_folders(job), "max_bytes": self.max_bytes}
+
+
+@dataclass(frozen=True)
+class Decoder(Verifier):
+    region: tuple[int, int, int, int] | None = None
+    suffix: str | None = None  # of the format asked for; else each target's own
+
+    def __call__(self, job: Job, threads: int) -> Written:
+        picture = self._decode(job, threads)
+        notes: list[str] = []
+
+        def write(suffix: str, file: BinaryIO) -> None:
+            notes[:] = write_to(file, picture, suffix)
+
+        choices = [(target, self.suffix or target.path.suffix) for target in job.targets]
+        if job.targets[0].path == PIPE and self.suffix is None:
+            choices = [(job.targets[0], suffix) for suffix in FALLBACKS]
+        for target, suffix in choices:
+            try:
+                store(target, functools.partial(write, suffix))
+                break
+            except CannotHoldError:
+                if (target, suffix) == choices[-1]:
+                    raise
+        return Written(target.path, picture.samples.shape, picture.samples.dtype.name, tuple(notes))
+
+    def _decode(self, job: Job, threads: int) -> Picture:
+        from pcacodec.stream.decode import decode
+        from pcacodec.stream.info import info, metadata
+
+        data = read_source(job.source)
+        samples = decode(data, region=self.region, **self._options(job, threads))
+        picture = Picture(samples, info(data)["axes"], metadata(data, max_bytes=self.max_bytes))
+        return as_region(picture, *self.region[:2]) if self.region else picture
+
+
+def _model_folders(job: Job) -> Iterator[Path]:
+    """A generator, so that files which need no search pay for none."""
+    yield from folders_above(job.source)

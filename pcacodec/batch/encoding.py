@@ -1,0 +1,83 @@
+"""An image file to a .pca file."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pcacodec.batch.plan import Job, Target
+from pcacodec.batch.storage import open_source, store
+from pcacodec.errors import PcaCodecError
+from pcacodec.files.edit import stripped
+from pcacodec.files.formats import read_from
+from pcacodec.model import Model
+from pcacodec.model.finding import builtin_ids, file_name
+
+
+class Report(NamedTuple):
+    source_size: int
+    size: int
+    pixels: int
+    psnr: float | None  # None when every sample is exact
+    peak: float
+    max_error: float
+    kept_exact: tuple[str, ...]
+    model_id: str | None  # of the model that decoding needs
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    options: dict[str, Any]  # for `encode`: the rate, effort and peak
+    model: Model | None = None
+    embed_model: bool = False
+    axes: str | None = None
+    nodata: float | None = None
+    strip: bool = False
+    force: bool = False
+    large: int = 1 << 25
+    _roots_with_model: set[Path] = field(default_factory=set)
+
+    def __call__(self, job: Job, threads: int) -> Report:
+        with open_source(job.source) as file:
+            picture = read_from(file, axes=self.axes, nodata=self.nodata)
+            source_size = file.seek(0, 2)
+        from pcacodec.stream.encode import encode_with_report  # after reading, so that a bad input fails at once
+
+        encoded = encode_with_report(
+            picture.samples,
+            model=self.model,
+            threads=threads,
+            metadata=(stripped(picture) if self.strip else picture).metadata,
+            embed_model=self.embed_model,
+            **picture.encode_options(),
+            **self.options,
+        )
+        self.leave_model(job.root)  # first, so that no file is ever without it
+        store(job.targets[0], encoded.data)
+        pages, height, width, _ = picture.pages.shape
+        return Report(
+            source_size,
+            len(encoded.data),
+            pages * height * width,
+            encoded.psnr,
+            encoded.peak,
+            encoded.max_error,
+            ("palette",) if "palette" in picture.metadata else encoded.kept_exact,
+            encoded.model.id if encoded.model else None,
+            picture.notes,
+        )
+
+    @property
+    def copies_model(self) -> bool:
+        return self.model is not None and not self.embed_model and self.model.id not in builtin_ids()
+
+    def leave_model(self, root: Path | None) -> None:
+        """Put a copy of a trained model where `decode` will look for it."""
+        if self.model is None or root is None or root in self._roots_with_model or not self.copies_model:
+            return
+        path = root / file_name(self.model.id)
+        if not (path.is_file() and path.read_bytes() == self.model.to_bytes()):
+            if path.exists() and not self.force and path.read_bytes() != self.model.to_bytes():
+                raise PcaCodecError(f"the model's copy {path} is damaged (--force replaces it)")
+            store(Target(path, self.force), self.model.to_bytes())
+        self._roots_with_model.add(root)

@@ -1,0 +1,74 @@
+"""A job's input and output: files, or the standard streams."""
+
+import contextlib
+import io
+import mmap
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from pcacodec.atomic import Writer, write_atomically
+from pcacodec.batch.plan import PIPE, Target
+from pcacodec.errors import PcaCodecError
+
+MAP_FROM = 1 << 24  # bytes
+
+_writing: set[int] = set()  # the threads that have a partial file
+_exiting = threading.Event()
+
+
+def open_source(path: Path) -> BinaryIO:
+    """Always seekable."""
+    if path == PIPE:
+        return io.BytesIO(sys.stdin.buffer.read())
+    file = path.open("rb")
+    if file.seekable():
+        return file
+    with file:
+        return io.BytesIO(file.read())
+
+
+def read_source(path: Path) -> bytes:
+    """A large file is mapped, so that its header or a region costs only the bytes that it needs."""
+    with open_source(path) as file:
+        if not isinstance(file, io.BytesIO) and os.fstat(file.fileno()).st_size >= MAP_FROM:
+            with contextlib.suppress(OSError):  # some file systems cannot map
+                return cast(bytes, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return file.read()
+
+
+def store(target: Target, content: bytes | Writer) -> None:
+    """Finding the very same bytes already there is success: a cluster repeats the jobs of a worker that died."""
+    if target.path == PIPE:
+        remaining = memoryview(_as_bytes(content))
+        while remaining:  # a pipe that closes part-way takes less than it is given, with no error until the next write
+            remaining = remaining[sys.stdout.buffer.write(remaining) :]
+        sys.stdout.buffer.flush()
+        return
+    _writing.add(threading.get_ident())
+    try:
+        if _exiting.is_set():
+            raise KeyboardInterrupt
+        write_atomically(target.path, content, target.replace)
+    except PcaCodecError:
+        if target.replace or not os.path.isfile(target.path) or target.path.read_bytes() != _as_bytes(content):  # noqa: PTH113
+            raise
+    finally:
+        _writing.discard(threading.get_ident())
+
+
+def finish_writing() -> None:
+    """Let writes under way end, and allow no more, so that the process can exit without leaving partial files."""
+    _exiting.set()
+    while _writing:
+        time.sleep(0.01)
+
+
+def _as_bytes(content: bytes | Writer) -> bytes:
+    if not callable(content):
+        return content
+    content(buffer := io.BytesIO())
+    return buffer.getvalue()
