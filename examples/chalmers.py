@@ -1,6 +1,6 @@
 """Chalmers's experiment: turn active sentences into passive ones without ever taking them apart.
 
-A recursive auto-associator packs any three things, words or packed phrases, into the space of one. A second network then
+A recursive auto-associator packs any three things, words or packed phrases, into the space of one. A second network
 learns to turn an active sentence's code straight into its passive's. Run it as `python examples/chalmers.py [SEED]`.
 """
 
@@ -16,7 +16,9 @@ NOUNS, VERBS = ["john", "michael", "helen", "diane", "chris"], ["love", "hit", "
 WIDTH = 13  # units are -1 or 1: a word turns on one of 6 for its kind and one of 5 for itself, and 2 are spare
 KINDS = [NOUNS, VERBS, ["is"], ["by"]]
 UNITS = 2 * np.eye(WIDTH, dtype=np.float32)
-WORDS = {word: UNITS[kind] + UNITS[6 + n] - 1 for kind, words in enumerate(KINDS) for n, word in enumerate(words)}
+WORDS: dict[Tree, np.ndarray] = {
+    word: UNITS[kind] + UNITS[6 + n] - 1 for kind, words in enumerate(KINDS) for n, word in enumerate(words)
+}
 WORDS["nil"] = np.full(WIDTH, -1, np.float32)
 PAIRS = [((a, v, b), (b, ("is", v, "nil"), ("by", a, "nil"))) for a, v, b in itertools.product(NOUNS, VERBS, NOUNS)]
 

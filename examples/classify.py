@@ -1,7 +1,7 @@
 """Classify images from their compressed representation: filter, reduce, then fit a linear classifier.
 
-This is Dailey et al.'s pipeline for facial expressions. Run it as `python examples/classify.py FOLDER`, where FOLDER has
-a sub-folder of images for each class. Every image is scored once, by networks that never saw it.
+This is Dailey et al.'s pipeline for facial expressions. Run it as `python examples/classify.py FOLDER`, where
+FOLDER has a sub-folder of images for each class. Every image is scored once, by networks that never saw it.
 """
 
 import itertools

@@ -1,0 +1,132 @@
+"""pcacodec train"""
+
+import math
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pcacodec.cli import console, options
+from pcacodec.cli.masks import check_output
+from pcacodec.errors import PcaCodecError
+from pcacodec.learn import LEARNERS
+
+if TYPE_CHECKING:
+    from pcacodec.model import Model
+
+_SMALL_GAIN = 0.03
+EXAMPLES = console.examples(
+    "pcacodec train scans/ -o scans.pcam",
+    "pcacodec train faces/ -o faces.pcam --coder classic --block 8 --masks 16",
+    "pcacodec train faces/ --coder classic --learner oja --curve oja.png",
+)
+
+
+@click.command("train", epilog=EXAMPLES)
+@options.paths
+@click.option("-o", "--output", type=options.PATH, default="model.pcam", metavar="MODEL", show_default=True)
+@click.option("--coder", type=click.Choice(["adaptive", "classic"]), default="adaptive", show_default=True)
+@click.option(
+    "--block", type=int, metavar="SIDE", help="Classic: the block's side, 2 to 32 (8). Adaptive: a cap on it."
+)
+@click.option("--masks", type=int, metavar="M", help="Classic: the number of masks (16). Adaptive: a cap on it.")
+@click.option("--learner", type=click.Choice(list(LEARNERS)), default="sanger", help="Classic: what learns the masks.")
+@click.option(
+    "--standardize", is_flag=True, help="Classic: scale inputs to unit variance, for bands in different units."
+)
+@click.option("--curve", type=options.PATH, metavar="PICTURE.png", help="Classic: draw the convergence, pass by pass.")
+@click.option("--seed", type=int, default=0, metavar="N", help="The same images and seed give the same model.")
+@options.nodata
+@options.axes
+@options.force
+@options.quiet
+def command(
+    paths: tuple[Path, ...],
+    output: Path,
+    curve: Path | None,
+    nodata: float | None,
+    axes: str | None,
+    force: bool,
+    **choices: Any,
+) -> None:
+    """Learn a model from images, and measure on some that are held back whether it is worth using."""
+    from pcacodec.files import find_images
+    from pcacodec.training.sampling import Reading
+    from pcacodec.training.trainer import Options, run_training
+
+    chosen = Options(**choices, curve=curve is not None)
+    try:
+        chosen.check()
+    except PcaCodecError as error:
+        raise click.UsageError(f"{str(error).replace('the classic coder', '--coder classic')}.") from error
+    found = find_images(paths)
+    check_output(output, force, found)
+    if curve:
+        from pcacodec.pictures import picture_format
+        from pcacodec.pictures.curve import draw_curve
+
+        picture_format(curve)
+        check_output(curve, force, [*found, output])
+    failures: list[PcaCodecError] = []
+    with console.progress("Training") as advance:
+        model, convergence = run_training(found, chosen, Reading(axes, nodata, None, failures), advance)
+    model.save(output, replace=force)
+    if curve and convergence:
+        draw_curve(convergence, curve, learner=chosen.learner, replace=force)
+    click.echo(console.printable("\n".join(_report(model, output))))
+    for failure in failures:
+        console.complain(str(failure))
+    if failures:
+        raise SystemExit(1)
+
+
+def _report(model: "Model", path: Path) -> Iterator[str]:
+    notes, name = model.notes, shlex.quote(str(path))
+    yield f"Wrote {path}: {model.coder} model {model.id}, {console.file_size(model.size)}"
+    used = f"{console.count(notes['images'], 'image')} ({notes['samples']:,} samples)"
+    files = f"{notes['sources_used']:,} of {console.count(notes['sources'], 'file')}"
+    yield f"Learned from a random sample of {files}: crops of {used}." if notes["sampled"] else f"Learned from {used}."
+    if left_out := notes.get("images_left_out"):
+        yield f"Left out {console.count(left_out, 'image')} without the {notes['channels']} channels that most have."
+    held = (
+        console.count(notes["held_back"], "held-back image") if notes["held_back_whole"] else "a held-back part of them"
+    )
+    if model.coder == "classic":
+        yield from _classic_verdict(notes, held)
+    elif "gain" in notes:
+        yield f"On {held}, against the built-in model:"
+        yield from _adaptive_verdict(notes, model.size)
+    else:
+        yield "That is too little to measure a gain on: use the built-in model, or train on more."
+    yield f"To use it:\n  pcacodec encode IMAGES -m {name} -o ENCODED\n  pcacodec decode ENCODED -m {name} -o DECODED"
+    yield f"  pcacodec compare IMAGES -m {name}"
+
+
+def _change(gain: float) -> str:
+    return (
+        f"{gain:.1%} smaller" if gain >= 0 else f"{-gain:.1%} larger" if gain > -1 else f"{1 - gain:.1f} times as large"
+    )
+
+
+def _classic_verdict(notes: dict[str, Any], held: str) -> Iterator[str]:
+    masks, side = console.count(notes["masks"], "mask"), notes["block"]
+    yield f"{masks} for {side} x {side} blocks, by {notes['learner']}: {notes['variance_kept']:.2%} of the variance."
+    if "gain" in notes:
+        yield f"On {held}, its files at 1 bpp against the built-in model's at equal PSNR: {_change(notes['gain'])}."
+    if notes.get("gain", 0) <= 0:
+        yield "It will not pay for itself: the classic coder is for study, and for sizes that are known beforehand."
+
+
+def _adaptive_verdict(notes: dict[str, Any], size: int) -> Iterator[str]:
+    for label, prefix in (("at equal PSNR", ""), ("lossless", "lossless_")):
+        gain, saved = notes[f"{prefix}gain"], notes[f"{prefix}bytes_saved"]
+        result = _change(gain) if gain else "no gain, so this part is the built-in one"
+        payback = f"; pays for itself after {console.count(math.ceil(size / saved), 'image')}" if saved > 0 else ""
+        yield f"  {label:<15}{result}{payback}"
+    best = max(notes["gain"], notes["lossless_gain"])
+    if best >= _SMALL_GAIN:
+        yield "Training is worth it if your collection is larger than that."
+    else:
+        yield f"Training gains {'little' if best > 0 else 'nothing'} here: the built-in model is simpler to use."

@@ -1,0 +1,78 @@
+"""An image cut into crops, and a crop as the tile coders will see it."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pcacodec.files import Picture
+from pcacodec.model import fingerprint
+from pcacodec.stream import survey
+from pcacodec.stream.lossy import LossyTile, Settings
+from pcacodec.stream.mapping import IDENTITY
+from pcacodec.stream.metrics import without_alpha
+from pcacodec.stream.options import checked_nodata
+from pcacodec.stream.quality import DEFAULT_QUALITY, step_for
+from pcacodec.stream.samples import working_copy
+
+_SIDE, _LARGEST_CROP = 256, 1 << 20  # pixels; samples
+
+
+class Crop(NamedTuple):
+    samples: np.ndarray  # (H, W, C), without alpha
+    settings: Settings  # of its whole image
+    source: int  # which file or array it is from
+    page: int
+    page_size: int  # the samples in that page
+    fingerprints: tuple[int, int]  # of the source and of the page
+
+    @property
+    def step(self) -> float:
+        """The default quality's, in sample units."""
+        return step_for(DEFAULT_QUALITY, self.settings.used) or 1.0
+
+    def codes(self, classic: bool = False) -> tuple[np.ndarray, float]:
+        """The 8- or 16-bit codes that a lossy coder is given, and the default step in their units."""
+        codes, scale = _Tile(self.samples, self.settings, flat=False).codes_and_scale(classic)
+        return codes, float(np.clip(self.step / scale, 1, np.iinfo(codes.dtype).max))
+
+    def exact_codes(self) -> np.ndarray:
+        return self.samples if self.samples.dtype.char in "BH" else self.codes()[0]
+
+
+class _Tile(LossyTile):
+    def codes_and_scale(self, classic: bool) -> tuple[np.ndarray, float]:
+        plain = self.samples.dtype.char in "BH" and (classic or self.is_constant)
+        if (mapping := IDENTITY if plain else self._finest_mapping()) is None:
+            return np.zeros(self.samples.shape, np.uint8), 1
+        return self._codes(mapping), mapping.scale
+
+
+def cut(picture: Picture, source: int, rng: np.random.Generator) -> Iterator[Crop]:
+    """Crops that cover every page once, in a random order. They are made only as they are asked for."""
+    pages = without_alpha(picture.pages, picture.alpha)
+    count, height, width, channels = pages.shape
+    nodata = checked_nodata(picture.nodata, pages.dtype)
+    used = survey.used_range(pages, list(range(channels)), nodata)
+    if pages.itemsize == 1 or (height * width < survey.SMALL_PIXELS and pages.dtype.kind != "f"):
+        used = used._replace(padding=None)  # the stream codes it as it is
+    side = _SIDE
+    while side > 64 and side * side * channels > _LARGEST_CROP:
+        side //= 2
+    rows, columns = _spans(height, side), _spans(width, side)
+    whole = fingerprint(picture.samples)
+    page_prints = {0: whole} if count == 1 else {}
+    for index in rng.permutation(count * len(rows) * len(columns)):
+        page, row, column = map(int, np.unravel_index(index, (count, len(rows), len(columns))))
+        if page not in page_prints:
+            page_prints[page] = fingerprint(picture.pages[page])
+        samples = working_copy(np.array(pages[page, rows[row], columns[column]], order="C"))
+        settings = Settings("default", None, nodata, used)
+        yield Crop(samples, settings, source, page, pages[0].size, (whole, page_prints[page]))
+
+
+def _spans(length: int, side: int) -> list[slice]:
+    """Pieces of `side`; the last takes what is left, up to half a side more."""
+    starts = range(0, max(1, length - side // 2), side)
+    return [slice(*ends) for ends in itertools.pairwise([*starts, length])]
