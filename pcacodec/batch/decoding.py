@@ -1,6 +1,7 @@
 """A .pca file to an image file, or to a verdict."""
 
 import functools
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 from pcacodec.batch.names import FALLBACKS
 from pcacodec.batch.plan import PIPE, Job
-from pcacodec.batch.storage import read_source, store
+from pcacodec.batch.storage import store
 from pcacodec.files.edit import as_region
 from pcacodec.files.formats import write_to
 from pcacodec.files.picture import CannotHoldError, Picture
 from pcacodec.model import Model
 from pcacodec.model.finding import folders_above
+from pcacodec.stream.container import Container
 
 
 class Written(NamedTuple):
@@ -32,7 +34,7 @@ class Verifier:
     def __call__(self, job: Job, threads: int) -> Any:
         from pcacodec.stream.decode import verify
 
-        verify(read_source(job.source), **self._options(job, threads))
+        verify(Container(_source(job)).data, **self._options(job, threads))
 
     def _options(self, job: Job, threads: int) -> dict[str, Any]:
         return {"model": self.model, "threads": threads, "search": _model_folders(job), "max_bytes": self.max_bytes}
@@ -64,12 +66,15 @@ class Decoder(Verifier):
 
     def _decode(self, job: Job, threads: int) -> Picture:
         from pcacodec.stream.decode import decode
-        from pcacodec.stream.info import info, metadata
 
-        data = read_source(job.source)
-        samples = decode(data, region=self.region, **self._options(job, threads))
-        picture = Picture(samples, info(data)["axes"], metadata(data, max_bytes=self.max_bytes))
+        file = Container(_source(job))
+        samples = decode(file.data, region=self.region, **self._options(job, threads))
+        picture = Picture(samples, file.header.axes, file.metadata(self.max_bytes), nodata=file.header.nodata)
         return as_region(picture, *self.region[:2]) if self.region else picture
+
+
+def _source(job: Job) -> bytes | Path:
+    return sys.stdin.buffer.read() if job.source == PIPE else job.source
 
 
 def _model_folders(job: Job) -> Iterator[Path]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from pcacodec.batch.plan import PIPE, Job
 from pcacodec.errors import PcaCodecError, describe_error
+from pcacodec.stream.tiling import _default_threads
 
 CHUNK_FILES, CHUNK_BYTES = 64, 1 << 16  # small files travel together, as a task costs more than a thumbnail
 
@@ -27,12 +28,14 @@ class Outcome(NamedTuple):
     error: str | None = None
 
 
-def run(operation: Operation, jobs: list[Job], threads: int | None, scheduler: str | None = None) -> Generator[Outcome, None, None]:
+def run(
+    operation: Operation, jobs: list[Job], threads: int | None, scheduler: str | None = None
+) -> Generator[Outcome, None, None]:
     """Every job's outcome, as each ends. One job's failure stops no other."""
     if scheduler is not None:
         yield from _on_cluster(operation, jobs, threads or 1, scheduler)
         return
-    threads = threads or available_cores()
+    threads = threads or _default_threads()
     small = [job for job in jobs if job.size < operation.large]
     if (workers := min(threads, len(small))) > 1:
         executor = futures.ThreadPoolExecutor(workers)
@@ -64,7 +67,9 @@ def _failure(job: Job, error: BaseException) -> Outcome:
     return Outcome(job, error=f"{'standard input' if job.source == PIPE else job.source}: {reason}")
 
 
-def _on_executor(executor: futures.Executor, operation: Any, jobs: list[Job], threads: int, workers: int) -> Iterator[Outcome]:
+def _on_executor(
+    executor: futures.Executor, operation: Any, jobs: list[Job], threads: int, workers: int
+) -> Iterator[Outcome]:
     chunks = _chunks(jobs, min(CHUNK_FILES, len(jobs) // (8 * workers)))
     running: dict[futures.Future[list[Outcome]], list[Job]] = {}
     while True:
@@ -111,9 +116,3 @@ def _on_cluster(operation: Operation, jobs: list[Job], threads: int, address: st
 
 def _itself(operation: Operation) -> Operation:
     return operation
-
-
-def available_cores() -> int:
-    import os
-
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,20 +1,16 @@
 """A job's input and output: files, or the standard streams."""
 
-import contextlib
 import io
-import mmap
 import os
 import sys
 import threading
 import time
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from pcacodec.atomic import Writer, write_atomically
 from pcacodec.batch.plan import PIPE, Target
 from pcacodec.errors import PcaCodecError
-
-MAP_FROM = 1 << 24  # bytes
 
 _writing: set[int] = set()  # the threads that have a partial file
 _exiting = threading.Event()
@@ -29,15 +25,6 @@ def open_source(path: Path) -> BinaryIO:
         return file
     with file:
         return io.BytesIO(file.read())
-
-
-def read_source(path: Path) -> bytes:
-    """A large file is mapped, so that its header or a region costs only the bytes that it needs."""
-    with open_source(path) as file:
-        if not isinstance(file, io.BytesIO) and os.fstat(file.fileno()).st_size >= MAP_FROM:
-            with contextlib.suppress(OSError):  # some file systems cannot map
-                return cast(bytes, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        return file.read()
 
 
 def store(target: Target, content: bytes | Writer) -> None:

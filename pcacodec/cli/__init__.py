@@ -1,12 +1,16 @@
 """The command line. Each command is the attribute `command` of the module that has its name, imported when it runs."""
 
+import contextlib
+import gc
 import importlib
+import logging
 import os
 import sys
 from typing import Any
 
 import click
 
+from pcacodec import __version__
 from pcacodec.cli import console
 from pcacodec.errors import PcaCodecError, describe_error
 
@@ -28,6 +32,7 @@ EXAMPLES = console.examples(
 )
 COMPLETION = '\b\nShell completion (or zsh_source, fish_source):\n  eval "$(_PCACODEC_COMPLETE=bash_source pcacodec)"'
 INTERRUPTED, PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
+GC_THRESHOLD = 200_000  # importing numba makes many objects and no garbage; the default, 700, scans them over and over
 
 
 class Commands(click.Group):
@@ -68,10 +73,25 @@ class Commands(click.Group):
     epilog=f"{EXAMPLES}\n\n{COMPLETION}",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-@click.version_option(package_name="pcacodec", message="%(prog)s %(version)s")
+@click.version_option(__version__, message="%(prog)s %(version)s")
 def group() -> None:
     """An image codec that you can train on your own collection."""
 
 
 def main() -> None:
-    group(prog_name="pcacodec")
+    """Run as a process of its own, which allows what a library must not do."""
+    if sys.argv[1:2] in (["encode"], ["decode"], ["verify"], ["info"]):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # files and tiles are already spread over the cores
+    logging.captureWarnings(True)  # libraries' remarks on odd files: what matters is raised, or is in a note
+    logging.getLogger().addHandler(logging.NullHandler())
+    gc.set_threshold(GC_THRESHOLD)
+    try:
+        group(prog_name="pcacodec")
+    except SystemExit as ending:
+        if ending.code == INTERRUPTED and (storage := sys.modules.get("pcacodec.batch.storage")):
+            with contextlib.suppress(KeyboardInterrupt):
+                storage.finish_writing()
+            os._exit(INTERRUPTED)  # Python would wait for the threads that are still coding
+        raise
+    finally:
+        gc.freeze()  # spares the exit a last collection

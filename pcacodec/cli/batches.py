@@ -43,7 +43,12 @@ def checked_paths(paths: Sequence[Path], scheduler: str | None) -> list[Path]:
 
 
 def checked_output(
-    text: str | None, paths: list[Path], suffixes: Collection[str], force: bool, skip_existing: bool, scheduler: str | None
+    text: str | None,
+    paths: list[Path],
+    suffixes: Collection[str],
+    force: bool,
+    skip_existing: bool,
+    scheduler: str | None,
 ) -> "Output":
     """-o names a file if there is one input and the name has a suffix; else it names a folder."""
     from pcacodec.batch.plan import PIPE, Output
@@ -75,7 +80,9 @@ def load_model(path: Path | None) -> "Model | None":
     return None if path is None else Model.load(path)
 
 
-def carry_out(plan: "Plan", operation: "Operation", verb: str, threads: int | None, scheduler: str | None) -> list["Outcome"]:
+def carry_out(
+    plan: "Plan", operation: "Operation", verb: str, threads: int | None, scheduler: str | None
+) -> list["Outcome"]:
     """The jobs that succeeded, in the order of their names. The others are added to the plan's failures."""
     from pcacodec.batch.run import run
 
@@ -114,7 +121,9 @@ def conclude(plan: "Plan", summary: list[str], other_kind: str, on_stdout: bool 
     if plan.existing:
         summary.append(f"skipped {console.count(len(plan.existing), 'file')} already done")
     if plan.others and (summary or not plan.failures):
-        summary.append(f"skipped {console.count(plan.others, 'file')} that {'is' if plan.others == 1 else 'are'} not {other_kind}")
+        summary.append(
+            f"skipped {console.count(plan.others, 'file')} that {'is' if plan.others == 1 else 'are'} not {other_kind}"
+        )
     if plan.failures and (summary or len(plan.failures) > 1):
         summary.append(f"{len(plan.failures):,} failed")
     if summary and not console.is_quiet():

@@ -66,7 +66,12 @@ def command(
     paths = batches.checked_paths(paths, scheduler)
     place = batches.checked_output(output, paths, SUFFIXES, force, skip_existing, scheduler)
     suffix = format and f".{format}"
-    if place.path and place.path != PIPE and not place.is_folder and not (place.path.exists() and not place.path.is_file()):
+    if (
+        place.path
+        and place.path != PIPE
+        and not place.is_folder
+        and not (place.path.exists() and not place.path.is_file())
+    ):
         named = SUFFIXES.get(place.path.suffix.lower())
         if not (named or suffix):
             raise click.UsageError(f"-o {output} names no image format; end it in .png or .tif, or give --format.")

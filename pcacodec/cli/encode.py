@@ -75,9 +75,11 @@ def command(
 
 
 def _sizes(done: list["Outcome"]) -> str:
-    before, after, pixels = (sum(getattr(one.result, name) for one in done) for name in ("source_size", "size", "pixels"))
-    what = f"{done[0].job.source} -> {done[0].job.targets[0].path}" if len(done) == 1 else console.count(len(done), "file")
-    return f"{what}: {console.file_size(before)} to {console.file_size(after)} ({after / before:.1%}, {8 * after / pixels:.2f} bpp)"
+    job, reports = done[0].job, [outcome.result for outcome in done]
+    before, after = sum(report.source_size for report in reports), sum(report.size for report in reports)
+    bpp = 8 * after / sum(report.pixels for report in reports)
+    what = f"{job.source} -> {job.targets[0].path}" if len(done) == 1 else console.count(len(done), "file")
+    return f"{what}: {console.file_size(before)} to {console.file_size(after)} ({after / before:.1%}, {bpp:.2f} bpp)"
 
 
 def _losses(reports: list["Report"]) -> list[str]:

@@ -16,7 +16,9 @@ EXAMPLES = console.examples("pcacodec verify archive/", "pcacodec verify archive
 @options.threads
 @batches.scheduler
 @options.quiet
-def command(paths: list[Path], model: Path | None, max_bytes: int | None, threads: int | None, scheduler: str | None) -> None:
+def command(
+    paths: list[Path], model: Path | None, max_bytes: int | None, threads: int | None, scheduler: str | None
+) -> None:
     """Check that .pca files are whole.
 
     Every file is decoded, with the model that it names, and every checksum is tested. Nothing is written.

@@ -33,9 +33,7 @@ def find_images(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
     return [found.path for found in search.files]
 
 
-def find_files(
-    paths: Iterable[str | os.PathLike[str]], suffixes: Collection[str], kind: str
-) -> Search:
+def find_files(paths: Iterable[str | os.PathLike[str]], suffixes: Collection[str], kind: str) -> Search:
     """Search folders for names with these suffixes, in any case."""
     search = Search()
     for path in dict.fromkeys(map(Path, paths)):

@@ -83,7 +83,9 @@ class Picture:
         """Lossy coding may overshoot the largest value that the source's format allowed."""
         if "maxval" not in self.metadata or self.samples.max() <= self.json("maxval"):
             return self
-        return replace(self, samples=self.samples.clip(max=self.json("maxval")))
+        samples, maxval = self.samples.copy(), self.json("maxval")
+        samples[samples > maxval] = maxval - (maxval == self.nodata)
+        return replace(self, samples=samples)
 
     def require(self, *types: str, channels: tuple[int, ...], pages: bool = False, colour: str = "") -> np.ndarray:
         """The pages, in native byte order, if a format with these abilities holds them."""

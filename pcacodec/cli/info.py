@@ -1,0 +1,113 @@
+"""pcacodec info"""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pcacodec.cli import console, options
+from pcacodec.errors import PcaCodecError, describe_error
+
+EXAMPLES = console.examples("pcacodec info photo.png.pca", "pcacodec info model.pcam", "pcacodec info *.pca --json")
+Rows = dict[str, Any]
+
+
+@click.command("info", epilog=EXAMPLES)
+@click.argument("paths", nargs=-1, required=True, metavar="FILE...", type=options.PATH_OR_PIPE)
+@options.as_json
+@options.quiet
+def command(paths: list[Path], as_json: bool) -> None:
+    """Describe .pca files and models, without decoding them.
+
+    With --json, one FILE gives one object, and several give a list of them.
+    """
+    from pcacodec.files.find import find_files
+
+    search = find_files(paths, (".pca", ".pcam"), ".pca files or models")
+    descriptions, failures = [], search.problems
+    for found in search.files:
+        try:
+            descriptions.append({"file": str(found.path)} | _describe(found.path))
+        except (PcaCodecError, OSError) as error:
+            reason = describe_error(error)
+            failures.append(reason if str(found.path) in reason else f"{found.path}: {reason}")
+    is_single = len(paths) == 1 and not paths[0].is_dir()
+    if as_json and (descriptions or not is_single):
+        print(json.dumps(descriptions[0] if is_single else descriptions, indent=2))
+    elif descriptions:
+        print("\n\n".join(map(_as_text, descriptions)))
+    for failure in failures:
+        console.complain(failure)
+    click.get_current_context().exit(1 if failures else 0)
+
+
+def _describe(path: Path) -> dict[str, Any]:
+    from pcacodec.batch.storage import open_source
+    from pcacodec.model import SUFFIX, Model
+    from pcacodec.model.file import MAGIC
+    from pcacodec.stream.info import info
+
+    with open_source(path) as file:
+        start = file.read(len(MAGIC))
+        source = path if path.is_file() and str(path) != "-" else start + file.read()
+    if start != MAGIC and path.suffix.lower() != SUFFIX:
+        return {"kind": "image"} | info(source)
+    model = Model.load(source) if isinstance(source, Path) else Model.from_bytes(source)
+    description = {"kind": "model", "id": model.id, "coder": model.coder, "bytes": model.size, "notes": model.notes}
+    description["arrays"] = {name: list(array.shape) for name, array in model.arrays.items()}
+    if "classic.variances" in model.arrays:
+        description["variances"] = model.arrays["classic.variances"].tolist()
+    return description
+
+
+def _as_text(description: dict[str, Any]) -> str:
+    rows = _model_rows(description) if description["kind"] == "model" else _image_rows(description)
+    rows = {name: value for name, value in rows.items() if value not in (None, "")}
+    width = max(map(len, rows))
+    lines = [description["file"], *(f"  {name:{width}}  {value}" for name, value in rows.items())]
+    if classic := description.get("classic"):
+        lines += ["", f"  {'output':>6}  {'variance':>10}  bits"]
+        lines += [f"  {n:6}  {one['variance']:10g}  {one['bits']:4}" for n, one in enumerate(classic["outputs"], 1)]
+    if variances := description.get("variances"):
+        lines += [
+            "",
+            f"  {'output':>6}  {'variance':>10}",
+            *(f"  {n:6}  {v:10.1f}" for n, v in enumerate(variances, 1)),
+        ]
+    return console.printable("\n".join(lines))
+
+
+def _image_rows(file: dict[str, Any]) -> Rows:
+    import numpy as np
+
+    raw_size = math.prod(file["shape"]) * np.dtype(file["dtype"]).itemsize
+    channels = console.count(file["channels"], "channel") + " (the last is alpha)" * file["alpha"]
+    pages = f", {console.count(file['pages'], 'page')}" * (file["pages"] > 1)
+    loss = ["lossless"] if file["lossless"] else ["lossy"]
+    loss += [f"step {file['step']:.4g}"] if file["step"] else []
+    loss += [f"no error above {file['max_error']:g}"] if file["max_error"] else []
+    origin = f" (built-in {file['builtin_model']})" if file["builtin_model"] else " (embedded)" * file["model_embedded"]
+    return {
+        "image": f"{file['width']} x {file['height']}, {channels}{pages}, {file['dtype']}, axes {file['axes']}",
+        "size": f"{console.count(file['bytes'], 'byte')}, {file['bpp']:.3f} bpp, {raw_size / file['bytes']:.1f}:1",
+        "coder": ", ".join(file["coders"]),
+        "loss": ", ".join(loss),
+        "exact channels": ", ".join(map(str, file["exact_channels"])),
+        "nodata": file["nodata"],
+        "model": file["model"] + origin if file["model"] else "none needed",
+        "tiles": f"{file['tiles']:,} of up to {file['tile'][1]} x {file['tile'][0]}",
+        "metadata": ", ".join(f"{name} ({console.file_size(size)})" for name, size in file["metadata"].items()),
+        "bits a block": file.get("classic", {}).get("bits_per_block"),
+        "format": file["format"],
+    }
+
+
+def _model_rows(model: dict[str, Any]) -> Rows:
+    weights = sum(math.prod(shape) for name, shape in model["arrays"].items() if name != "trained_on")
+    rows = {"model": model["id"], "coder": model["coder"]}
+    rows["size"] = f"{console.file_size(model['bytes'])}, {console.count(weights, 'weight')}"
+    if masks := model["arrays"].get("classic.masks"):
+        rows["masks"] = f"{masks[0]}, of {masks[-1]} inputs each"
+    return rows | {name.replace("_", " "): value for name, value in model["notes"].items() if name not in rows}
