@@ -20,7 +20,7 @@ _LOW = 1 << 31
 
 
 def cumulative(weights: np.ndarray) -> np.ndarray:
-    """Rows of starts, uint16, from rows of integer weights below 2**40. Each row ends in a zero and has a non-zero.
+    """Rows of starts, uint16, from rows of integer weights below 2**40, not all zero.
 
     A token of weight zero cannot occur, and every other one can.
     """

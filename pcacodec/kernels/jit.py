@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching
+from numba.core.types.misc import unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,12 +30,20 @@ def kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Compile a function that only kernels call. It counts no references, so it cannot allocate or return arrays."""
-    return cast(Function, numba.njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True)(function))
+    return _for_kernels(function)
 
 
 def inline(function: Function) -> Function:
     """Compile a small routine that is always merged into its caller."""
-    return cast(Function, numba.njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True, forceinline=True)(function))
+    return _for_kernels(function, forceinline=True)
+
+
+def _for_kernels(function: Function, **options: bool) -> Function:
+    dispatcher = numba.njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True, **options)(function)
+    template = dispatcher.get_call_template
+    # Left alone, numba compiles a copy for each constant that a caller passes.
+    dispatcher.get_call_template = lambda arguments, named: template(tuple(map(unliteral, arguments)), named)
+    return cast(Function, dispatcher)
 
 
 @functools.cache

@@ -111,10 +111,11 @@ def load(context: Any, builder: Any, kinds: Any, array: Any, index: Any, _: Any)
 @_primitive(lambda array, index, value: types.none)
 def store(context: Any, builder: Any, kinds: Any, array: Any, index: Any, value: Any) -> Any:
     """store(array, index, value): a vector of the array's type, or a scalar cast to it."""
-    if not isinstance(kinds[2], Vector):
-        value = _broadcast(builder, context.cast(builder, value, kinds[2], kinds[0].dtype), 1)
-    assert value.type.element == context.get_data_type(kinds[0].dtype), f"cannot store {kinds[2]} in {kinds[0]}"
-    address = _address(context, builder, kinds, array, index, value.type.count)
+    if isinstance(kinds[2], Vector):
+        assert value.type.element == context.get_data_type(kinds[0].dtype), f"cannot store {kinds[2]} in {kinds[0]}"
+    else:
+        value = context.cast(builder, value, kinds[2], kinds[0].dtype)
+    address = _address(context, builder, kinds, array, index, getattr(kinds[2], "lanes", 1))
     builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
     return context.get_dummy_value()
 
@@ -200,19 +201,23 @@ def add_saturated(context: Any, builder: Any, kinds: Any, first: Any, second: An
     return _call(builder, f"{_family(kinds[0].element)}add.sat", first.type, first, second)
 
 
-@_primitive(lambda vector: vector.element)
-def total(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
-    """The sum of the lanes, in their own type. Their number is a power of two."""
-    add = builder.fadd if _family(kinds[0].element) == "f" else builder.add
+def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
     while (half := vector.type.count // 2) > 0:
-        vector = add(*(_shuffle(builder, vector, vector, range(start, start + half)) for start in (0, half)))
+        vector = combine(*(_shuffle(builder, vector, vector, range(start, start + half)) for start in (0, half)))
     return builder.extract_element(vector, _I32(0))
 
 
 @_primitive(lambda vector: vector.element)
+def total(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
+    """The sum of the lanes, in their own type. Their number is a power of two."""
+    return _fold(builder, vector, builder.fadd if _family(kinds[0].element) == "f" else builder.add)
+
+
+@_primitive(lambda vector: vector.element)
 def least(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
-    """The smallest of the integer lanes."""
-    return _call(builder, f"vector.reduce.{_family(kinds[0].element)}min", vector.type.element, vector)
+    """The smallest of the lanes. Their number is a power of two."""
+    family = _family(kinds[0].element)
+    return _fold(builder, vector, lambda a, b: builder.select(_compare(builder, family, "<", a, b), a, b))
 
 
 @_primitive(lambda mask: types.int64)

@@ -1,0 +1,36 @@
+"""Bytes to a tile."""
+
+import numpy as np
+
+from pcacodec.coders.adaptive.bank import bank_number, unpacked
+from pcacodec.coders.adaptive.canvas import canvases
+from pcacodec.coders.adaptive.edges import finish_plane
+from pcacodec.coders.adaptive.header import read_header
+from pcacodec.coders.adaptive.layout import MAX_CHANNELS, MAX_SIDE
+from pcacodec.coders.adaptive.planes import masks_of, new_planes, to_samples
+from pcacodec.coders.adaptive.restore import restore
+from pcacodec.coders.adaptive.syntax import NO_PLAN, NO_SYMBOLS, code_plane
+from pcacodec.coders.adaptive.tile import begin_plane, first_cells
+from pcacodec.errors import DamagedFileError
+from pcacodec.model import Model
+
+
+def decode_tile(payload: bytes, out: np.ndarray, step: int, model: Model) -> None:
+    """Fill `out`, an (H, W, C) array of uint8 or uint16. `step` is in 1/256 of a sample."""
+    height, width, channels = out.shape
+    if max(height, width) > MAX_SIDE or channels > MAX_CHANNELS:
+        raise DamagedFileError("a tile is too large for the adaptive coder")
+    header, start = read_header(payload, channels)
+    data = np.frombuffer(bytes(payload[start:]), np.uint8)
+    planes = new_planes(height, width, channels)
+    with canvases.borrow() as canvas:
+        for plane in range(channels):
+            bank = unpacked(model, bank_number(model, plane))
+            begin_plane(canvas, planes, width, header, plane)
+            code_plane(bank, canvas, data, NO_PLAN, NO_SYMBOLS)
+            finish_plane(bank, canvas, planes[plane])
+            if plane == 0 and header.strengths:
+                cells = first_cells(canvas)
+    if header.strengths:
+        restore(planes, width, cells, header, model)
+    to_samples(planes, header, masks_of(header.rotation, channels, model), step, out)

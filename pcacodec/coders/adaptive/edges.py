@@ -1,0 +1,87 @@
+"""The edge filter: spreads the small jump that quantization leaves between two leaves over the samples beside it."""
+
+import numpy as np
+
+from pcacodec.coders.adaptive.canvas import LANES, LEAF_SIZE, ORIGIN, STRIDE, cell_index, copy_rows
+from pcacodec.coders.adaptive.contexts import density_of
+from pcacodec.coders.adaptive.layout import EDGE_TAPS, HEIGHT, MAX_SAMPLE, WIDTH
+from pcacodec.kernels.jit import inline, kernel
+from pcacodec.kernels.records import Record
+from pcacodec.kernels.vector import Lanes, at, bit_length, convert, load, pick, store, where, wide
+
+REACH = EDGE_TAPS // 2
+QUIET_DENSITY = 96  # of the two leaves together
+
+
+@inline
+def edge_class(before: int, after: int, sides: np.ndarray) -> int:
+    """From the cells on either side: the leaves' lengths across the edge, and whether both have few outputs."""
+    size_before, size_after = bit_length(min(at(sides, before & 15), 32)), bit_length(min(at(sides, after & 15), 32))
+    return 8 * (size_before - 3) + 2 * (size_after - 3) + (density_of(before) + density_of(after) < QUIET_DENSITY)
+
+
+@inline
+def jump_at(canvas: Record, before2: Lanes, before: Lanes, after: Lanes, after2: Lanes) -> Lanes:
+    """The jump that the slopes on both sides do not explain. Past two quanta it fades, being more likely real."""
+    jump = (convert(after - before, np.int32) * 3 - convert(after2 - before2, np.int32)) >> 1
+    limit = (2 << canvas.precision) - 1
+    room = max(min(((abs(jump) - limit) >> 1) * -1 + limit, limit), 0)
+    return convert(min(max(jump, room * -1), room), np.int16)
+
+
+@inline
+def _nudge(plane: np.ndarray, index: int, change: Lanes) -> None:
+    store(plane, index, min(max(load(plane, index, 16) + ((change + 64) >> 7), -MAX_SAMPLE), MAX_SAMPLE))
+
+
+@inline
+def jumps_down(canvas: Record, index: int) -> Lanes:
+    """The jumps across a vertical edge, in four rows."""
+    plane = canvas.decoded
+    upper = pick(load(plane, index - 2, 4), load(plane, index + STRIDE - 2, 4), _JOINED)
+    lower = pick(load(plane, index + 2 * STRIDE - 2, 4), load(plane, index + 3 * STRIDE - 2, 4), _JOINED)
+    return jump_at(
+        canvas,
+        pick(upper, lower, _FIRST),
+        pick(upper, lower, _SECOND),
+        pick(upper, lower, _THIRD),
+        pick(upper, lower, _FOURTH),
+    )
+
+
+_JOINED = tuple(range(8))
+_FIRST, _SECOND, _THIRD, _FOURTH = (tuple(range(start, 16, 4)) for start in range(4))
+
+
+@kernel
+def finish_plane(bank: Record, canvas: Record, out: np.ndarray) -> None:
+    """Filter every leaf's left edge, then every leaf's top edge, and copy the plane out."""
+    plane, leaves = canvas.decoded, canvas.leaves
+    for leaf in range(0, canvas.leaf_count * LEAF_SIZE, LEAF_SIZE):
+        x, top = wide(at(leaves, leaf)), wide(at(leaves, leaf + 1))
+        if 0 < x < canvas.width - 1:
+            for y in range(top, min(top + at(HEIGHT, at(leaves, leaf + 2)), canvas.height), 4):
+                cell, index = cell_index(canvas.plane, x, y), ORIGIN + y * STRIDE + x
+                kind = edge_class(wide(at(canvas.cells, cell - 1)), wide(at(canvas.cells, cell)), WIDTH)
+                ramp, jumps = load(bank.ramps, kind * EDGE_TAPS, EDGE_TAPS), jumps_down(canvas, index)
+                for row in range(4):
+                    _nudge(plane, index + row * STRIDE - REACH, ramp * jumps[row])
+    for leaf in range(0, canvas.leaf_count * LEAF_SIZE, LEAF_SIZE):
+        x, y = wide(at(leaves, leaf)), wide(at(leaves, leaf + 1))
+        end = min(x + at(WIDTH, at(leaves, leaf + 2)), canvas.width) if 0 < y < canvas.height - 1 else 0
+        while x < end:
+            above = wide(at(canvas.cells, cell_index(canvas.plane, x, y - 1)))
+            kind = edge_class(above, wide(at(canvas.cells, cell_index(canvas.plane, x, y))), HEIGHT)
+            run, index = min(at(WIDTH, above & 15), end - x, 16), ORIGIN + y * STRIDE + x
+            jumps = jump_at(
+                canvas,
+                load(plane, index - 2 * STRIDE, 16),
+                load(plane, index - STRIDE, 16),
+                load(plane, index, 16),
+                load(plane, index + STRIDE, 16),
+            )
+            jumps = where(load(LANES, 0, 16) < run, jumps, 0)
+            for tap in range(EDGE_TAPS):
+                _nudge(plane, index + (tap - REACH) * STRIDE, jumps * at(bank.ramps, kind * EDGE_TAPS + tap))
+            x += run
+    copy_rows(plane, ORIGIN, STRIDE, out, 0, out.shape[1], canvas.height, canvas.width)

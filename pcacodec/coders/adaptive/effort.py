@@ -1,0 +1,75 @@
+"""How hard the encoder searches, and the scratch record that it searches in."""
+
+from typing import NamedTuple
+
+from pcacodec.coders.adaptive.analysis import HIDDEN, MAX_FEATURES, SCORES, TEXTURES
+from pcacodec.coders.adaptive.canvas import BLOCK_STRIDE, PLANE
+from pcacodec.coders.adaptive.layout import MAX_OUTPUTS, MAX_SIDE, SHAPES
+from pcacodec.kernels import records
+
+
+class Effort(NamedTuple):
+    """Margins are in the shortlister's units: the logarithm of odds."""
+
+    split_margin: float  # ways to split a block are tried if they score within this of the best
+    network_margin: float  # and so are networks...
+    shortlist: int  # ...up to this many
+    finalists: int  # how many of those, by an estimate of their cost, are really quantized
+    passes: int  # of the trellis, each with the scales that the one before gave
+    both_ways: bool  # whether a block is tried both with and without its guide
+    restore: bool  # whether the restoring filter is used
+
+
+EFFORTS = {
+    "fast": Effort(0.0, 0.0, 1, 1, 1, False, False),
+    "default": Effort(1.0, 2.0, 4, 1, 1, False, False),
+    "best": Effort(3.5, 5.0, 16, 4, 2, True, True),
+}
+BIT_COST = 0.32  # the squared error, in squared quanta, that is worth one bit
+
+RUN = MAX_OUTPUTS + 32
+SLOTS = 2 * SCORES
+DEPTHS = 9
+SURVEY_SIZE = 1 << 24
+
+SEARCH = records.layout(
+    split_margin="f4",
+    network_margin="f4",
+    shortlist="i8",
+    finalists="i8",
+    passes="i8",
+    both_ways="i8",
+    bit_cost="f4",
+    per_quantum="f4",  # one over the plane's quantum
+    planned="i8",
+    error="f8",  # of the plane so far, in squared quanta
+    # The shortlister's.
+    sums=("i4", (17, 17, 4)),  # of each direction's differences over the cells above and left of a corner of the root
+    cell_sums=("i4", (4, 16)),
+    textures=("i4", TEXTURES),
+    features=("i2", TEXTURES + MAX_FEATURES),
+    hidden=("i2", HIDDEN),
+    scores=("f4", (2, SCORES)),
+    # A leaf's. Each network that is tried has a slot.
+    target=("i2", (2, BLOCK_STRIDE)),  # the block less its offsets
+    residual=("i2", BLOCK_STRIDE),
+    estimates=("f4", SLOTS),
+    unreached=("f4", SLOTS),  # the energy that lies outside the measured outputs
+    slots=("i4", (SLOTS, 4)),  # network, guided, the estimate's last, how many outputs were measured
+    measured=("f4", (SLOTS, RUN)),  # outputs before quantization, in quanta
+    # The trellis's.
+    trial=("i2", RUN),
+    classes=("i4", RUN),
+    decisions=("i4", RUN),
+    # The best way to code a block so far, at each depth, while another is tried.
+    saved=("i2", (DEPTHS, BLOCK_STRIDE)),
+    saved_cells=("u4", (DEPTHS, 17 * 16)),
+    source=PLANE,
+    plan=("i2", 2 * MAX_SIDE * MAX_SIDE),
+    # For training: every period-th block of each shape is searched in full, and logged.
+    periods=("i8", len(SHAPES)),
+    visits=("i8", len(SHAPES)),
+    surveyed="i8",
+    survey=("f4", SURVEY_SIZE),
+)
+searches = records.Pool(SEARCH)

@@ -1,0 +1,118 @@
+"""A tile to bytes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pcacodec.coders.adaptive.analysis import analysis_of
+from pcacodec.coders.adaptive.bank import bank_number, unpacked
+from pcacodec.coders.adaptive.canvas import canvases, load_plane
+from pcacodec.coders.adaptive.channels import to_planes
+from pcacodec.coders.adaptive.edges import finish_plane
+from pcacodec.coders.adaptive.effort import BIT_COST, EFFORTS, Effort, searches
+from pcacodec.coders.adaptive.header import RESTORED_PLANES, Header, write_header
+from pcacodec.coders.adaptive.layout import MAX_CHANNELS, QUANTUM_PER_STEP
+from pcacodec.coders.adaptive.planes import to_samples
+from pcacodec.coders.adaptive.restore import filter_of, restore
+from pcacodec.coders.adaptive.search import search_plane
+from pcacodec.coders.adaptive.syntax import NO_DATA, code_plane
+from pcacodec.coders.adaptive.tile import begin_plane, first_cells
+from pcacodec.kernels.entropy import pack
+from pcacodec.kernels.records import Record
+from pcacodec.model import Model
+
+_MOST_ERROR = 0.6  # squared quanta a sample; quantization alone leaves about 0.25
+
+
+class CodedPlane(NamedTuple):
+    """A plane just coded. Its records hold until the next one, and the canvas is not yet filtered."""
+
+    number: int
+    canvas: Record
+    search: Record
+    symbols: np.ndarray
+    entries: np.ndarray  # each symbol's token, as a place among the bank's rows
+
+
+def quantum_of(step: float) -> float:
+    return step * QUANTUM_PER_STEP
+
+
+def encode_tile(
+    samples: np.ndarray, step: int, effort: str, model: Model, decoded: np.ndarray | None = None
+) -> bytes | None:
+    """Code (H, W, C) uint8 or uint16 samples with a step in 1/256 of a sample, and fill `decoded` if it is given.
+
+    Returns None if the step is too fine for this tile in 16-bit arithmetic.
+    """
+    width, settings = samples.shape[1], EFFORTS[effort]
+    if samples.shape[2] > MAX_CHANNELS or (converted := to_planes(samples, quantum_of(step / 256), model)) is None:
+        return None
+    planes, header, masks = converted
+    originals = planes[:RESTORED_PLANES].copy() if settings.restore and model.derived(filter_of) else None
+    symbols, error = [], 0.0
+    for coded in code_planes(
+        planes, width, header, settings, model, finish=decoded is not None or originals is not None
+    ):
+        symbols.append(coded.symbols)
+        error += coded.search["error"]
+        if coded.number == 0 and originals is not None:
+            cells = first_cells(coded.canvas)
+    if error > _MOST_ERROR * (samples.size + 256 * len(planes)):
+        return None
+    if originals is not None:
+        header = header._replace(strengths=_best_strengths(originals, planes, width, cells, header, model))
+    if decoded is not None:
+        if header.strengths:
+            restore(planes, width, cells, header, model)
+        to_samples(planes, header, masks, step, decoded)
+    return write_header(header) + pack(np.concatenate(symbols)).tobytes()
+
+
+def code_planes(
+    planes: np.ndarray,
+    width: int,
+    header: Header,
+    effort: Effort,
+    model: Model,
+    *,
+    finish: bool = True,
+    survey: tuple[np.ndarray | int, np.ndarray | int] = (0, 0),
+) -> Iterator[CodedPlane]:
+    """Code each plane in turn. With `finish`, each is replaced by what it decodes to; the guide always is.
+
+    `survey` gives, for each shape, the period at which blocks are logged and the count to start from.
+    """
+    with canvases.borrow() as canvas, searches.borrow() as search:
+        for name in Effort._fields[:-1]:
+            search[name] = getattr(effort, name)
+        search["bit_cost"], (search["periods"], search["visits"]) = BIT_COST, survey
+        for plane in range(len(planes)):
+            number = bank_number(model, plane)
+            bank = unpacked(model, number)
+            begin_plane(canvas, planes, width, header, plane)
+            load_plane(planes[plane], planes.shape[1], width, search["source"])
+            search_plane(bank, analysis_of(model, number), canvas, search)
+            symbols = np.empty((2, search["planned"]), np.int64)
+            code_plane(bank, canvas, NO_DATA, search["plan"][: search["planned"]], symbols)
+            yield CodedPlane(plane, canvas, search, *symbols)
+            if finish or (plane == 0 and len(planes) > 1):
+                finish_plane(bank, canvas, planes[plane])
+
+
+def _best_strengths(
+    originals: np.ndarray, planes: np.ndarray, width: int, cells: np.ndarray, header: Header, model: Model
+) -> list[int]:
+    """The restoring filter's strength for each plane, by least squares; none if it gains too little for its time."""
+    before = planes[: len(originals)]
+    after = before.copy()
+    restore(after, width, cells, header._replace(strengths=[8] * len(after)), model)
+    strengths, gain, whole = [], 0.0, 0.0
+    for plane, precision in enumerate(header.precisions[: len(after)]):
+        error, change = ((other[plane] - before[plane])[:, :width] / 2.0**precision for other in (originals, after))
+        along, squares = np.einsum("ij,ij", error, change), np.einsum("ij,ij", change, change)
+        strengths.append(strength := int(np.clip(round(8 * along / max(squares, 1e-9)), 0, 15)))
+        gain += strength / 4 * along - (strength / 8) ** 2 * squares
+        whole += np.einsum("ij,ij", error, error)
+    return strengths if gain > 0.002 * whole + BIT_COST * 4 * len(strengths) else []

@@ -1,0 +1,95 @@
+"""The bits that open a tile: its channel masks, and how each plane is scaled and filtered."""
+
+from typing import NamedTuple
+
+from pcacodec.coders.adaptive.layout import FINEST
+from pcacodec.errors import DamagedFileError
+
+MAX_REFLECTIONS = 64
+RESTORED_PLANES = 3
+
+
+class Rotation(NamedTuple):
+    """Channel masks: the model's or the channels themselves, turned by reflections."""
+
+    from_model: bool = False
+    bits: int = 0  # of a reflection's components, after the point
+    reflections: tuple[tuple[int, ...], ...] = ()  # the i-th has a component for each channel after the i-th
+
+
+class Header(NamedTuple):
+    rotation: Rotation
+    precisions: list[int]
+    offsets: list[int]  # removed from each plane, in fours of quanta
+    strengths: list[int]  # of the restoring filter on the first planes, in eighths; empty without it
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.digits: list[str] = []
+
+    def bits(self, value: int, count: int) -> None:
+        self.digits.append(f"{value:0{count}b}")
+
+    def number(self, value: int) -> None:
+        self.bits(value + 1, 2 * (value + 1).bit_length() - 1)
+
+
+class _Reader:
+    def __init__(self, payload: bytes) -> None:
+        self._payload, self._pending, self._count, self.taken = payload, 0, 0, 0
+
+    def bits(self, count: int) -> int:
+        while self._count < count:
+            if self.taken == len(self._payload):
+                raise DamagedFileError("a tile's header is cut short")
+            self._pending, self._count = self._pending << 8 | self._payload[self.taken], self._count + 8
+            self.taken += 1
+        self._count -= count
+        value, self._pending = divmod(self._pending, 1 << self._count)
+        return value
+
+    def number(self, largest: int) -> int:
+        zeros = 0
+        while not self.bits(1) and zeros < 32:
+            zeros += 1
+        if (value := (1 << zeros) + self.bits(zeros) - 1) > largest:
+            raise DamagedFileError("a tile's header is invalid")
+        return value
+
+
+def write_header(header: Header) -> bytes:
+    out, rotation = _Writer(), header.rotation
+    if len(header.offsets) > 1:
+        out.bits(rotation.from_model, 1)
+        out.number(len(rotation.reflections))
+    if rotation.reflections:
+        out.bits(rotation.bits, 4)
+    for reflection in rotation.reflections:
+        for component in reflection:
+            out.bits(component + (1 << rotation.bits), rotation.bits + 1)
+    for precision, offset in zip(header.precisions, header.offsets, strict=True):
+        out.number(FINEST - precision)
+        out.number(2 * abs(offset) - (offset > 0))
+    out.bits(bool(header.strengths), 1)
+    for strength in header.strengths:
+        out.bits(strength, 4)
+    digits = "".join(out.digits)
+    return (int(digits, 2) << -len(digits) % 8).to_bytes(-(-len(digits) // 8))
+
+
+def read_header(payload: bytes, channels: int) -> tuple[Header, int]:
+    """The header and its length in bytes."""
+    source, rotation = _Reader(payload), Rotation()
+    if channels > 1:
+        from_model, count = bool(source.bits(1)), source.number(min(channels - 1, MAX_REFLECTIONS))
+        bits = source.bits(4) if count else 0
+        reflections = (tuple(source.bits(bits + 1) - (1 << bits) for _ in range(i + 1, channels)) for i in range(count))
+        rotation = Rotation(from_model, bits, tuple(reflections))
+    precisions, offsets = [], []
+    for _ in range(channels):
+        precisions.append(FINEST - source.number(FINEST))
+        code = source.number(1 << 23)
+        offsets.append((code + 1) // 2 if code & 1 else -code // 2)
+    strengths = [source.bits(4) for _ in range(min(channels, RESTORED_PLANES))] if source.bits(1) else []
+    return Header(rotation, precisions, offsets, strengths), source.taken

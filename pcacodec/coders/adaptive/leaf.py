@@ -1,0 +1,262 @@
+"""The search for one leaf: estimate each shortlisted network's cost, quantize the finalists, and keep the cheapest."""
+
+import numpy as np
+
+from pcacodec.coders.adaptive.analysis import SCORES
+from pcacodec.coders.adaptive.canvas import BLOCK_STRIDE, LANES, STRIDE, Block, copy_rows, corner_of
+from pcacodec.coders.adaptive.contexts import Context, last_row, mark_leaf, set_priors
+from pcacodec.coders.adaptive.effort import RUN
+from pcacodec.coders.adaptive.layout import HEIGHT, LAST_TOKEN, LOG_AREA, MAX_NETWORKS, MAX_OUTPUTS, WIDTH
+from pcacodec.coders.adaptive.reconstruct import place_block, prepare, synthesize
+from pcacodec.coders.adaptive.shortlist import rough_log2
+from pcacodec.coders.adaptive.trellis import INFINITE, LARGEST, find_path, guess_classes, price
+from pcacodec.kernels.jit import inline, routine
+from pcacodec.kernels.matrix import multiply_16
+from pcacodec.kernels.records import Record
+from pcacodec.kernels.vector import (
+    Lanes,
+    at,
+    bit_length,
+    bitmask,
+    convert,
+    least,
+    load,
+    multiply_pairs,
+    slide,
+    splat,
+    store,
+    total,
+    where,
+    wide,
+)
+
+PLAIN, GUIDED = 1, 2  # the ways to try a block, as bits
+_LEAST_SHARE = 80  # a guide's share, in 1/4096, below which it changes nothing worth trying
+_LAST_BITS = np.log2(np.arange(MAX_OUTPUTS) + 2).astype(np.float32)  # roughly, for choosing an estimate's last
+_NUMBERS = np.arange(SCORES, dtype=np.int32)
+
+
+@inline
+def _squares(values: Lanes) -> Lanes:
+    return convert(multiply_pairs(values, values), np.float32)
+
+
+@routine
+def set_targets(canvas: Record, search: Record, block: Block) -> int:
+    """Prepare a block and subtract its offsets from the source. Returns the ways in which it is worth trying."""
+    share = prepare(canvas, block, canvas.plane > 0)
+    height, width = at(HEIGHT, block.shape), at(WIDTH, block.shape)
+    area, target = height * width, search.target
+    copy_rows(search.source, corner_of(block), STRIDE, search.residual, 0, width, height, width)
+    for index in range(0, area, 32):
+        store(target, index, load(search.residual, index, 32) - load(canvas.offsets, index, 32))
+    if abs(share) < _LEAST_SHARE:
+        return PLAIN
+    saving = plain_sum = guided_sum = splat(np.float32(0), 16)
+    for index in range(0, area, 16):
+        rest = load(search.residual, index, 16) - load(canvas.offsets, BLOCK_STRIDE + index, 16)
+        store(target, BLOCK_STRIDE + index, rest)
+        plain, guided = convert(load(target, index, 16), np.float32), convert(rest, np.float32)
+        saving += plain * plain - guided * guided
+        plain_sum += plain
+        guided_sum += guided
+    if search.both_ways:
+        return PLAIN | GUIDED
+    return GUIDED if total(saving) * area > total(plain_sum) ** 2 - total(guided_sum) ** 2 else PLAIN
+
+
+@inline
+def set_residual(canvas: Record, search: Record, guided: int, area: int) -> float:
+    """Subtract the prediction on the canvas from the block, and return what is left, in squared quanta."""
+    squares = splat(np.float32(0), 16)
+    for index in range(0, area, 32):
+        start = guided * BLOCK_STRIDE + index
+        residual = load(search.target, start, 32) + load(canvas.offsets, start, 32) - load(canvas.block, index, 32)
+        store(search.residual, index, residual)
+        squares += _squares(where(load(LANES, 0, 32) < area, residual, 0))
+    return total(squares) * search.per_quantum * search.per_quantum
+
+
+@inline
+def _side_bits(analysis: Record, canvas: Record, context: Context, network: int, guided: int) -> float:
+    flag = at(analysis.bits, context.guided_row + guided) if canvas.plane else np.float32(0)
+    return flag + at(analysis.bits, context.network_row + network)
+
+
+@routine
+def estimate(
+    bank: Record,
+    analysis: Record,
+    canvas: Record,
+    search: Record,
+    shape: int,
+    context: Context,
+    network: int,
+    guided: int,
+    slot: int,
+) -> float:
+    """Measure a network's outputs into a slot, for as long as they are worth coding, and estimate their cost."""
+    area, number, bit_cost = 1 << at(LOG_AREA, shape), 64 * shape + network, search.bit_cost
+    synthesize(bank, canvas, shape, network, guided, 0)
+    energy = unreached = set_residual(canvas, search, guided, area)
+    count = last = 0
+    reached = running = saving = best = np.float32(0)
+    while count < at(bank.outputs, shape):
+        sums = multiply_16(analysis.weights, at(analysis.masks_at, number) + count * area, search.residual, 0, area)
+        outputs = (
+            convert(sums, np.float32) * load(analysis.norms, at(bank.place, number) + count, 16) * search.per_quantum
+        )
+        store(search.measured, slot * RUN + count, outputs)
+        sizes, squares = abs(outputs), outputs * outputs
+        as_zero = (sizes * 0.53 + 0.35) * bit_cost
+        as_index = (
+            (convert(rough_log2(max(sizes * 0.6, 1)), np.float32) * (1.4 / 2**23) + 3.2) * bit_cost - squares + 0.24
+        )
+        costs = min(as_zero, as_index)
+        costs += slide(costs, -1)
+        costs += slide(costs, -2)
+        costs += slide(costs, -4)
+        costs += slide(costs, -8) + running
+        running = costs[15]
+        ends = where(as_index < as_zero, costs + load(_LAST_BITS, count, 16) * bit_cost, INFINITE)
+        if least(ends) < best:
+            best = least(ends)
+            last = count + bit_length(bitmask(ends == best))
+            saving = best - at(_LAST_BITS, last - 1) * bit_cost
+        count += 16
+        reached += total(squares)
+        unreached = max(energy - reached, np.float32(0)) if count < area else np.float32(0)
+        if unreached < 3 or (count > 2 * last + 6 and unreached < 0.5 * (area - count)):
+            break
+    row = last_row(bank, shape, network, context)
+    cost = min(saving + bit_cost * at(analysis.bits, row + at(LAST_TOKEN, last)), bit_cost * at(analysis.bits, row))
+    for field, value in enumerate((network, guided, last, min(count, at(bank.outputs, shape)))):
+        store(search.slots, 4 * slot + field, value)
+    store(search.unreached, slot, unreached)
+    return reached + unreached + cost + bit_cost * _side_bits(analysis, canvas, context, network, guided)
+
+
+@inline
+def _estimate_shortlist(
+    bank: Record, analysis: Record, canvas: Record, search: Record, shape: int, context: Context, guided: int, slot: int
+) -> int:
+    """Estimate the best-scoring networks into the slots from `slot` on, and return the next free one."""
+    numbers, nowhere = load(_NUMBERS, 0, SCORES), 1 << 30
+    keys = convert(min(max(load(search.scores, guided * SCORES, SCORES), -1000), 1000) * -256, np.int32) << 6 | numbers
+    keys = where(numbers < min(at(bank.networks, shape), MAX_NETWORKS), keys, nowhere)
+    limit = min((least(keys) | 63) + wide(search.network_margin * (256 << 6)), nowhere - 1)
+    for _ in range(search.shortlist):
+        key = least(keys)
+        if key > limit:
+            break
+        keys = where(keys != key, keys, nowhere)
+        store(
+            search.estimates,
+            slot,
+            estimate(bank, analysis, canvas, search, shape, context, wide(key & 63), guided, slot),
+        )
+        slot += 1
+    return slot
+
+
+@inline
+def _energy_from(search: Record, slot: int, start: int) -> float:
+    """Of a slot's outputs from `start` on, and of what they do not reach."""
+    squares, count = splat(np.float32(0), 16), at(search.slots, 4 * slot + 3)
+    for output in range(start, count, 16):
+        values = load(search.measured, slot * RUN + output, 16)
+        squares += where(load(LANES, 0, 16) < count - output, values * values, 0)
+    return total(squares) + at(search.unreached, slot)
+
+
+@inline
+def _first_guess(search: Record, slot: int) -> tuple[int, int]:
+    """Round a slot's outputs into the trial. Returns a likely `last`, and the largest that is worth trying."""
+    guess, count, reach = wide(at(search.slots, 4 * slot + 2)), at(search.slots, 4 * slot + 3), 0
+    for output in range(0, min(count, guess + (guess >> 1) + 8), 16):
+        sizes = min(abs(load(search.measured, slot * RUN + output, 16)), LARGEST)
+        store(search.trial, output, convert(convert(sizes + 0.3, np.int32), np.int16))
+        large = bitmask(sizes > 1.25)
+        if large:
+            reach = output + bit_length(large)
+    reach = max(reach, guess)
+    return guess if guess else reach, reach
+
+
+@routine
+def code_leaf(
+    bank: Record, analysis: Record, canvas: Record, search: Record, block: Block, context: Context, ways: int
+) -> float:
+    """Choose how to code a block as a leaf, plan it and put it on the canvas. Returns its cost."""
+    shape, slots, bit_cost = block.shape, 0, search.bit_cost
+    for guided in range(2):
+        if ways >> guided & 1:
+            slots = _estimate_shortlist(bank, analysis, canvas, search, shape, context, guided, slots)
+    best, best_bits, best_slot, best_last, likely = INFINITE, np.float32(0), 0, 0, INFINITE
+    for _ in range(min(search.finalists, slots)):
+        slot = 0
+        for other in range(1, slots):
+            slot = other if at(search.estimates, other) < at(search.estimates, slot) else slot
+        if at(search.estimates, slot) > likely:
+            break
+        likely = min(
+            likely, at(search.estimates, slot) + bit_cost * (5 + np.float32(0.15) * at(search.slots, 4 * slot + 2))
+        )
+        store(search.estimates, slot, INFINITE)
+        network = wide(at(search.slots, 4 * slot))
+        place, row = wide(at(bank.place, 64 * shape + network)), last_row(bank, shape, network, context)
+        side_bits = _side_bits(analysis, canvas, context, network, wide(at(search.slots, 4 * slot + 1)))
+        bits = side_bits + at(analysis.bits, row)
+        cost = _energy_from(search, slot, 0) + bit_cost * bits
+        if cost < best:
+            best, best_bits, best_slot, best_last = cost, bits, slot, 0
+        last, reach = _first_guess(search, slot)
+        for _ in range(search.passes if reach else 0):
+            guess_classes(bank, analysis, canvas, search, shape, place, context, last, reach)
+            last, squares = find_path(analysis, search, slot * RUN, reach, row)
+            set_priors(bank, canvas, shape, place, context, last, last)
+            bits = (
+                side_bits
+                + at(analysis.bits, row + at(LAST_TOKEN, last))
+                + price(bank, analysis, canvas, search, place, last)
+            )
+            cost = squares + _energy_from(search, slot, last) + bit_cost * bits
+            if cost < best:
+                best, best_bits, best_slot, best_last = cost, bits, slot, last
+                copy_rows(search.trial, 0, 0, canvas.outputs, 0, 0, 1, last)
+    network, guided = wide(at(search.slots, 4 * best_slot)), wide(at(search.slots, 4 * best_slot + 1))
+    _plan_leaf(canvas, search, network, guided, best_last)
+    mark_leaf(bank, canvas, block, network, guided, best_last)
+    synthesize(bank, canvas, shape, network, guided, best_last)
+    place_block(canvas, block)
+    return squared_error(canvas, search, block) + bit_cost * best_bits
+
+
+@inline
+def plan(search: Record, value: int) -> None:
+    store(search.plan, search.planned, value)
+    search.planned += 1
+
+
+@inline
+def _plan_leaf(canvas: Record, search: Record, network: int, guided: int, last: int) -> None:
+    if canvas.plane:
+        plan(search, guided)
+    plan(search, network)
+    plan(search, last)
+    copy_rows(canvas.outputs, 0, 0, search.plan, search.planned, 0, 1, last)
+    search.planned += last
+
+
+@routine
+def squared_error(canvas: Record, search: Record, block: Block) -> float:
+    """Of the part of a block that is within the tile, in squared quanta."""
+    height = min(at(HEIGHT, block.shape), canvas.height - block.y)
+    width = min(at(WIDTH, block.shape), canvas.width - block.x)
+    squares = splat(np.float32(0), 8)
+    for column in range(0, width, 16):
+        within, index = load(LANES, 0, 16) < width - column, corner_of(block) + column
+        for _ in range(height):
+            squares += _squares(where(within, load(search.source, index, 16) - load(canvas.decoded, index, 16), 0))
+            index += STRIDE
+    return total(squares) * search.per_quantum * search.per_quantum

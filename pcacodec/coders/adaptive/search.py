@@ -1,0 +1,120 @@
+"""The search for how to split each root: the likely ways are coded against decoded neighbours, and the cheapest kept."""
+
+import numpy as np
+
+from pcacodec.coders.adaptive.analysis import NEVER, SCORES
+from pcacodec.coders.adaptive.canvas import (
+    BLOCK_STRIDE,
+    CELL_STRIDE,
+    STRIDE,
+    Block,
+    cell_index,
+    child_of,
+    copy_rows,
+    corner_of,
+    has_part,
+    root_at,
+    within_tile,
+)
+from pcacodec.coders.adaptive.contexts import Context, context_of
+from pcacodec.coders.adaptive.layout import HEIGHT, LEAF, MAX_NETWORKS, ROOT_SIDE, SMALLEST, WIDTH
+from pcacodec.coders.adaptive.leaf import GUIDED, code_leaf, plan, set_targets, squared_error
+from pcacodec.coders.adaptive.shortlist import score_choices, sum_textures
+from pcacodec.coders.adaptive.survey import is_due, log_block
+from pcacodec.coders.adaptive.trellis import INFINITE
+from pcacodec.kernels.jit import inline, kernel, routine
+from pcacodec.kernels.records import Record
+from pcacodec.kernels.vector import Lanes, at, bit_length, bitmask, least, load, store, where, wide
+
+
+@kernel
+def search_plane(bank: Record, analysis: Record, canvas: Record, search: Record) -> None:
+    """Plan the search's source, and leave on the canvas what the plan decodes to."""
+    search.planned = search.surveyed = search.error = 0
+    search.per_quantum = 1 / (1 << canvas.precision)
+    for y in range(0, canvas.height, ROOT_SIDE):
+        for x in range(0, canvas.width, ROOT_SIDE):
+            sum_textures(search, x, y)
+            _search_block(bank, analysis, canvas, search, root_at(x, y), wide(0), np.float32(INFINITE))
+            search.error += squared_error(canvas, search, root_at(x, y))
+
+
+@routine
+def _search_block(
+    bank: Record, analysis: Record, canvas: Record, search: Record, block: Block, depth: int, limit: float
+) -> float:
+    """Plan a block and return its cost, or give up and return INFINITE if it cannot cost less than `limit`."""
+    block = within_tile(canvas, block)
+    context, ways = context_of(canvas, block), set_targets(canvas, search, block)
+    for guided in range(2):
+        if ways >> guided & 1:
+            score_choices(analysis, canvas, search, block, context, guided)
+    scored = wide(ways & GUIDED != 0)
+    logged = (
+        log_block(bank, analysis, canvas, search, block.shape, context, scored) if is_due(search, block.shape) else 0
+    )
+    if block.shape == SMALLEST:
+        return np.float32(code_leaf(bank, analysis, canvas, search, block, context, ways))
+    doubts = _doubts(analysis, search, context, scored)
+    untried = bitmask(doubts <= min(INFINITE if logged else least(doubts) + search.split_margin, NEVER))
+    start = end = search.planned
+    best, on_canvas = INFINITE if logged else limit, False
+    while untried:
+        # A leaf goes first, while its targets are still set.
+        split = LEAF if untried & 1 else _least_doubted(doubts, untried)
+        untried ^= 1 << split
+        if on_canvas:
+            _save(canvas, search, block, depth)
+        search.planned = end
+        plan(search, split)
+        cost, bound = search.bit_cost * at(analysis.bits, context.split_row + split), INFINITE if logged else best
+        if split == LEAF:
+            cost += np.float32(code_leaf(bank, analysis, canvas, search, block, context, ways))
+        else:
+            for part in range(4):
+                if cost < bound and has_part(canvas, block, split, part):
+                    cost += _search_block(
+                        bank, analysis, canvas, search, child_of(block, split, part), depth + 1, bound - cost
+                    )
+        if logged:
+            store(search.survey, logged + MAX_NETWORKS + split, cost)
+        on_canvas = cost < best
+        if on_canvas:
+            best, length = cost, search.planned - end
+            for index in range(length if end > start else 0):
+                store(search.plan, start + index, at(search.plan, end + index))
+            end = start + length
+    search.planned = end
+    if end > start and not on_canvas:
+        _restore(canvas, search, block, depth)
+    return best if end > start else INFINITE
+
+
+@inline
+def _doubts(analysis: Record, search: Record, context: Context, guided: int) -> Lanes:
+    """Each split's score, negated; INFINITE for one that cannot occur."""
+    doubts = min(load(search.scores, guided * SCORES + MAX_NETWORKS, 4) * -1, NEVER)
+    return where(load(analysis.bits, context.split_row, 4) < NEVER, doubts, INFINITE)
+
+
+_SPLIT_BITS = np.array([1, 2, 4, 8], np.int32)
+
+
+@inline
+def _least_doubted(doubts: Lanes, among: int) -> int:
+    doubts = where(load(_SPLIT_BITS, 0, 4) & among != 0, doubts, INFINITE)
+    return bit_length(bitmask(doubts == least(doubts))) - 1
+
+
+@inline
+def _save(canvas: Record, search: Record, block: Block, depth: int) -> None:
+    height, width, cell = at(HEIGHT, block.shape), at(WIDTH, block.shape), cell_index(canvas.plane, block.x, block.y)
+    copy_rows(canvas.decoded, corner_of(block), STRIDE, search.saved, depth * BLOCK_STRIDE, width, height, width)
+    copy_rows(canvas.cells, cell, CELL_STRIDE, search.saved_cells, depth * 17 * 16, 16, height >> 2, 1)
+
+
+@inline
+def _restore(canvas: Record, search: Record, block: Block, depth: int) -> None:
+    height, width, cell = at(HEIGHT, block.shape), at(WIDTH, block.shape), cell_index(canvas.plane, block.x, block.y)
+    copy_rows(search.saved, depth * BLOCK_STRIDE, width, canvas.decoded, corner_of(block), STRIDE, height, width)
+    copy_rows(search.saved_cells, depth * 17 * 16, 16, canvas.cells, cell, CELL_STRIDE, height >> 2, 1)

@@ -1,0 +1,125 @@
+"""Scores a block's networks and splits with a small network, so that the search need try only the likely ones."""
+
+import numpy as np
+
+from pcacodec.coders.adaptive.analysis import HIDDEN, MAX_FEATURES, SCORES, TEXTURES, UNIT
+from pcacodec.coders.adaptive.canvas import BLOCK_STRIDE, BORDER_STRIDE, LANES, ORIGIN, STRIDE, Block
+from pcacodec.coders.adaptive.contexts import Context
+from pcacodec.coders.adaptive.layout import HEIGHT, LOG_AREA, MAX_NETWORKS, ROOT_SIDE, WIDTH
+from pcacodec.coders.adaptive.reconstruct import border_length
+from pcacodec.kernels.jit import inline, routine
+from pcacodec.kernels.matrix import multiply_16, multiply_64
+from pcacodec.kernels.records import Record
+from pcacodec.kernels.vector import Lanes, at, convert, gather, load, pick, reinterpret, splat, store
+
+SCORE_PER_BIT = 0.6  # how much a choice's own bits lower its score
+_EVEN, _ODD = tuple(range(0, 32, 2)), tuple(range(1, 32, 2))
+_DIRECTIONS = np.array([[0, 1], [0, STRIDE], [0, STRIDE + 1], [1, STRIDE]])  # the two samples of each difference
+
+
+@routine
+def sum_textures(search: Record, x: int, y: int) -> None:
+    """Tabulate, for a root, running sums of the source's differences in four directions."""
+    for row in range(16):
+        corner = ORIGIN + (y + 4 * row) * STRIDE + x
+        for direction in range(4):
+            first, second = corner + at(_DIRECTIONS, 2 * direction), corner + at(_DIRECTIONS, 2 * direction + 1)
+            left, right = (
+                _differences(search.source, first, second),
+                _differences(search.source, first + 32, second + 32),
+            )
+            store(search.cell_sums, 16 * direction, pick(left, right, _EVEN) + pick(left, right, _ODD))
+        running = splat(np.int32(0), 4)
+        for column in range(16):
+            running += gather(search.cell_sums, load(LANES, 0, 4) * 16 + column)
+            above = 4 * (17 * row + column + 1)
+            store(search.sums, above + 4 * 17, running + load(search.sums, above, 4))
+
+
+@inline
+def _differences(source: np.ndarray, first: int, second: int) -> Lanes:
+    """Absolute differences summed over 4 rows and 2 columns, 16 times across."""
+    sums = splat(np.int16(0), 32)
+    for row in range(4):
+        sums += abs(load(source, first + row * STRIDE, 32) - load(source, second + row * STRIDE, 32))
+    pairs = reinterpret(sums, np.uint32)
+    return convert((pairs & 0xFFFF) + (pairs >> 16), np.int32)
+
+
+@inline
+def rough_log2(values: Lanes) -> Lanes:
+    """Of positive floats, in 1 / 2**23: exact at powers of two, and straight between them."""
+    return reinterpret(values, np.int32) - (127 << 23)
+
+
+@inline
+def _squash(values: Lanes) -> Lanes:
+    return convert(rough_log2(abs(values) + 1) >> 16, np.int16)  # 2**7 is UNIT
+
+
+@inline
+def _set_textures(search: Record, block: Block) -> None:
+    rows, columns = at(HEIGHT, block.shape) >> 2, at(WIDTH, block.shape) >> 2
+    down, across = 4 * 17 * max(rows >> 1, 1), 4 * max(columns >> 1, 1)
+    first = 17 * (block.y & (ROOT_SIDE - 1)) + (block.x & (ROOT_SIDE - 1))
+    for quarter in range(4):
+        start = first + (quarter >> 1) * 4 * 17 * (rows >> 1) + (quarter & 1) * 4 * (columns >> 1)
+        outer = load(search.sums, start, 4) + load(search.sums, start + down + across, 4)
+        store(
+            search.textures,
+            4 * quarter,
+            outer - load(search.sums, start + down, 4) - load(search.sums, start + across, 4),
+        )
+    scale = search.per_quantum * np.float32(4 * 17) / np.float32(down * across)  # a quarter of a quantum a sample is 1
+    store(search.features, 0, _squash(convert(load(search.textures, 0, 16), np.float32) * scale))
+
+
+@inline
+def _scaled(scales: np.ndarray, shape: int, index: int, sums: Lanes) -> Lanes:
+    start = 2 * 64 * shape + index
+    return convert(sums, np.float32) * load(scales, start, 16) + load(scales, start + 64, 16)
+
+
+@inline
+def _set_hidden(analysis: Record, search: Record, shape: int, index: int, sums: Lanes) -> None:
+    values = min(max(_scaled(analysis.hidden_scales, shape, index, sums) * UNIT, 0), 32767)
+    store(search.hidden, index, convert(convert(values, np.int32), np.int16))
+
+
+@inline
+def prior_bits(analysis: Record, context: Context, index: int) -> Lanes:
+    """The bits of 16 of the choices that are scored."""
+    bits = load(analysis.bits, context.network_row + index, 16)
+    if index == SCORES - 16:
+        return pick(bits, load(analysis.bits, context.split_row, 16), _NETWORKS_THEN_SPLITS)
+    return bits
+
+
+_NETWORKS_THEN_SPLITS = (*range(MAX_NETWORKS % 16), 16, 17, 18, 19)
+
+
+@routine
+def score_choices(
+    analysis: Record, canvas: Record, search: Record, block: Block, context: Context, guided: int
+) -> None:
+    """Fill one of the search's rows of scores, from the border and target that are set."""
+    shape, weights, offsets = block.shape, analysis.weights, analysis.shortlister_at
+    length, area, count = border_length(shape), 1 << at(LOG_AREA, shape), at(analysis.features, shape)
+    _set_textures(search, block)
+    for feature in range(0, count, 16):
+        start = at(offsets, 4 * shape) + feature * ((length + 7) & -8)
+        sums = multiply_16(weights, start, canvas.border, guided * BORDER_STRIDE, length)
+        sums += multiply_16(
+            weights, at(offsets, 4 * shape + 1) + feature * area, search.target, guided * BLOCK_STRIDE, area
+        )
+        scales = load(analysis.feature_scales, shape * MAX_FEATURES + feature, 16) * search.per_quantum
+        store(search.features, TEXTURES + feature, _squash(convert(sums, np.float32) * scales))
+    hidden = multiply_64(weights, at(offsets, 4 * shape + 2), HIDDEN, search.features, TEXTURES + count)
+    for part in range(4):
+        _set_hidden(analysis, search, shape, 16 * part, hidden[part])
+    scores = multiply_64(weights, at(offsets, 4 * shape + 3), SCORES, search.hidden, HIDDEN)
+    for part in range(4):
+        own = _scaled(analysis.score_scales, shape, 16 * part, scores[part])
+        store(
+            search.scores, guided * SCORES + 16 * part, own - prior_bits(analysis, context, 16 * part) * SCORE_PER_BIT
+        )

@@ -1,0 +1,189 @@
+"""The order and meaning of a plane's symbols, written once for both directions.
+
+The reader takes them from bytes and reconstructs each leaf. The writer takes their values from the search's plan: for
+each block its split and, for a leaf, `guided`, its network, `last` and its first `last` outputs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pcacodec.coders.adaptive.bank import NETWORK_ROW
+from pcacodec.coders.adaptive.canvas import LEAF_SIZE, Block, child_of, has_part, root_at, within_tile
+from pcacodec.coders.adaptive.contexts import (
+    BAND,
+    LAST_QUANTIZER,
+    QUANTIZER_ROWS,
+    Context,
+    context_of,
+    last_row,
+    mark_leaf,
+    next_state,
+    scale_class,
+    set_priors,
+    track,
+)
+from pcacodec.coders.adaptive.layout import (
+    INDEX_BITS,
+    INDEX_EDGES,
+    INDEX_TOKEN,
+    LAST_BITS,
+    LAST_EDGES,
+    LAST_TOKEN,
+    LEAF,
+    ROOT_SIDE,
+    SMALLEST,
+    TAPS,
+)
+from pcacodec.coders.adaptive.reconstruct import place_block, prepare, synthesize
+from pcacodec.kernels.entropy import ROW, consume, find_token, open_stream, read_bits, read_token, refill, symbol
+from pcacodec.kernels.jit import inline, kernel, routine
+from pcacodec.kernels.records import Record
+from pcacodec.kernels.vector import at, load, splat, store, wide
+
+SIGNED_BITS = INDEX_BITS + (INDEX_EDGES[:-1] > 0)  # a non-zero index has a sign, in its lowest raw bit
+NO_DATA, NO_PLAN, NO_SYMBOLS = np.frombuffer(b"", np.uint8), np.empty(0, np.int16), np.empty((2, 0), np.int64)
+
+
+class Stream(NamedTuple):
+    writing: bool
+    data: np.ndarray
+    plan: np.ndarray
+    symbols: np.ndarray  # (2, most): each symbol written, and where its token lies among the bank's rows
+
+
+@kernel
+def code_plane(bank: Record, canvas: Record, data: np.ndarray, plan: np.ndarray, symbols: np.ndarray) -> None:
+    """Write the plan as symbols or, if it is empty, read the data. Either way the canvas gets the list of leaves."""
+    stream = Stream(plan.size > 0, data, plan, symbols)
+    if stream.writing or canvas.plane == 0:
+        canvas.state, canvas.position = open_stream(data)
+    canvas.planned = canvas.leaf_count = 0
+    for y in range(0, canvas.height, ROOT_SIDE):
+        for x in range(0, canvas.width, ROOT_SIDE):
+            _code_block(bank, canvas, stream, root_at(x, y))
+
+
+@routine
+def _code_block(bank: Record, canvas: Record, stream: Stream, block: Block) -> None:
+    block = within_tile(canvas, block)
+    context = context_of(canvas, block)
+    split = LEAF if block.shape == SMALLEST else _code_choice(bank, canvas, stream, context.split_row)
+    if split == LEAF:
+        _code_leaf(bank, canvas, stream, block, context)
+        return
+    for part in range(4):
+        if has_part(canvas, block, split, part):
+            _code_block(bank, canvas, stream, child_of(block, split, part))
+
+
+@inline
+def _code_leaf(bank: Record, canvas: Record, stream: Stream, block: Block, context: Context) -> None:
+    shape = block.shape
+    guided = _code_choice(bank, canvas, stream, context.guided_row) if canvas.plane else 0
+    network = _code_network(bank, canvas, stream, context.network_row)
+    last = min(_code_last(bank, canvas, stream, last_row(bank, shape, network, context)), at(bank.outputs, shape))
+    leaf = (
+        block.x,
+        block.y,
+        shape,
+        block.right,
+        block.down,
+        network,
+        guided,
+        last,
+        canvas.planned,
+        context.level,
+        context.previous_level,
+    )
+    for field in range(LEAF_SIZE):
+        store(canvas.leaves, canvas.leaf_count * LEAF_SIZE + field, leaf[field])
+    canvas.leaf_count += 1
+    if not stream.writing:
+        prepare(canvas, block, guided != 0)
+    place = wide(at(bank.place, 64 * shape + network))
+    set_priors(bank, canvas, shape, place, context, last, last)
+    _code_outputs(bank, canvas, stream, place, last)
+    if not stream.writing:  # the search has done this for the writer
+        mark_leaf(bank, canvas, block, network, guided, last)
+        synthesize(bank, canvas, shape, network, guided, last)
+        place_block(canvas, block)
+
+
+@inline
+def _planned(canvas: Record, stream: Stream) -> int:
+    canvas.planned += 1
+    return wide(at(stream.plan, canvas.planned - 1))
+
+
+@inline
+def _write(bank: Record, stream: Stream, position: int, entry: int, count: int, bits: int) -> int:
+    store(stream.symbols, position, symbol(at(bank.rows, entry), at(bank.rows, entry + 1), count, bits))
+    store(stream.symbols, stream.symbols.shape[1] + position, entry)
+    return position + 1
+
+
+@inline
+def _code_choice(bank: Record, canvas: Record, stream: Stream, row: int) -> int:
+    if stream.writing:
+        token = _planned(canvas, stream)
+        canvas.position = _write(bank, stream, canvas.position, row + token, 0, 0)
+    else:
+        token, state = read_token(canvas.state, bank.rows, row)
+        canvas.state, canvas.position = refill(state, canvas.position, stream.data)
+    return token
+
+
+@inline
+def _code_network(bank: Record, canvas: Record, stream: Stream, row: int) -> int:
+    if stream.writing:
+        return _code_choice(bank, canvas, stream, row)
+    network = find_token(load(bank.rows, row, NETWORK_ROW), canvas.state)
+    state = consume(canvas.state, at(bank.rows, row + network), at(bank.rows, row + network + 1))
+    canvas.state, canvas.position = refill(state, canvas.position, stream.data)
+    return network
+
+
+@inline
+def _code_last(bank: Record, canvas: Record, stream: Stream, row: int) -> int:
+    if stream.writing:
+        last = _planned(canvas, stream)
+        token = wide(at(LAST_TOKEN, last))
+        bits = last - at(LAST_EDGES, token)
+        canvas.position = _write(bank, stream, canvas.position, row + token, at(LAST_BITS, token), bits)
+        return last
+    token, state = read_token(canvas.state, bank.rows, row)
+    bits, state = read_bits(state, at(LAST_BITS, token))
+    canvas.state, canvas.position = refill(state, canvas.position, stream.data)
+    return at(LAST_EDGES, token) + bits
+
+
+@inline
+def _code_outputs(bank: Record, canvas: Record, stream: Stream, place: int, last: int) -> None:
+    """From the last output to the first. Index k stands for 2k quanta or, with the odd quantizer, 2k - 1."""
+    state, position = canvas.state, canvas.position
+    pending, tracked, trellis, quantizer = splat(np.uint16(0), TAPS), 0, 0, LAST_QUANTIZER
+    for output in range(last - 1, -1, -1):
+        row = at(BAND, output) + quantizer * QUANTIZER_ROWS + scale_class(at(canvas.priors, output) + tracked) * ROW
+        if stream.writing:
+            value = wide(at(stream.plan, canvas.planned + output))
+            magnitude = abs(value)
+            index = (magnitude + 1) >> 1
+            token = wide(at(INDEX_TOKEN, index))
+            bits = (index - at(INDEX_EDGES, token)) << 1 | (value < 0)
+            position = _write(bank, stream, position, row + token, at(SIGNED_BITS, token), bits)
+        else:
+            index, state = read_token(state, bank.rows, row)
+            if index < 12:  # the common case, without two loads on the critical path
+                bits, state = read_bits(state, wide(index > 0))
+            else:
+                bits, state = read_bits(state, at(SIGNED_BITS, index))
+                index = at(INDEX_EDGES, index) + (bits >> 1)
+            state, position = refill(state, position, stream.data)
+            magnitude = max(2 * index - (trellis & 1), 0)
+            store(canvas.outputs, output, (magnitude ^ -(bits & 1)) + (bits & 1))
+        pending, tracked = track(bank, place + output, pending, magnitude)
+        trellis = next_state(trellis, index)
+        quantizer = trellis & 1
+    canvas.state, canvas.position = state, position
+    canvas.planned += last

@@ -1,0 +1,21 @@
+"""The steps of coding a tile that both directions share."""
+
+import numpy as np
+
+from pcacodec.coders.adaptive.canvas import CELL_STRIDE, load_plane
+from pcacodec.coders.adaptive.header import Header
+from pcacodec.kernels.records import Record
+
+
+def begin_plane(canvas: Record, planes: np.ndarray, width: int, header: Header, plane: int) -> None:
+    """Set the canvas up for a plane. Those before it are decoded, in `planes`."""
+    if plane == 0:
+        canvas["height"], canvas["width"], canvas["guide_precision"] = planes.shape[1], width, header.precisions[0]
+    elif plane == 1:
+        load_plane(planes[0], planes.shape[1], width, canvas["guide"])
+    canvas["plane"], canvas["precision"] = plane, header.precisions[plane]
+
+
+def first_cells(canvas: Record) -> np.ndarray:
+    """A copy of the first plane's cells, before the third plane's take their place."""
+    return canvas["cells"][0, : (canvas["height"] // 4 + 2) * CELL_STRIDE].copy()

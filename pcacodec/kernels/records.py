@@ -1,0 +1,46 @@
+"""Records of fixed size: a kernel passes all its state as one pointer, and knows every offset when it is compiled."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+Record = Any  # one element of a structured array, in annotations
+
+_LINE = 64
+
+
+def layout(**fields: Any) -> np.dtype:
+    """A record type whose arrays, given as (type, length), each start on a cache line."""
+    formats = [np.dtype(field) for field in fields.values()]
+    offsets, end = [], 0
+    for kind in formats:
+        offsets.append(end + -end % (_LINE if kind.shape else kind.itemsize))
+        end = offsets[-1] + kind.itemsize
+    return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": end + -end % _LINE})
+
+
+def allocate(kind: np.dtype) -> Record:
+    """A record of zeros. Pages that are never touched take no memory."""
+    spare = np.zeros(kind.itemsize + _LINE, np.uint8)
+    return spare[-spare.ctypes.data % _LINE :][: kind.itemsize].view(kind)[0]
+
+
+class Pool:
+    """Lends scratch records, so that no call pays to set one up. They come back as the last borrower left them."""
+
+    def __init__(self, kind: np.dtype) -> None:
+        self._kind = kind
+        self._free: list[Record] = []
+
+    @contextlib.contextmanager
+    def borrow(self) -> Iterator[Record]:
+        try:
+            record = self._free.pop()
+        except IndexError:
+            record = allocate(self._kind)
+        try:
+            yield record
+        finally:
+            self._free.append(record)

@@ -1,0 +1,74 @@
+"""Trains a photo model from nothing: `python -m pcacodec.training.adaptive.builtin FOLDER [MODEL]`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from pcacodec.coders.adaptive.layout import STORED_SHAPES
+from pcacodec.training.adaptive.banks import BankTrainer
+from pcacodec.training.adaptive.rounds import Crop, Trainer
+from pcacodec.training.adaptive.shortlisters import blank_shortlister
+from pcacodec.training.adaptive.start import Size, untrained_bank
+
+# By stored shape: 4x4, 4x8, 8x8, 4x16, 8x16, 16x16, 8x32, 16x32, 32x32, 64x64.
+FIRST_PLANE = (
+    Size(20, 16, 12, 32),
+    Size(32, 32, 14, 48),
+    Size(30, 64, 16, 48),
+    Size(24, 48, 16, 48),
+    Size(32, 80, 16, 48),
+    Size(18, 128, 24, 48),
+    Size(12, 80, 16, 48),
+    Size(10, 96, 24, 48),
+    Size(6, 96, 24, 48),
+    Size(1, 32, 16, 0),
+)
+LATER_PLANES = (
+    Size(4, 16, 8, 16),
+    Size(8, 32, 12, 16),
+    Size(8, 64, 16, 32),
+    Size(6, 32, 12, 16),
+    Size(8, 48, 16, 32),
+    Size(7, 64, 16, 32),
+    Size(4, 32, 16, 16),
+    Size(4, 32, 16, 16),
+    Size(3, 48, 16, 16),
+    Size(1, 16, 8, 0),
+)
+SIDE = 384
+STEPS = (7, 72)
+
+
+def untrained(rng: np.random.Generator) -> Trainer:
+    banks = {}
+    for plane, row in enumerate((FIRST_PLANE, LATER_PLANES)):
+        sizes = dict(zip(STORED_SHAPES, row, strict=True))
+        shortlisters = {shape: blank_shortlister(shape, size.features, rng) for shape, size in sizes.items()}
+        banks[plane] = BankTrainer(untrained_bank(sizes), shortlisters, trust=0.03)
+    return Trainer(banks, [], None, rng)
+
+
+def read_photos(paths: list[Path]) -> list[np.ndarray]:
+    """Large photos come three times over, and once at half size: they have more to give, at more than one scale."""
+    photos = []
+    for path in paths:
+        with Image.open(path) as image:
+            colour = image.convert("RGB")
+        photos += [np.asarray(colour)] * (3 if min(colour.size) > 2 * SIDE else 1)
+        photos += [np.asarray(colour.reduce(2))] * (2 if min(colour.size) > 2 * SIDE else 0)
+    return photos
+
+
+def crops(photos: list[np.ndarray], pixels: int, rng: np.random.Generator) -> Iterator[Crop]:
+    """Turned and mirrored at random; some are grey, and some end part-way through a root."""
+    while True:
+        for index in rng.permutation(len(photos)):
+            photo = np.rot90(photos[index], rng.integers(4))[:, :: rng.choice([1, -1])]
+            size = np.minimum(photo.shape[:2], SIDE - rng.integers(64, size=2) * (rng.random() < 0.3))
+            y, x = rng.integers(photo.shape[:2] - size + 1)
+            crop = photo[y : y + size[0], x : x + size[1], slice(1, 2) if rng.random() < 0.06 else slice(3)]
+            yield np.ascontiguousarray(crop), float(np.exp(rng.uniform(*np.log(STEPS))))
+            if (pixels := pixels - size.prod()) <= 0:
+                return

@@ -1,0 +1,67 @@
+"""An untrained model: networks solved from directional covariance kernels, flat tables, and blank shortlisters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pcacodec.coders.adaptive import layout
+from pcacodec.coders.adaptive.networks import Bank, Networks, last_tokens
+from pcacodec.training.adaptive.masks import cosine_masks, kernel_covariance, solve_network
+from pcacodec.training.adaptive.tables import codes_of
+
+
+class Size(NamedTuple):
+    networks: int  # stored; each also serves transposed
+    outputs: int
+    rank: int
+    features: int  # of the shortlister
+
+
+def untrained_bank(sizes: dict[tuple[int, int], Size]) -> Bank:
+    means = 2 ** (np.arange(layout.SCALES) / 4 - 4) / 2  # of an index, which counts two quanta
+    ratios = (means / (1 + means))[:, None]
+    indices = -np.diff(ratios**layout.INDEX_EDGES) + 1e-5
+    return Bank(
+        {shape: _untrained_networks(shape, size) for shape, size in sizes.items()},
+        codes_of(np.ones((len(layout.SHAPES), layout.SPLIT_CONTEXTS, 4))),
+        codes_of(np.ones((len(layout.SHAPES), layout.GUIDED_CONTEXTS, 2))),
+        codes_of(np.broadcast_to(indices, (layout.QUANTIZERS, layout.BANDS, *indices.shape))),
+        np.zeros((layout.EDGE_CLASSES, layout.EDGE_TAPS), np.int8),
+    )
+
+
+def _kernels(shape: tuple[int, int], count: int) -> list[tuple[float, float, float]]:
+    """The angle, elongation and smoothness of each network's kernel: a few nearly round, the rest directional."""
+    round_count = max(1, count // 4)
+    is_square = shape[0] == shape[1]  # then transposes supply half of the directions
+    kernels = [
+        (
+            0.0 if is_square else np.pi / 2 * (i & 1),
+            (1.15, 1.6, 2.0, 2.5)[i % 4] * (1 + i // 4),
+            (1, 1.5, 0.6, 1)[i % 4],
+        )
+        for i in range(round_count)
+    ]
+    directions = count - round_count
+    places = (np.arange(directions) + 0.5) / 2 / directions - 0.25 if is_square else np.arange(directions) / directions
+    return kernels + [(np.pi * place, 10.0, 1.1) for place in places]
+
+
+def _untrained_networks(shape: tuple[int, int], size: Size) -> Networks:
+    start = cosine_masks(shape, size.outputs)
+    solved = [
+        solve_network(kernel_covariance(shape, *kernel), shape, start, size.rank, None, sweeps=12)
+        for kernel in _kernels(shape, size.networks)
+    ]
+    count, outputs, tokens = size.networks, size.outputs, last_tokens(size.outputs)
+    reach = 2 + 0.16 * np.arange(outputs)[:, None]
+    taps = np.broadcast_to(200 / reach * (1 - 1 / reach) ** np.arange(layout.TAPS), (count, outputs, layout.TAPS))
+    ends = layout.LAST_EDGES[1 : tokens + 1, None]
+    return Networks(
+        **{name: np.array([getattr(one, name) for one in solved]) for name in solved[0]._fields},
+        taps=taps.round().clip(1).astype(np.uint8),
+        slopes=np.broadcast_to(np.array([[16], [64], [32]], np.uint16), (count, 3, outputs)).copy(),
+        bases=(80 * np.sqrt(ends / np.arange(1, outputs + 1)).clip(1)).astype(np.uint16),
+        lasts=codes_of(np.broadcast_to(1 / (2 + np.arange(tokens)), (count, layout.LAST_CONTEXTS, tokens))),
+        choices=codes_of(np.ones((layout.NETWORK_CONTEXTS, count, 2))),
+    )
