@@ -70,6 +70,7 @@ def survey(arrays: Arrays, examples: Sequence[Example], channels: int = 0, trace
     parameters = Parameters(arrays)
     moments, tally = np.zeros((channels, TAPS + 1, TAPS + 1)), np.zeros((ROWS, ROW), np.int64)
     spacing = sum(samples.size for samples, _ in examples) // max(traced, 1) + 1
+    traces: list[tuple[np.ndarray, ...]]
     traces = [(np.empty((0, INPUTS), np.int16), np.empty(0, np.int16), np.empty((0, 2), np.float32))]
     for samples, bound in examples:
         tile = open_tile(parameters, samples, bound)
@@ -129,7 +130,7 @@ def learn_network(
     layers = Dense(np.vstack([weights[0], first])), Dense(weights[1], second[0]), Dense(weights[2], third[0])
     steps = min(steps, 20 * len(seen.inputs) // _BATCH)
     network = Network(layers[0], Relu(), layers[1], Relu(), layers[2])
-    fit(network, _batches(seen, channels, rng), _code_length, steps=steps, rate=rate)
+    fit(network, _batches(seen, channels, rng), code_length, steps=steps, rate=rate)
     shared = np.tile(np.concatenate([layer.parameters[1] for layer in layers[1:]]), (channels, 1))
     learned = {"exact.biases": _fixed(64 * np.hstack([layers[0].weights[INPUTS:], shared]), 32767)}
     for index, layer in enumerate(layers):
@@ -153,14 +154,15 @@ def _batches(seen: Survey, channels: int, rng: np.random.Generator) -> Iterator[
         yield inputs[start : start + _BATCH] * np.float32(1 / 64), targets[start : start + _BATCH]
 
 
-def _code_length(outputs: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
+def code_length(outputs: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
     """Nats a sample under a logistic distribution, whose tails are lifted as the adaptive tables lift them."""
     error, unit, log_unit = targets.T
     sharpness = np.exp2(-(log_unit + outputs[:, 1]).clip(-5, 14))
     miss = error - outputs[:, 0] * unit
-    distance, likelihood, by_mean, by_scale = np.abs(miss), np.float32(1e-12), 0, 0
+    distance, likelihood = np.abs(miss), np.full_like(miss, 1e-12)
+    by_mean = by_scale = np.zeros_like(miss)
     for share, narrowing in ((0.98, 1.0), (0.02, 0.25)):
-        edges = (np.float32([[0.5], [-0.5]]) - distance) * (sharpness * narrowing)
+        edges = (np.array([[0.5], [-0.5]], np.float32) - distance) * (sharpness * narrowing)
         below = 1 / (1 + np.exp(-edges.clip(-40, 40)))
         density = share * below * (1 - below)
         likelihood = likelihood + share * (below[0] - below[1])

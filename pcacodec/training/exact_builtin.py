@@ -44,7 +44,7 @@ def draw_examples(images: list[np.ndarray], samples: int, rng: np.random.Generat
         y, x, band = (
             rng.integers(max(1, length - side)) for length, side in zip(image.shape, (_SIDE, _SIDE, 24), strict=True)
         )
-        crop = np.rot90(image[y : y + _SIDE, x : x + _SIDE, band : band + 24], rng.integers(4))
+        crop = np.rot90(image[y : y + _SIDE, x : x + _SIDE, band : band + 24], int(rng.integers(4)))
         if crop.shape[2] == 3 and rng.random() < 0.2:
             crop = np.rint(crop @ [[0.299], [0.587], [0.114]]).astype(crop.dtype)
         if rng.random() < (0.04 if crop.itemsize == 1 else 0.3):
@@ -57,12 +57,14 @@ def draw_examples(images: list[np.ndarray], samples: int, rng: np.random.Generat
     return examples
 
 
-def train_builtin(kinds: list[list[np.ndarray]], hidden: tuple[int, int], steps: int) -> Arrays:
+def train_builtin(
+    kinds: list[list[np.ndarray]], hidden: tuple[int, int], steps: int = 160_000, samples: int = 100_000_000
+) -> Arrays:
     """Train in rounds, because the network's inputs include its own earlier errors."""
     rng = np.random.default_rng(0)
     arrays = blank_arrays(hidden, rng)
     for share, rate in ((0.05, 0.01), (0.25, 0.008), (0.35, 0.004), (0.35, 0.0015)):
-        total = int(100_000_000 * share)
+        total = int(samples * share)
         first = draw_examples(kinds[0], total // 2, rng)
         others = [example for kind in kinds[1:] for example in draw_examples(kind, total // 2 // (len(kinds) - 1), rng)]
         if share < 0.1:
@@ -80,5 +82,5 @@ def read_folder(folder: Path) -> list[np.ndarray]:
 
 if __name__ == "__main__":
     effort, *folders = sys.argv[1:]
-    trained = train_builtin([read_folder(Path(folder)) for folder in folders], HIDDEN[effort], 120_000)
+    trained = train_builtin([read_folder(Path(folder)) for folder in folders], HIDDEN[effort])
     np.savez_compressed(builtin_path(effort), allow_pickle=False, **trained)

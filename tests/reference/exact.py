@@ -1,0 +1,259 @@
+"""docs/format-exact.md, plainly. An invalid payload raises ValueError."""
+
+import lzma
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+from .entropy import Stream
+
+BUILTIN = Path(__file__).parents[2] / "pcacodec/coders/exact/builtin"
+RAW = [0] * 12 + [1] * 4 + [2] * 3 + [3] * 2 + [4] + [t - 16 for t in range(22, 30)] + [16]
+FIRST = [sum(2**raw for raw in RAW[:t]) for t in range(31)]
+NEAR = [(0, -1), (-1, 0), (-1, 1), (-1, -1), (0, -2), (-2, 0), (-1, 2), (-2, 1), (-1, -2), (-2, -1), (-2, 2), (-2, -2)]
+FAR = [(0, -3), (-3, 0), (-3, 1), (-1, -3), (-2, 3), (-3, -1)]
+AROUND = [(0, 0), (-1, 0), (0, 1), (1, 0), (-1, 1), (-1, -1), (1, 1), (1, -1)]
+HERE, WEST, NORTH = (0, 0), (0, -1), (-1, 0)
+TAPS = (
+    [("V", 0, p) for p in NEAR[1:] + FAR]
+    + [("V", 1, p) for p in [*AROUND, (0, -2), (-2, 0)]]
+    + [("V", 2, p) for p in AROUND[:6]]
+    + [(name, k, HERE) for k in range(3, 9) for name in "DR"]
+    + [("D", k, HERE) for k in range(9, 13)]
+)
+
+
+def clamp(a, low, high):
+    return min(max(a, low), high)
+
+
+def log(a):
+    e = a.bit_length() - 1
+    return 64 * e + 64 * a // 2**e - 64
+
+
+def require(valid):
+    if not valid:
+        raise ValueError("invalid payload")
+
+
+def decode_tile(payload, shape, largest, error_bound, model_arrays=None):
+    """The (H, W, C) samples, as int64."""
+    arrays = parameters(payload, model_arrays or {})
+    numbers, planes, out = Numbers(payload[1:], arrays["exact.tables"]), [], np.zeros(shape, np.int64)
+    for c in range(shape[2]):
+        default, biases = (arrays[name][min(c, len(arrays[name]) - 1)] for name in ("exact.predictors", "exact.biases"))
+        header = read_header(numbers, c, shape, largest, error_bound, default.tolist(), len(planes))
+        if header.stride == 0:
+            out[:, :, c] = out[:, :, c - 1]
+        elif header.levels == 1:
+            out[:, :, c] = header.offset
+        else:
+            planes.insert(0, {"start": header.start} | {name: {} for name in "VRZTD"})
+            for y, x in sorted(np.ndindex(*shape[:2]), key=lambda p: (p[1] + 3 * p[0], p[0])):
+                value = read_position(numbers, header, Position(planes, shape, y, x), arrays, biases)
+                out[y, x, c] = header.offset + header.stride * header.level[value]
+    return out
+
+
+def parameters(payload, model_arrays):
+    require(len(payload) > 0 and payload[0] <= 3)
+    if payload[0] == 3:
+        require("exact.kind" in model_arrays)
+        return model_arrays
+    with np.load(BUILTIN / f"{('fast', 'default', 'best')[payload[0]]}.npz") as arrays:
+        return dict(arrays)
+
+
+class Numbers:
+    def __init__(self, data, tables):
+        self.stream = Stream(data)
+        self.count = tables.tolist()
+        self.start = [[sum(count[:t]) for t in range(32)] for count in self.count]
+        self.wait = [4] * len(tables)
+
+    def __call__(self, row, shift):
+        t = self.stream.token(self.start[row])
+        bits = self.stream.bits(min(RAW[t] + shift, 16))
+        self.stream.refill()
+        self.adapt(row, t)
+        return FIRST[t] * 2**shift + bits
+
+    def adapt(self, row, token):
+        count, gain = self.count[row], 7 if row < 92 else 10
+        count[token] += 2**gain
+        self.wait[row] -= 1
+        if self.wait[row] == 0:
+            if sum(count) > 2 ** (gain + 13):
+                count[:] = [n // 2 for n in count]
+            scale = 32737 * 2**32 // sum(count)
+            self.start[row] = [(sum(count[:t]) * scale >> 32) + t for t in range(31)] + [32768]
+            self.wait[row] = 4 + (sum(count) >> (gain + 5))
+
+
+def read_header(number, c, shape, largest, error_bound, default, earlier):
+    fields = [number(184 + i, 0) for i in range(7)]
+    stride, offset, levels, start, background, grain, shift = fields
+    header = SimpleNamespace(stride=stride, offset=offset, levels=levels, start=start, background=background - 1)
+    if stride == 0:
+        require(c > 0 and not any(fields))
+        return header
+    require(
+        max(stride, offset) <= largest and levels <= min(largest + 1, shape[0] * shape[1]) and max(grain, shift) <= 8
+    )
+    header.level = [0] if levels else range((largest - offset) // stride + 1)
+    for _ in range(levels - 1):
+        header.level.append(header.level[-1] + 1 + number(191, 0))
+    header.top = len(header.level) - 1
+    header.bound = 0 if levels else min(error_bound // stride, header.top)
+    require(max(start, header.background) <= header.top and offset + stride * header.level[-1] <= largest)
+    header.weights = [weight for weight, (_, k, _) in zip(default, TAPS, strict=True) if k <= earlier]
+    for tap in range(len(header.weights) if grain else 0):
+        n = number(192, shift)
+        header.weights[tap] += 2 ** (grain - 1) * (-(n + 1) // 2 if n % 2 else n // 2)
+    require(levels == 1 or sum(map(abs, header.weights)) <= 2**15)
+    return header
+
+
+class Position:
+    """Called with a cell's name, how many planes back it is and its place, gives the cell."""
+
+    def __init__(self, planes, shape, y, x):
+        self.planes, self.height, self.width, self.y, self.x = planes, shape[0], shape[1], y, x
+
+    def __call__(self, name, back, place):
+        if back >= len(self.planes):
+            return 0
+        cells, y, x = self.planes[back][name], self.y + place[0], self.x + place[1]
+        corner = self.planes[back]["start"] if name == "V" else 0
+        if name == "Z":
+            return cells.get((y, x), 0)
+        if y < 0:
+            k = min(x, self.x) if back == 0 and self.y == 0 else x
+            return corner if k <= 0 else cells[0, min(k, self.width) - 1]
+        if x < 0:
+            return corner if y == 0 else cells[y - 1, 0]
+        return cells[min(y, self.height - 1), min(x, self.width - 1)]
+
+
+def read_position(number, header, cell, arrays, biases):
+    linear, local = predict_linearly(cell, header), measure_unit(cell, header)
+    mean, log_scale = linear, None
+    if not local.calm:
+        output = run_network(network_inputs(cell, linear, local), arrays, biases)
+        mean = clamp(linear + ((clamp(output[0], -1024, 1024) * local.unit + 32) >> 6), 0, 16 * header.top)
+        log_scale = local.log_steps + output[1]
+    centre = (mean + 8) >> 4
+    if read_flag(number, header, cell, local, mean, log_scale):
+        value = header.background
+    else:
+        value = unfold(read_residual(number, header, cell, local, mean - 16 * centre, log_scale), header, mean, centre)
+    set_cells(cell, local, value, centre)
+    return value
+
+
+def predict_linearly(cell, header):
+    taps = [cell(name, k, p) - (cell(name, k, WEST) if name == "V" else 0) for name, k, p in TAPS]
+    weighted = sum(weight * tap for weight, tap in zip(header.weights, taps, strict=False))
+    return clamp(16 * cell("V", 0, WEST) + (weighted >> 6), 0, 16 * header.top)
+
+
+def measure_unit(cell, header):
+    step = 2 * header.bound + 1
+    near = sum(abs(cell("R", 0, p)) for p in [WEST, NORTH, *NEAR[:10]])
+    activity = sum(cell("T", 0, p) for p in [WEST, NORTH, (-1, 2), (-1, -1)]) >> 2
+    log_unit = log(near + (activity >> 2) + 6 * step)
+    e, m = log_unit // 64, 64 + log_unit % 64
+    unit = m * 2**e >> 6
+    return SimpleNamespace(
+        step=step,
+        activity=activity,
+        log_unit=log_unit,
+        unit=unit,
+        units=lambda a: (clamp(a, -16 * unit, 16 * unit) * (2**30 // m >> e) + 2**17) >> 18,
+        log_steps=log_unit - log(16 * step),
+        calm=near + activity == 0,
+    )
+
+
+def network_inputs(cell, linear, local):
+    return [
+        *(local.units(16 * cell("V", 0, p) - linear) for p in NEAR),
+        *(local.units(16 * cell("R", 0, p)) for p in NEAR[:10]),
+        *(local.units(16 * (cell("V", 1, p) - cell("V", 1, HERE))) >> 2 for p in NEAR[:4]),
+        cell("Z", 2, HERE),
+        *(cell("Z", 1, p) for p in [HERE, WEST, NORTH, (0, 1), (1, 0)]),
+        local.log_steps >> 1,
+        log(local.activity + 6 * local.step) - local.log_unit,
+        (log(linear + 16) - 640) >> 1,
+        sum(abs(cell("Z", 1, (dy, dx))) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx) >> 3,
+        abs(cell("Z", 2, HERE)),
+        abs(cell("Z", 1, HERE)),
+        64 * max(3 - cell.y, 0),
+        64 * max(3 - cell.x, 0),
+    ]
+
+
+def run_network(inputs, arrays, biases):
+    inputs = np.array(inputs, np.int64)
+    for layer in range(3):
+        weights = arrays[f"exact.weights{layer}"]
+        bias, biases = biases[: weights.shape[1]], biases[weights.shape[1] :]
+        output = bias + ((inputs @ weights + 256) >> 9)
+        inputs = output.clip(0, 4095)
+    return output.tolist()
+
+
+def read_flag(number, header, cell, local, mean, log_scale):
+    pattern = sum(2**i for i in range(4) if abs(cell("V", 0, NEAR[i]) - header.background) <= header.bound)
+    if header.background < 0 or pattern == 0:
+        return False
+    away = abs(mean - 16 * header.background)
+    if local.calm:
+        remoteness = 4 if away < 16 * header.bound + 8 else 5
+    else:
+        remoteness = clamp((log(away + 1) - log(16 * local.step) - log_scale + 128) >> 6, 0, 3)
+    return number(88 + 6 * pattern + remoteness, 0) != 0
+
+
+def read_residual(number, header, cell, local, fraction, log_scale):
+    if local.calm:
+        return number(92 if cell("Z", 1, HERE) == cell("Z", 2, HERE) == 0 else 93, 0)
+    size = clamp((log_scale >> 4) + 16, 0, 75)
+    if size < 20:
+        return number(4 * size + (0 if header.bound else min(abs(fraction), 7) >> 1), 0)
+    return number(60 + min(size, 28 + size % 4), size // 4 - 4)
+
+
+def unfold(n, header, mean, centre):
+    step = 2 * header.bound + 1
+    per_step = (2**15 + step - 1) // step
+    below = (centre + header.bound) * per_step >> 15
+    above = (header.top - centre + header.bound) * per_step >> 15
+    room = min(below, above)
+    if n <= 2 * room:
+        steps = (n + 1) // 2 * (-1 if n % 2 == 0 else 1) * (-1 if mean < 16 * centre else 1)
+    else:
+        steps = (min(n, below + above) - room) * (-1 if above <= below else 1)
+    return clamp(centre + steps * step, 0, header.top)
+
+
+def set_cells(cell, local, value, centre):
+    others = {
+        "R": value - centre,
+        "Z": local.units(16 * (value - centre)),
+        "T": local.activity + ((16 * abs(value - centre) - local.activity) >> 3),
+        "D": value - ((2 + sum(cell("V", 0, p) for p in NEAR[:4])) >> 2),
+    }
+    cell.planes[0]["V"][cell.y, cell.x] = value
+    for name, content in others.items():
+        cell.planes[0][name][cell.y, cell.x] = clamp(content, -32768, 32767)
+
+
+def unpack_dictionary(payload, size):
+    filters = [{"id": lzma.FILTER_LZMA2, "dict_size": clamp(size, 4096, 2**23)}]
+    decompressor = lzma.LZMADecompressor(lzma.FORMAT_RAW, filters=filters)
+    data = decompressor.decompress(payload, size + 1)
+    require(len(data) == size and decompressor.eof and not decompressor.unused_data)
+    return data
