@@ -47,16 +47,15 @@ class AutoAssociator(Learner):
     def _batches(self, samples: np.ndarray, watch: Watcher) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         rng = np.random.default_rng(self.seed)
         deviation = np.float32(self.noise / np.sqrt(samples.shape[1]))
-        probe = samples[:: 1 + len(samples) // 4096]
         for step in range(self.steps):
             if step and step % -(-self.steps // _REPORTS) == 0:
-                watch(self._rotated(probe), step / self.steps)
+                watch(self._rotated(samples), step / self.steps)
             clean = samples[rng.integers(len(samples), size=_BATCH)] if len(samples) > _BATCH else samples
             yield clean + deviation * rng.standard_normal(clean.shape, np.float32) if self.noise else clean, clean
 
     def _rotated(self, samples: np.ndarray) -> np.ndarray:
         basis = orthonormal(self.decoder_.weights.astype(np.float64))
-        outputs = samples @ basis.T
+        outputs = samples @ basis.T.astype(samples.dtype)
         return np.linalg.eigh(outputs.T @ outputs)[1].T[::-1] @ basis
 
     def transform(self, X: ArrayLike) -> np.ndarray:

@@ -14,10 +14,10 @@ from pcacodec.learn import Sanger
 from pcacodec.pictures import slide
 from pcacodec.pictures.panels import contact_sheet, displayable
 
-SIDE = 16
-MOST_OUTLIERS = 8
+_SIDE = 16
+_MOST_OUTLIERS = 8
 _OUTLYING = 3.5  # robust standard deviations
-_MOST_BANDS, _LONGEST_NAME = 16, 40
+_MOST_BANDS, _LONGEST_NAME, _FEW_POINTS = 16, 40, 12
 
 
 class Point(NamedTuple):
@@ -27,7 +27,7 @@ class Point(NamedTuple):
 
 
 def thumbnail(picture: Picture, page: int) -> np.ndarray:
-    """A page as SIDE x SIDE float32, without alpha, and with neighbouring bands averaged if there are very many."""
+    """A page as a small float32 square, without alpha, and with neighbouring bands averaged if there are very many."""
     samples = picture.pages[page]
     if "palette" in picture.metadata:
         samples = (
@@ -47,7 +47,7 @@ def thumbnail(picture: Picture, page: int) -> np.ndarray:
         )
         if not valid.all():
             plane[~valid] = plane[valid].mean() if valid.any() else 0
-        planes.append(np.asarray(Image.fromarray(plane).resize((SIDE, SIDE), Image.Resampling.BOX)))
+        planes.append(np.asarray(Image.fromarray(plane).resize((_SIDE, _SIDE), Image.Resampling.BOX)))
     return np.stack(planes, axis=2)
 
 
@@ -67,7 +67,9 @@ def draw_map(
     with slide(path, f"{len(points):,} images on their first two principal components", replace) as figure:
         panels = figure.subplot_mosaic("AB;AC", width_ratios=[3.6, 1], height_ratios=[1, 3.2])
         _scatter(panels["A"], panels["C"], places, [point.group for point in points])
-        _name(panels["A"], places[outliers], [points[index].name for index in outliers])
+        _ring(panels["A"], places[outliers])
+        named = list(range(len(points))) if len(points) <= _FEW_POINTS else outliers.tolist()
+        _name(panels["A"], places[named], [points[index].name for index in named])
         first, second = (f"{share:.0%} of the variance" for share in network.explained_variance_ratio_)
         panels["A"].set(xlabel=f"component 1 ({first})", ylabel=f"component 2 ({second})")
         masks = [displayable(mask.reshape(images.shape[1:])) for mask in network.components_]
@@ -83,7 +85,7 @@ def _outliers(places: np.ndarray, misses: np.ndarray) -> np.ndarray:
     # 80% of a normal distribution lies within 1.28 deviations. By the median, a second cluster would be outliers.
     spreads = np.quantile(np.abs(measures - np.median(measures, axis=0)), 0.8, axis=0, method="lower") / 1.28
     distances = np.linalg.norm(offsets / np.maximum(spreads, 1e-4 * np.abs(measures).max() or 1), axis=1)
-    farthest = np.argsort(-distances, kind="stable")[: min(MOST_OUTLIERS, len(places) // 5)]
+    farthest = np.argsort(-distances, kind="stable")[: min(_MOST_OUTLIERS, len(places) // 5)]
     return farthest[distances[farthest] > _OUTLYING]
 
 
@@ -105,10 +107,13 @@ def _scatter(axes: Axes, key: Axes, places: np.ndarray, groups: list[str]) -> No
         text.set_parse_math(False)
 
 
+def _ring(axes: Axes, places: np.ndarray) -> None:
+    axes.scatter(places[:, 0], places[:, 1], s=220, facecolors="none", edgecolors="black", linewidths=1.5, zorder=4)
+    axes.set_title("Ringed: outliers, far out in this plane or far off it" if len(places) else "No image is an outlier")
+
+
 def _name(axes: Axes, places: np.ndarray, names: list[str]) -> None:
-    """Ring the places and label them, toward the middle of the plot and each at a height of its own."""
-    axes.scatter(places[:, 0], places[:, 1], s=220, facecolors="none", edgecolors="black")
-    axes.set_title("Ringed: outliers, far out in this plane or far off it" if names else "No image is an outlier")
+    """Label the places, each at a height of its own: to the right where there is room."""
     corner, span = np.array([axes.get_xlim(), axes.get_ylim()]).T[0], np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1)
     free = list(np.arange(0.03, 0.99, 0.035))
     for place, (x, y), name in zip(places, (places - corner) / span, names, strict=True):
@@ -116,14 +121,14 @@ def _name(axes: Axes, places: np.ndarray, names: list[str]) -> None:
         axes.annotate(
             _shortened(name, _LONGEST_NAME),
             place,
-            (x + (0.03 if x < 0.5 else -0.03), height),
+            (x + (0.04 if x < 0.68 else -0.04), height),
             textcoords="axes fraction",
-            ha="left" if x < 0.5 else "right",
+            ha="left" if x < 0.68 else "right",
             va="center",
             fontsize=12,
             parse_math=False,
             bbox={"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 1},
-            arrowprops={"arrowstyle": "-", "color": "0.3", "shrinkB": 8, "relpos": (float(x >= 0.5), 0.5)},
+            arrowprops={"arrowstyle": "-", "color": "0.3", "shrinkB": 8, "relpos": (float(x >= 0.68), 0.5)},
         )
 
 

@@ -40,12 +40,12 @@ def _draw_classic(figure: Figure, model: Model, bpp: float) -> None:
     sheet, spectrum, walks = _panels(figure)
 
     images = [displayable(mask) for mask in masks[:_MOST_MASKS]]
-    columns = math.ceil(math.sqrt(1.1 * len(images))) if len(images) != 16 else 4
+    columns = math.ceil(math.sqrt(len(images)))
     captions = [f"{number}: {count} bit{'s' * (count != 1)}" for number, count in enumerate(bits.tolist(), 1)]
     contact_sheet(sheet, [images[at : at + columns] for at in range(0, len(images), columns)], captions=captions)
-    which = f"The first {len(images)} of {len(masks)}" if len(images) < len(masks) else f"All {len(masks)}"
+    which = f"The first {len(images)} of {len(masks)} masks" if len(images) < len(masks) else "The masks"
     bands = f"\nIn false colour: the first of the {shape[2]} bands blue, the last red" * (shape[2] > 3)
-    sheet.set_title(f"{which}, for {shape[0]} \N{MULTIPLICATION SIGN} {shape[1]} blocks, in order of variance{bands}")
+    sheet.set_title(f"{which} for {shape[0]} \N{MULTIPLICATION SIGN} {shape[1]} blocks, in order of variance{bands}")
 
     _draw_spectrum(spectrum, variances, bits, "variance", f"bits at {bpp:g} bpp")
     deviations = masks[:_WALKS] * model.arrays["classic.scale"].reshape(shape)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
 
 
 def as_rgb(images: np.ndarray) -> np.ndarray:
@@ -32,7 +33,9 @@ def contact_sheet(
     cells = [(image, column, row * pitch) for row, images in enumerate(rows) for column, image in enumerate(images)]
     for image, x, y in cells:
         half_height, half_width = 0.45 * np.array(image.shape[:2]) / max(image.shape[:2])
-        axes.imshow(np.clip(image, 0, 1), extent=(x - half_width, x + half_width, y + half_height, y - half_height))
+        left, top = x - half_width, y - half_height
+        axes.imshow(np.clip(image, 0, 1), extent=(left, x + half_width, y + half_height, top))
+        axes.add_patch(Rectangle((left, top), 2 * half_width, 2 * half_height, fill=False, color="0.6", linewidth=0.8))
     for caption, (_, x, y) in zip(captions, cells, strict=False):
         axes.text(x, y + 0.5, caption, ha="center", va="top", fontsize=min(13, 90 / columns))
     axes.set(xlim=(-0.5, columns - 0.5), ylim=(len(rows) * pitch - 0.5, -0.5), frame_on=False)

@@ -1,0 +1,110 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+import pcacodec
+from pcacodec import PcaCodecError, learn
+from pcacodec.cli import group
+from pcacodec.model import fingerprint
+from pcacodec.stream.metrics import score
+
+SAMPLES = Path(__file__).parent.parent / "sample_images"
+GREY = [np.asarray(Image.open(path).convert("L"))[100:356, 100:356] for path in sorted(SAMPLES.glob("train/*.png"))]
+CAMERA = np.asarray(Image.open(SAMPLES / "test/camera.png"))
+
+
+def psnr(image, model, **rate):
+    return score(image, pcacodec.decode(pcacodec.encode(image, model=model, **rate), model=model)).psnr
+
+
+def run(*arguments):
+    return CliRunner().invoke(group, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.mark.parametrize("learner", learn.LEARNERS)
+def test_each_learner_codes_an_untrained_photo_as_well_as_eig(learner):
+    ours, exact = (pcacodec.train(GREY, coder="classic", masks=8, learner=name) for name in (learner, "eig"))
+    assert psnr(CAMERA, ours, bpp=0.5) == pytest.approx(psnr(CAMERA, exact, bpp=0.5), abs=0.3)
+    assert psnr(CAMERA, ours, bpp=0.5) > 26
+
+
+def test_a_classic_model_is_repeatable_and_knows_its_images():
+    model = pcacodec.train(GREY, coder="classic")
+    assert model.masks.shape == (16, 64) and model.notes["gain"] < 0
+    assert (
+        model.id == pcacodec.train(iter(GREY), coder="classic").id != pcacodec.train(GREY, coder="classic", seed=1).id
+    )
+    assert model.arrays["trained_on"].tolist() == sorted(map(fingerprint, GREY))
+
+
+def test_a_classic_model_takes_the_commonest_channels_and_says_what_it_left_out():
+    colour = SAMPLES / "train/coffee.png"
+    model = pcacodec.train([colour, GREY[3], np.dstack([GREY[3][:32, :32]] * 5)], coder="classic", block=4, masks=48)
+    assert model.masks.shape == (48, 48) and (model.notes["images"], model.notes["images_left_out"]) == (2, 1)
+    assert psnr(CAMERA, model, bpp=4) >= psnr(np.dstack([CAMERA] * 3), model, bpp=4) > psnr(CAMERA, model, bpp=2)
+
+
+def test_standardizing_serves_a_band_of_small_numbers():
+    bands = np.stack([GREY[0] * np.uint16(200), GREY[1] * np.uint16(199), GREY[2].astype(np.uint16)], axis=2)
+
+    def small_band_error(standardize):
+        model = pcacodec.train([bands], coder="classic", block=4, masks=8, standardize=standardize)
+        decoded = pcacodec.decode(pcacodec.encode(bands, model=model, bpp=3), model=model)
+        return np.std(decoded[..., 2] - bands[..., 2].astype(float))
+
+    assert small_band_error(True) < 0.5 * small_band_error(False)
+
+
+@pytest.mark.parametrize("image", [GREY[0][:1, :1], np.zeros((40, 40), np.float32), GREY[0] > 99, GREY[0] - 300.0])
+def test_odd_images_train_a_classic_model_that_works(image):
+    model = pcacodec.train([image], coder="classic")
+    assert pcacodec.decode(pcacodec.encode(image, model=model, size=9000), model=model).shape == image.shape
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"coder": "jpeg"},
+        {"coder": "classic", "block": 1},
+        {"coder": "classic", "block": 33},
+        {"coder": "classic", "block": 2, "masks": 5},
+        {"coder": "classic", "masks": 2.5},
+        {"coder": "classic", "learner": "ica"},
+        {"learner": "eig"},
+        {"standardize": True},
+        {"masks": 0},
+        {"seed": -1},
+    ],
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(PcaCodecError):
+        pcacodec.train(GREY, **options)
+
+
+def test_the_command_reports_and_goes_on_past_a_bad_file(tmp_path):
+    for number, image in enumerate(GREY):
+        Image.fromarray(image).save(tmp_path / f"{number}.png")
+    (tmp_path / "broken.png").write_bytes(b"no image")
+    model, curve = tmp_path / "my model.pcam", tmp_path / "curve.svg"
+    result = run("train", tmp_path, "-o", model, "--coder", "classic", "--curve", curve)
+    assert result.exit_code == 1 and "broken.png" in result.stderr and "mask 8" in curve.read_text()
+    assert all(
+        text in result.stdout for text in (pcacodec.Model.load(model).id, "4 images", f"-m '{model}'", "held-back")
+    )
+    assert "--force" in run("train", tmp_path, "-o", model).stderr
+
+
+def test_a_failed_command_says_one_line_and_writes_nothing(tmp_path):
+    (tmp_path / "empty").mkdir()
+    for status, arguments in [
+        (1, [tmp_path / "empty"]),
+        (1, [__file__]),
+        (1, [SAMPLES / "test/camera.png", "--coder", "classic", "--masks", 65]),
+        (2, [SAMPLES, "--learner", "oja"]),
+    ]:
+        result = run("train", *arguments, "-o", tmp_path / "m.pcam")
+        assert (result.exit_code, len(result.stderr.splitlines()), result.stdout) == (status, 1, "")
+    assert not (tmp_path / "m.pcam").exists()
