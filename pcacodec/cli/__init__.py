@@ -5,6 +5,7 @@ import gc
 import importlib
 import logging
 import os
+import signal
 import sys
 from typing import Any
 
@@ -31,7 +32,7 @@ EXAMPLES = console.examples(
     "pcacodec compare photos/ --against jpeg,avif",
 )
 COMPLETION = '\b\nShell completion (or zsh_source, fish_source):\n  eval "$(_PCACODEC_COMPLETE=bash_source pcacodec)"'
-INTERRUPTED, PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
+INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143  # what a shell reports for SIGINT, SIGPIPE and SIGTERM
 GC_THRESHOLD = 200_000  # importing numba makes many objects and no garbage; the default, 700, scans them over and over
 
 
@@ -54,8 +55,8 @@ class Commands(click.Group):
                 result = super().invoke(ctx)
                 sys.stdout.flush()
                 return result
-        except KeyboardInterrupt:
-            ctx.exit(INTERRUPTED)
+        except KeyboardInterrupt as interrupt:
+            ctx.exit(TERMINATED if interrupt.args else INTERRUPTED)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again as it exits
             ctx.exit(PIPE_CLOSED)
@@ -78,20 +79,26 @@ def group() -> None:
     """An image codec that you can train on your own collection."""
 
 
+def _terminate(number: int, frame: object) -> None:
+    """End as tidily as on Ctrl-C."""
+    raise KeyboardInterrupt(number)
+
+
 def main() -> None:
     """Run as a process of its own, which allows what a library must not do."""
     if sys.argv[1:2] in (["encode"], ["decode"], ["verify"], ["info"]):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # files and tiles are already spread over the cores
     logging.captureWarnings(True)  # libraries' remarks on odd files: what matters is raised, or is in a note
     logging.getLogger().addHandler(logging.NullHandler())
+    signal.signal(signal.SIGTERM, _terminate)
     gc.set_threshold(GC_THRESHOLD)
     try:
         group(prog_name="pcacodec")
     except SystemExit as ending:
-        if ending.code == INTERRUPTED and (storage := sys.modules.get("pcacodec.batch.storage")):
+        if ending.code in (INTERRUPTED, TERMINATED) and (storage := sys.modules.get("pcacodec.batch.storage")):
             with contextlib.suppress(KeyboardInterrupt):
                 storage.finish_writing()
-            os._exit(INTERRUPTED)  # Python would wait for the threads that are still coding
+            os._exit(ending.code)  # Python would wait for the threads that are still coding
         raise
     finally:
         gc.freeze()  # spares the exit a last collection

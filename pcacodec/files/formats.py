@@ -34,7 +34,7 @@ FORMATS = [
     Format("AVIF", ".avif", rb"....ftyp(avi[fs]|.{8,40}avi[fs])", "avif", "", True),
     Format("BMP", ".bmp", rb"BM", "pillow", "dpi"),
     Format("GIF", ".gif", rb"GIF8[79]a", "pillow", "comment frames"),
-    Format("PNM", ".pnm .pbm .pgm .ppm .pam", rb"P[1-7][\s#]", "pnm", "comment"),
+    Format("PNM", ".pnm .pbm .pgm .ppm .pam", rb"(\xef\xbb\xbf)?P[1-7][\s#]|\xff\xfeP\0[1-3]", "pnm", "comment"),
     Format("NPY", ".npy", rb"\x93NUMPY", "npy", ""),
 ]
 SUFFIXES = {suffix: format for format in FORMATS for suffix in format.suffixes.split()}

@@ -1,21 +1,30 @@
 """WebP, GIF and BMP, and what else the formats that go through Pillow share."""
 
 import importlib
+import threading
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import Image, ImageFile, ImageSequence
+from PIL import Image, ImageFile, ImageSequence, UnidentifiedImageError
 
 from pcacodec.files.picture import CannotHoldError, Picture, to_json
 
 LARGEST_SIDE = {"WebP": 16383, "GIF": 65535, "JPEG": 65500}
 
+_limit_lock = threading.Lock()
 
-def open_image(file: BinaryIO, plugin: str) -> ImageFile.ImageFile:
-    """Unlike Image.open, this has no limit on size: real scans and scenes exceed Pillow's."""
-    importlib.import_module(f"PIL.{plugin}ImagePlugin")
-    file.seek(0)
-    return Image.OPEN[plugin.upper()][0](file, "")
+
+def open_image(file: BinaryIO, format: str) -> ImageFile.ImageFile:
+    """Without Pillow's limit on size, which real scans and scenes exceed. The limit is lifted only for the header."""
+    importlib.import_module(f"PIL.{format}ImagePlugin")  # or Pillow would import every plug-in
+    with _limit_lock:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return Image.open(file, formats=[format])
+        except UnidentifiedImageError:
+            raise ValueError("its header is damaged, or of an unsupported kind") from None
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def read_metadata(image: Image.Image) -> dict[str, bytes]:

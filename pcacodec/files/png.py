@@ -14,7 +14,7 @@ from pcacodec.files.png_chunks import COLOUR_TYPES, GREY, PALETTE, SIGNATURE, Ch
 COLOUR_SPACE = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"mDCV", b"cLLI")
 PER_CHANNEL = (b"sBIT", b"PLTE", b"tRNS", b"bKGD", b"hIST")  # in the order that a file must have them
 # A chunk whose last letter is a capital may depend on the file's layout, so only these known ones are carried.
-CARRIED = (*COLOUR_SPACE, *PER_CHANNEL, b"tIME", b"sPLT", b"sCAL", b"pCAL", b"sTER")
+CARRIED = (*COLOUR_SPACE, *PER_CHANNEL, b"iCCP", b"tIME", b"sPLT", b"sCAL", b"pCAL", b"sTER")
 XMP_KEYWORD = b"XML:com.adobe.xmp\0"
 LARGEST_INFLATED = 1 << 28
 INCH = 0.0254  # metres

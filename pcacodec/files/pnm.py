@@ -1,5 +1,6 @@
 """PBM, PGM, PPM and PAM. netpbmfile reads one image exactly, but passes over whatever else the file holds."""
 
+import codecs
 import io
 import re
 from typing import Any, BinaryIO
@@ -12,23 +13,25 @@ from pcacodec.files.picture import CannotHoldError, Picture, to_json
 
 COMMENT = re.compile(rb"#([^\r\n]*)")
 NEXT_IMAGE = re.compile(rb"\s*(?=P[1-7]\s)")
-HEADER_ROOM = 4096
+NUMBER = rb"(?:(?:\s|#[^\r\n]*+)++\d++)"
+HEADER = re.compile(rb"(?:P[14]%b{2}|P[2356]%b{3})(?:#[^\r\n]*)?\s|P7\s(?s:.*?)\nENDHDR\s" % (NUMBER, NUMBER))
 CHANNELS = {".pbm": (1,), ".pgm": (1,), ".ppm": (3,), ".pnm": (1, 3), ".pam": (1, 2, 3, 4)}
 TUPLE_TYPES = {1: "GRAYSCALE", 2: "GRAYSCALE_ALPHA", 3: "RGB", 4: "RGB_ALPHA"}
 
 
 def read_pnm(file: BinaryIO) -> Picture:
-    data, start, pages = file.read(), 0, []
-    first = _header(data, 0)
+    data = file.read().removeprefix(codecs.BOM_UTF8)
+    if not data.startswith(b"P"):
+        raise PcaCodecError("this PNM file was saved as UTF-16 text, as PowerShell's > does; save it as ASCII")
+    first, text = _header(data, 0)
+    start, pages = 0, []
     while start < len(data):
-        header = _header(data, start)
-        if (header.shape[-3:], header.maxval) != (first.shape[-3:], first.maxval):
+        header, header_text = _header(data, start)
+        if (header.shape, header.maxval) != (first.shape, first.maxval):
             raise PcaCodecError("the images in this PNM file differ in size or kind; save each to a file of its own")
-        raster = start + header.dataoffset
-        end = (
-            _check_text(header, data[raster:]) + raster if header.magicnumber < "P4" else _raw_end(header, data, raster)
-        )
-        pages.append(netpbmfile.imread(io.BytesIO(data[start:end] + b"\n" * (end - start < 7))))
+        start += len(header_text)
+        end = _plain_end(header, data, start) if header.magicnumber < "P4" else _raw_end(header, data, start)
+        pages.append(netpbmfile.imread(io.BytesIO(header.header.encode() + data[start:end])))
         following = NEXT_IMAGE.match(data, end)
         start = following.end() if following else len(data)
     stack = np.concatenate([page.reshape(-1, first.height, first.width, first.depth) for page in pages])
@@ -36,17 +39,20 @@ def read_pnm(file: BinaryIO) -> Picture:
         raise PcaCodecError(f"this PNM file has a sample of {stack.max()}, above its maximum of {first.maxval}")
     is_whole_range = stack.dtype == bool or first.maxval == np.iinfo(stack.dtype).max
     metadata = {
-        "comment": b"\n".join(line.strip() for line in COMMENT.findall(data[: first.dataoffset])),
+        "comment": b"\n".join(line.strip() for line in COMMENT.findall(text)),
         "maxval": b"" if is_whole_range else to_json(first.maxval),
         "colour": b"inverted" if stack.dtype == bool else _pam_colour(first),
     }
     return Picture.from_pages(stack.astype(stack.dtype.name, copy=False), metadata)
 
 
-def _header(data: bytes, start: int) -> netpbmfile.NetpbmFile:
-    header = netpbmfile.NetpbmFile(io.BytesIO(data[start : start + HEADER_ROOM]))
-    header.frames = 1
-    return header
+def _header(data: bytes, start: int) -> tuple[netpbmfile.NetpbmFile, bytes]:
+    """Parsed, and as written. netpbmfile gets it without comments, which it accepts only in some places."""
+    if not (match := HEADER.match(data, start)):
+        raise PcaCodecError("this PNM file's header is not a width, a height and (but for PBM) a maximum")
+    bare = COMMENT.sub(b"", match[0])
+    bare = bare if bare.startswith(b"P7") else b" ".join(bare.split()) + b"\n"
+    return netpbmfile.NetpbmFile(io.BytesIO(bare)), match[0]
 
 
 def _pam_colour(header: netpbmfile.NetpbmFile) -> bytes:
@@ -55,16 +61,16 @@ def _pam_colour(header: netpbmfile.NetpbmFile) -> bytes:
     return b"bands" if header.depth in (2, 4) and not header.tupltype.endswith("ALPHA") else b""
 
 
-def _check_text(header: netpbmfile.NetpbmFile, raster: bytes) -> int:
-    """The length of a plain file's raster, which must be as many whole numbers as the header says."""
-    text = COMMENT.sub(b"", raster)
+def _plain_end(header: netpbmfile.NetpbmFile, data: bytes, raster: int) -> int:
+    """A plain file holds one image, which must be as many whole numbers as the header says."""
+    text = COMMENT.sub(b"", data[raster:])
     if odd := re.search(rb"[^01\s]" if header.magicnumber == "P1" else rb"[^\d\s]", text):
         word = re.findall(rb"\S*\Z", text[max(odd.start() - 20, 0) : odd.start()])[0] + text[odd.start() :].split()[0]
         raise PcaCodecError(f"this PNM file has {word[:40].decode(errors='replace')!r} among its samples")
     found = len(b"".join(text.split()) if header.magicnumber == "P1" else text.split())
     if found != (expected := header.height * header.width * header.depth):
         raise PcaCodecError(f"this PNM file has {found} samples, and its header promises {expected}")
-    return len(raster)
+    return len(data)
 
 
 def _raw_end(header: netpbmfile.NetpbmFile, data: bytes, raster: int) -> int:

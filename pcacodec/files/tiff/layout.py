@@ -3,7 +3,7 @@
 {"pages": [page, ...], "axes": of the samples as read, "big_endian": true, "stack": {"shape": [...], "axes": "TZC"}}
 page: {"photometric": 1, "extrasamples": [...], "tags": {"code": [type, text or numbers]}}
 
-One page stands for all when they are alike, and whatever is as the writer would choose it anyway is left out.
+The last page stands for any after it, and whatever is as the writer would choose it anyway is left out.
 """
 
 import json

@@ -38,6 +38,8 @@ def read_tiff(file: BinaryIO) -> Picture:
             notes += ("its MetaMorph or Zeiss tags were left out",)
         samples, stack = _read_samples(tiff, pages)
         metadata = _shared_metadata(described[0], first) | {"exif": _read_exif(tiff, first, file)}
+        if samples.size > first.size and len(pages) == 1:
+            described = _with_a_directory_each(described[0])
         big_endian = tiff.byteorder == ">"
     axes = "P" * (samples.ndim > first.ndim) + first.axes.replace("S", "C")
     extras = described[0]["extrasamples"]
@@ -52,9 +54,10 @@ def read_tiff(file: BinaryIO) -> Picture:
     )
     usual = layout.usual_page(picture)
     described = [{key: value for key, value in page.items() if value != usual.get(key, {})} for page in described]
-    if described == [{}] and "P" not in axes and not stack:
+    if described == [{}] and "P" not in axes and not stack and "maxval" not in metadata:
         return picture
-    described = described[:1] if described == described[:1] * len(described) else described
+    while len(described) > 1 and described[-1] == described[-2]:
+        described.pop()
     carried = {"pages": described, "axes": axes, "big_endian": big_endian, "stack": stack}
     return replace(picture, metadata=picture.metadata | {"tiff": to_json({k: v for k, v in carried.items() if v})})
 
@@ -121,7 +124,7 @@ def _read_samples(tiff: tifffile.TiffFile, pages: list[tifffile.TiffPage]) -> tu
         leading = series.shape[: max(series.ndim - first.ndim, 0)]
         if series.is_truncated:  # a large stack's planes follow the first with no directories of their own
             pages = []
-        if len(leading) > 1 and (not pages or math.prod(leading) == len(pages)):
+        if (len(leading) > 1 or leading == (1,)) and (not pages or math.prod(leading) == len(pages)):
             stack = {"shape": leading, "axes": series.axes[: len(leading)]}
         if not pages:
             return series.asarray().reshape(-1, *first.shape), stack
@@ -153,6 +156,13 @@ def _describe(page: tifffile.TiffPage) -> dict[str, Any]:
         extras = [layout.STRAIGHT]
     extras += [layout.UNSPECIFIED] * (page.samplesperpixel - base - len(extras))
     return {"photometric": photometric, "extrasamples": extras, "tags": tags}
+
+
+def _with_a_directory_each(first: dict[str, Any]) -> list[dict[str, Any]]:
+    """The first page and the rest of a stack that had one directory, as they will be written."""
+    if description := first["tags"].get(layout.DESCRIPTION):
+        description[1] = description[1].replace(', "truncated": true', "")
+    return [first, first | {"tags": {code: tag for code, tag in first["tags"].items() if code in layout.NEEDED}}]
 
 
 def _value(tag: tifffile.TiffTag) -> str | list[float]:

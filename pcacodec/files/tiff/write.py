@@ -33,8 +33,7 @@ def write_tiff(file: BinaryIO, picture: Picture, suffix: str) -> None:
             tags = {code: tag for code, tag in shared.items() if index == 0 or code in layout.NEEDED}
             if index == 0 and "stack" in carried:
                 tags[layout.DESCRIPTION] = [layout.ASCII, _stack_description(picture, carried["stack"])]
-            if index < len(described) or len(described) == 1:
-                tags |= page.get("tags", {})
+            tags |= page.get("tags", {})
             tiff.write(
                 samples[..., 0] if samples.shape[2] == 1 else np.moveaxis(samples, 2, 0) if planar else samples,
                 photometric=page["photometric"],
@@ -61,7 +60,8 @@ def _storage(picture: Picture) -> dict[str, Any]:
 
 def _stack_description(picture: Picture, stack: dict[str, Any]) -> str:
     """Keeps a hyperstack's shape when its own description is gone."""
-    shape, axes = picture.samples.shape[1:], picture.axes[1:].replace("C", "S")
+    axes = picture.axes.removeprefix("P").replace("C", "S")
+    shape = picture.samples.shape[-len(axes) :]
     return json.dumps({"shape": [*stack["shape"], *shape], "axes": stack["axes"] + axes})
 
 
