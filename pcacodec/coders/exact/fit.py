@@ -53,11 +53,11 @@ def _gather_taps(view: View, start: int, columns: np.ndarray) -> int:
 def weighted_moments(view: View, header: Header, bound: int, guess: np.ndarray, most: int) -> np.ndarray:
     """The mean product of each two of the taps and the target, over up to `most` samples of the plane in the view.
 
-    Each sample counts in inverse proportion to the squared error expected of it, by a first fit to a third of them.
+    Each sample counts in inverse proportion to the squared error expected of it, by a first fit to some of them.
     """
     columns = np.empty((view.taps + 1, min(most, view.height * view.width) + LANES), np.float32)
     columns = columns[:, : _gather_taps(view, header.start, columns)]
-    some = columns[:, ::3].copy()
+    some = columns[:, ::4].copy()
     return _moments(columns, solve(_moments(some, guess, bound), guess, some.shape[1]), bound)
 
 
@@ -67,7 +67,7 @@ def _moments(columns: np.ndarray, weights: np.ndarray, bound: int) -> np.ndarray
     errors = np.abs(np.append(weights, -1).astype(np.float32) @ columns)
     roughness = np.abs(columns[:6]).sum(0)
     telling = errors + roughness > 0  # flat areas suit any weights
-    mean_error = float(errors.sum()) / (np.count_nonzero(telling) + 1)
+    mean_error = float(errors.sum() / (np.count_nonzero(telling) + 1))  # a numpy float64 would widen the arrays
     typical = roughness * (float(errors.sum()) / (float(roughness.sum()) + 1))
     emphasis = telling / np.sqrt(0.15 * errors**2 + 0.4 * typical**2 + (0.7 * mean_error + 0.3 + 0.5 * bound) ** 2)
     columns *= emphasis
@@ -80,7 +80,10 @@ def _moments(columns: np.ndarray, weights: np.ndarray, bound: int) -> np.ndarray
 
 def solve(moments: np.ndarray, guess: np.ndarray, samples: int) -> np.ndarray:
     """The best weights, drawn toward `guess` where the samples say little."""
-    factor = _factor(moments, samples)
+    return _solve_by(_factor(moments, samples), moments, guess)
+
+
+def _solve_by(factor: np.ndarray, moments: np.ndarray, guess: np.ndarray) -> np.ndarray:
     return guess + np.linalg.solve(factor.T @ factor, moments[:-1, -1] - moments[:-1, :-1] @ guess)
 
 
@@ -99,8 +102,8 @@ def choose_predictor(view: View, header: Header, bound: int, default: np.ndarray
         return
     guess = default[: view.taps] / _ONE
     moments = weighted_moments(view, header, bound, guess, most)
-    best = solve(moments, guess, min(size, most))
     factor = _factor(moments, min(size, most))
+    best = _solve_by(factor, moments, guess)
     # The spacing at which one more bit for each weight saves one bit of residuals.
     spacing = _ONE * np.sqrt(12 * _error(moments, best) / (size * np.mean(factor.diagonal() ** 2)))
     places = int(min(max(np.log2(spacing) + 0.5, 0), COARSEST - 1))
@@ -122,6 +125,6 @@ def _round_jointly(wanted: np.ndarray, coupling: np.ndarray) -> np.ndarray:
     """Round from last to first, each weight making up for the rounding of those before it."""
     rounded, slack = np.zeros(len(wanted), np.int64), np.zeros(len(wanted))
     for tap in reversed(range(len(wanted))):
-        rounded[tap] = whole = round(wanted[tap] + coupling[tap] @ slack)
+        rounded[tap] = whole = round(float(wanted[tap] + coupling[tap].dot(slack)))
         slack[tap] = wanted[tap] - whole
     return rounded
