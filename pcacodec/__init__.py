@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from pcacodec.errors import PcaCodecError
+from pcacodec.plugins import pillow as _pillow  # noqa: F401 (importing it registers .pca files with Pillow)
 
 if TYPE_CHECKING:
     from pcacodec.model import Model

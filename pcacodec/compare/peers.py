@@ -34,8 +34,12 @@ class Peer:
     def encode_lossless(self, image: np.ndarray) -> bytes:
         raise NotImplementedError
 
-    def decode(self, data: bytes, lossless: bool, top: int) -> np.ndarray:
+    def decode(self, data: bytes, like: np.ndarray, top: int | None) -> np.ndarray:
+        """`like` gives the shape that was coded, and `top` is None for a lossless file."""
         raise NotImplementedError
+
+    def levels_for(self, dtype: np.dtype) -> Sequence[float]:
+        return self.levels
 
     def holds_together(self, channels: int, alpha: bool, lossless: bool) -> bool:
         """Whether the channels go into one file, rather than one file each."""
@@ -60,7 +64,7 @@ class Jpeg(Peer):
         table = [int(level + place / 64) for place in range(64)]  # mixing two whole steps gives the sizes between them
         return _save(image, "JPEG", qtables=[table], subsampling="4:4:4", optimize=True)
 
-    def decode(self, data: bytes, lossless: bool, top: int) -> np.ndarray:
+    def decode(self, data: bytes, like: np.ndarray, top: int | None) -> np.ndarray:
         return imagecodecs.jpeg8_decode(data)
 
 
@@ -77,7 +81,7 @@ class WebP(Peer):
     def encode_lossless(self, image: np.ndarray) -> bytes:
         return _save(image, "WEBP", lossless=True, method=4, exact=True)
 
-    def decode(self, data: bytes, lossless: bool, top: int) -> np.ndarray:
+    def decode(self, data: bytes, like: np.ndarray, top: int | None) -> np.ndarray:
         return imagecodecs.webp_decode(data)
 
 
@@ -98,7 +102,7 @@ class Avif(Peer):
     def encode_lossless(self, image: np.ndarray) -> bytes:
         return bytes(imagecodecs.avif_encode(image, level=100, speed=self.speed, numthreads=1))
 
-    def decode(self, data: bytes, lossless: bool, top: int) -> np.ndarray:
+    def decode(self, data: bytes, like: np.ndarray, top: int | None) -> np.ndarray:
         return imagecodecs.avif_decode(data, numthreads=1)
 
 
@@ -121,7 +125,7 @@ class Jpeg2000(Peer):
     def _encode(self, image: np.ndarray, **options: Any) -> bytes:
         return bytes(imagecodecs.jpeg2k_encode(image, codecformat="j2k", planar=False, numthreads=1, **options))
 
-    def decode(self, data: bytes, lossless: bool, top: int) -> np.ndarray:
+    def decode(self, data: bytes, like: np.ndarray, top: int | None) -> np.ndarray:
         return imagecodecs.jpeg2k_decode(data, numthreads=1)
 
 
@@ -136,20 +140,22 @@ class JpegXl(Peer):
     MOST_CHANNELS = 256
 
     def encode(self, image: np.ndarray, level: float, top: int) -> bytes:
-        stretched = image * (np.iinfo(image.dtype).max // top)  # or 12-bit data would look black to it
+        stretched = image if image.dtype == np.uint8 else image * (65535 // top)  # 12-bit data would look black
         return bytes(imagecodecs.jpegxl_encode(stretched, distance=level, effort=7, numthreads=1))
 
     def encode_lossless(self, image: np.ndarray) -> bytes:
-        if planar := image.ndim == 3 and image.shape[2] > 4:
+        if planar := self._is_planar(image):
             image = np.ascontiguousarray(np.moveaxis(image, 2, 0))
         return bytes(imagecodecs.jpegxl_encode(image, lossless=True, effort=7, planar=planar, numthreads=1))
 
-    def decode(self, data: bytes, lossless: bool, top: int) -> np.ndarray:
+    def decode(self, data: bytes, like: np.ndarray, top: int | None) -> np.ndarray:
         image = imagecodecs.jpegxl_decode(data, numthreads=1)
-        if not lossless:
-            stretch = np.iinfo(image.dtype).max // top
-            return image if stretch == 1 else np.rint(image / stretch).astype(image.dtype)
-        return image
+        if top is None:
+            return np.moveaxis(image, 0, 2) if self._is_planar(like) else image
+        return image if image.dtype == np.uint8 else np.rint(image / (65535 // top)).astype(image.dtype)
+
+    def _is_planar(self, image: np.ndarray) -> bool:
+        return image.ndim == 3 and image.shape[2] > 4  # the library would take its rows for frames
 
     def holds_together(self, channels: int, alpha: bool, lossless: bool) -> bool:
         # libjxl keeps extra channels exact whatever the distance.
@@ -173,8 +179,11 @@ class JpegLs(Peer):
     def encode_lossless(self, image: np.ndarray) -> bytes:
         return self.encode(image, 0, 0)
 
-    def decode(self, data: bytes, lossless: bool, top: int) -> np.ndarray:
+    def decode(self, data: bytes, like: np.ndarray, top: int | None) -> np.ndarray:
         return imagecodecs.jpegls_decode(data)
+
+    def levels_for(self, dtype: np.dtype) -> Sequence[float]:
+        return self.levels if dtype.itemsize > 1 else range(127, -1, -1)  # at most half of the type's range
 
     def holds_together(self, channels: int, alpha: bool, lossless: bool) -> bool:
         return channels in (1, 3)

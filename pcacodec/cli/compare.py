@@ -1,0 +1,191 @@
+"""pcacodec compare"""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pcacodec.atomic import write_atomically
+from pcacodec.cli import batches, console, options
+from pcacodec.errors import PcaCodecError
+
+if TYPE_CHECKING:
+    from pcacodec.compare.measure import Setup
+    from pcacodec.compare.results import Result
+    from pcacodec.model import Model
+
+EXAMPLES = console.examples(
+    "pcacodec compare photos/ --against jpeg,webp,avif",
+    "pcacodec compare scans/ --lossless --against jxl,jpeg2000,jpegls",
+    "pcacodec compare tiles/ -m tiles.pcam --against jpeg2000 --report report.html",
+    "pcacodec compare photos/ --decoded archive/        # score files already made",
+)
+ALIASES = {"jpg": "jpeg", "jpegxl": "jxl", "j2k": "jpeg2000", "jp2": "jpeg2000", "jls": "jpegls"}
+
+
+@click.command("compare", epilog=EXAMPLES)
+@options.paths
+@click.option(
+    "-m",
+    "--model",
+    "models",
+    type=options.PATH,
+    multiple=True,
+    metavar="MODEL",
+    help="A trained model, instead of the built-in one. Repeat it to compare several.",
+)
+@options.rate
+@options.effort
+@click.option(
+    "--against",
+    multiple=True,
+    metavar="CODECS",
+    help="Add any of jpeg,webp,avif,jxl,jpeg2000,jpegls, or all, at the same size.",
+)
+@click.option(
+    "--decoded", type=options.PATH, metavar="PATH", help="Score these .pca files or images against the originals."
+)
+@click.option("--bands", is_flag=True, help="Show each band's error for grey and RGB photos too.")
+@options.as_json
+@click.option(
+    "--report", type=options.PATH, metavar="FILE.html", help="Write a page with curves, crops and error maps."
+)
+@options.nodata
+@options.axes
+@options.peak
+@click.option("--strip", is_flag=True, help="Leave out descriptive metadata, as encode --strip does.")
+@options.force
+@options.threads
+@options.quiet
+def command(
+    paths: list[Path],
+    models: list[Path],
+    against: list[str],
+    decoded: Path | None,
+    bands: bool,
+    as_json: bool,
+    report: Path | None,
+    force: bool,
+    **choices: Any,
+) -> None:
+    """Encode and decode images, and report their size and error. No file is written but the report.
+
+    A PATH is an original image, a folder to search, or - for standard input.
+    """
+    from pcacodec.batch.plan import plan_reading
+    from pcacodec.compare.copies import Copies
+    from pcacodec.compare.measure import Measurer, Setup
+    from pcacodec.files.find import find_files
+    from pcacodec.files.formats import SUFFIXES
+
+    paths, peers = batches.checked_paths(paths, None), _peers(against)
+    if decoded and choices["rate"]:
+        raise click.UsageError("--decoded scores files already made, so it takes no rate option.")
+    if report:
+        _check_report(report, force)
+    hint = None if decoded else _hint(paths)
+    search = find_files(paths, SUFFIXES, "images", leave_out=decoded)
+    if decoded and decoded.is_file() and len(search.files) > 1:
+        raise click.UsageError(f"--decoded {decoded} is one file, but there are several originals: name a folder.")
+    setup = Setup(_labelled(models), peers=peers, copies=Copies(decoded) if decoded else None, **choices)
+    files = {str(found.path): found for found in search.files}
+    search.files = list(files.values())  # each once, though two paths may lead to it
+    plan = plan_reading(search)
+    done = batches.carry_out(plan, Measurer(setup, files), "Comparing", setup.threads, None)
+    results = [result for outcome in done for result in outcome.result]
+    if as_json:
+        print(_as_json(setup, results, plan.failures))
+    elif results:
+        print(_as_text(setup, results, bands))
+    if report and results:
+        from pcacodec.compare.report import render
+
+        with console.progress("Measuring curves") as progress:
+            page = render(setup, files, results, progress)
+        write_atomically(report, console.printable(page).encode(), force)
+    if hint:
+        console.say(hint)
+    batches.conclude(plan, [f"wrote {report}"] * bool(report and results), "an image" if plan.others == 1 else "images")
+
+
+def _peers(lists: list[str]) -> list[str]:
+    from pcacodec.compare.peers import PEERS
+
+    words = [word.strip().lower().replace("-", "") for text in lists for word in text.split(",") if word.strip()]
+    names = [name for word in words for name in (PEERS if word == "all" else [ALIASES.get(word, word)])]
+    if unknown := [name for name in names if name not in PEERS]:
+        raise click.UsageError(f"--against knows {', '.join(PEERS)} and all, but not {unknown[0]!r}.")
+    return list(dict.fromkeys(names))
+
+
+def _check_report(path: Path, force: bool) -> None:
+    """Before the work rather than after it. The suffix also keeps the report from ever replacing an input."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise click.UsageError(f"--report {path} must end in .html.")
+    if os.path.lexists(path) and not force:
+        raise PcaCodecError(f"{path} already exists (use --force)")
+
+
+def _hint(paths: list[Path]) -> str | None:
+    """People expect `compare A B` to compare A with B."""
+    import shlex
+
+    from pcacodec.compare.copies import likely_pair
+    from pcacodec.compare.measure import looks_like_a_copy
+
+    for order in (paths, paths[::-1]):
+        pair = likely_pair(order)
+        if pair is None or pair[0].suffix.lower() == ".pca":
+            continue
+        command = shlex.join(["pcacodec", "compare", str(order[0]), "--decoded", str(order[1])])
+        if pair[1].suffix.lower() == ".pca":
+            raise click.UsageError(f"compare takes originals; to score .pca files against them, run: {command}")
+        if looks_like_a_copy(*pair):
+            return (
+                f"{order[1]} looks like a copy of {order[0]}, but each was coded afresh. To score the copy: {command}"
+            )
+    if any(path.suffix.lower() == ".pca" for path in paths):
+        raise click.UsageError("compare takes originals; give .pca files with --decoded.")
+    return None
+
+
+def _labelled(paths: list[Path]) -> dict[str, "Model"]:
+    from pcacodec.compare.results import OURS
+    from pcacodec.model import Model, builtin_model
+
+    if len(paths) < 2:
+        return {OURS: Model.load(paths[0]) if paths else builtin_model()}
+    is_distinct = len({path.stem for path in paths}) == len(set(paths))
+    return {f"{OURS} {path.stem if is_distinct else path}": Model.load(path) for path in paths}
+
+
+def _as_text(setup: "Setup", results: list["Result"], bands: bool) -> str:
+    from pcacodec.compare import tables
+
+    shown = [tables.each_image(results), tables.overall(results)]
+    if bands or any(len(r.bands) > 1 and r.max_error and r.raw_bytes != 3 * r.pixels for r in results):
+        shown.insert(1, tables.each_band(results))
+    shown = [table._replace(rows=[list(map(console.printable, row)) for row in table.rows]) for table in shown]
+    return console.printable("\n\n".join([*map(tables.as_text, shown), "\n".join(tables.method(setup, results))]))
+
+
+def _as_json(setup: "Setup", results: list["Result"], failures: list[str]) -> str:
+    from pcacodec.compare.peers import PEERS
+    from pcacodec.compare.results import finite, split_by_training, totals
+
+    whole = {
+        "images": [result.as_json() for result in results],
+        "overall": [asdict(total) for total in totals(results)],
+        "untrained": [asdict(total) for total in totals(split_by_training(results)[1])],
+        "models": [
+            {"label": label, "id": model.id, "coder": model.coder, "bytes": model.size}
+            for label, model in setup.models.items()
+            if not setup.copies
+        ],
+        "peers": {name: PEERS[name].tuning for name in setup.peers},
+        "failures": failures,
+    }
+    return json.dumps(finite(whole), indent=2)

@@ -1,0 +1,70 @@
+"""Small pictures for the report: the same crop of each codec's result, and where it is wrong."""
+
+import base64
+import io
+
+import numpy as np
+from PIL import Image
+
+from pcacodec.files import Picture
+
+SIDE = 88
+HEAT = np.array([(0, 0, 4), (87, 16, 110), (188, 55, 84), (249, 142, 9), (252, 255, 164)])  # from no error to the most
+
+
+class Crop:
+    """The most detailed square of a picture's middle page, chosen from the original alone."""
+
+    def __init__(self, picture: Picture) -> None:
+        count, height, width, channels = picture.pages.shape
+        self.page = count // 2
+        self.bands = slice(0, 3) if channels - picture.alpha == 3 else _middle(channels - picture.alpha)
+        plane = picture.pages[self.page, :, :, self.bands.start]
+        corners = [(y, x) for y in _starts(height) for x in _starts(width)]
+        self.top, self.left = max(corners, key=lambda at: _detail(plane[at[0] :, at[1] :][:SIDE, :SIDE]))
+        self.original = self._cut(picture.pages)
+        shown = self.original[..., self.bands]
+        valid = shown[np.isfinite(shown) & (shown != picture.nodata)]
+        self.black, self.white = 0.0, 255.0
+        if (picture.samples.dtype != np.uint8 or picture.exact) and valid.size:
+            self.black, self.white = np.percentile(valid, [0.5, 99.5])
+        self.caption = f"x {self.left}, y {self.top}" + (f", page {self.page + 1}" if count > 1 else "")
+        if channels - picture.alpha not in (1, 3):
+            self.caption += f", band {self.bands.stop}"
+
+    def picture(self, pages: np.ndarray) -> str:
+        scaled = (self._cut(pages)[..., self.bands] - self.black) * 255 / ((self.white - self.black) or 1)
+        return _data_url(np.nan_to_num(scaled).clip(0, 255))
+
+    def errors(self, pages: np.ndarray) -> np.ndarray:
+        """The largest error over each pixel's channels."""
+        with np.errstate(invalid="ignore"):  # infinity less itself
+            return np.nan_to_num(np.abs(self._cut(pages) - self.original)).max(axis=2)
+
+    def _cut(self, pages: np.ndarray) -> np.ndarray:
+        return pages[self.page, self.top : self.top + SIDE, self.left : self.left + SIDE].astype(float)
+
+
+def error_map(errors: np.ndarray, brightest: float) -> str:
+    stops = np.linspace(0, brightest or 1, len(HEAT))
+    return _data_url(np.stack([np.interp(errors, stops, colour) for colour in HEAT.T], axis=2))
+
+
+def _middle(channels: int) -> slice:
+    return slice(channels // 2, channels // 2 + 1)
+
+
+def _starts(length: int) -> list[int]:
+    return sorted(set(np.linspace(0, max(0, length - SIDE), 16).astype(int).tolist()))
+
+
+def _detail(plane: np.ndarray) -> float:
+    """The mean root of the gradient, which prefers texture throughout to one strong edge."""
+    plane = np.nan_to_num(plane.astype(float), posinf=0, neginf=0)
+    return float(sum(np.sqrt(np.abs(np.diff(plane, axis=axis))).sum() for axis in (0, 1)))
+
+
+def _data_url(pixels: np.ndarray) -> str:
+    out = io.BytesIO()
+    Image.fromarray(np.broadcast_to(pixels, (*pixels.shape[:2], 3)).round().astype(np.uint8)).save(out, "PNG")
+    return "data:image/png;base64," + base64.b64encode(out.getvalue()).decode()

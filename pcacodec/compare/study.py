@@ -1,0 +1,85 @@
+"""What the report measures beyond the tables, on a sample of the images: curves, and what training saves."""
+
+import contextlib
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from pcacodec.compare.curves import Curve, bd_rate
+from pcacodec.compare.measure import Setup, code, is_builtin
+from pcacodec.compare.peers import PEERS
+from pcacodec.compare.results import Result, by_label, split_by_training
+from pcacodec.compare.sweep import our_curve, peer_curve
+from pcacodec.errors import PcaCodecError
+from pcacodec.files import Picture
+from pcacodec.model import builtin_model
+
+BUILTIN = "built-in model"
+PIXEL_BUDGET = 2_000_000
+FEWEST, MOST = 3, 100  # images in the sample
+LARGEST_SIDE = 1024
+
+
+class Study(NamedTuple):
+    images: int
+    untrained: bool  # no model was trained on any of them
+    curves: dict[str, dict[int, Curve]]  # for each codec, for each image of the sample that it could code
+    savings: dict[str, float | None]  # each trained model's share of the built-in model's bytes that it saves
+
+    def bd_rate(self, ours: str, theirs: str) -> tuple[float | None, int]:
+        a, b = self.curves.get(ours, {}), self.curves.get(theirs, {})
+        return bd_rate([a[image] for image in a if image in b], [b[image] for image in a if image in b])
+
+
+def study(setup: Setup, results: Sequence[Result], progress: Callable[[float], None]) -> Study:
+    untrained = split_by_training(results)[1]
+    sample = _spread(next(iter(by_label(untrained or results).values())))
+    trained = {label: model for label, model in setup.models.items() if not is_builtin(model)}
+    models = {**setup.models, **({BUILTIN: builtin_model()} if len(trained) == len(setup.models) else {})}
+    found = Study(len(sample), bool(untrained), {}, {})
+    pictures = [_centre(setup.read(Path(result.file))) for result in sample]
+    for image, picture in enumerate(pictures):
+        for label, model in models.items():
+            with contextlib.suppress(PcaCodecError):  # such as a size below the smallest for a tiny image
+                curve = our_curve(picture, model, setup)
+                found.curves.setdefault(label, {})[image] = curve
+        for name in setup.peers:
+            with contextlib.suppress(PcaCodecError):  # the table of images gives the reason
+                curve = peer_curve(picture, PEERS[name], setup.peak)
+                found.curves.setdefault(PEERS[name].title, {})[image] = curve
+        progress((image + 1) / len(pictures))
+    builtin = next(label for label, model in models.items() if is_builtin(model))
+    for label, model in trained.items():
+        if setup.rate.keys() & {"lossless", "max_error"}:
+            ours, theirs = (sum(code(p, m, setup, setup.rate).size for p in pictures) for m in (model, models[builtin]))
+            found.savings[label] = 1 - ours / theirs
+        else:
+            change = found.bd_rate(label, builtin)[0]
+            found.savings[label] = None if change is None else -change / 100
+    return found
+
+
+def break_even(model_size: int, saving: float, results: Sequence[Result]) -> int:
+    """After how many images like these a model that saves this share has saved its own size."""
+    return math.ceil(model_size / (fmean(result.bytes or 0 for result in results) * saving / (1 - saving)))
+
+
+def _spread(results: Sequence[Result]) -> Sequence[Result]:
+    typical = min(fmean(result.pixels for result in results), LARGEST_SIDE**2)
+    count = min(len(results), MOST, max(FEWEST, int(PIXEL_BUDGET / typical)))
+    return [results[place * len(results) // count] for place in range(count)]
+
+
+def _centre(picture: Picture) -> Picture:
+    """At most a megapixel from the middle, so that a report on huge images takes no longer than their table."""
+    _, height, width, _ = picture.pages.shape
+    pages = max(1, LARGEST_SIDE**2 // (height * width))
+    limits = {"P": pages, "Y": LARGEST_SIDE, "X": LARGEST_SIDE}
+    window = []
+    for axis, length in zip(picture.axes, picture.samples.shape, strict=True):
+        kept = min(length, limits.get(axis, length))
+        window.append(slice((length - kept) // 2, (length + kept) // 2))
+    return replace(picture, samples=picture.samples[tuple(window)].copy())

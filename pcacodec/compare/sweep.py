@@ -1,0 +1,37 @@
+"""Rate-distortion curves: one picture coded at several settings."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from pcacodec.compare.curves import Point
+from pcacodec.compare.matching import Coded, PeerCoder
+from pcacodec.compare.measure import Setup, code, score
+from pcacodec.compare.peers import Peer
+from pcacodec.files import Picture
+from pcacodec.model import Model
+from pcacodec.stream.quality import default_step
+
+STEP_FACTORS = (4, 2, 1, 0.5)  # of the default quality's step
+CLASSIC_BPP = (0.25, 0.5, 1, 2)
+
+
+def our_curve(picture: Picture, model: Model, setup: Setup, steps: Iterable[float] = ()) -> list[Point]:
+    """Without metadata, which the peers do not carry either."""
+    options = picture.encode_options()
+    bare = replace(picture, metadata={name: value for name, value in picture.metadata.items() if name == "colour"})
+    rates: list[Mapping[str, float]] = [{"bpp": bpp} for bpp in CLASSIC_BPP]
+    if model.coder != "classic":
+        usual = default_step(picture.samples, axes=picture.axes, alpha=options["alpha"], nodata=picture.nodata) or 1
+        rates = [{"step": step} for step in steps or [usual * factor for factor in STEP_FACTORS]]
+    return [_point(picture, code(bare, model, setup, rate), setup.peak) for rate in rates]
+
+
+def peer_curve(picture: Picture, peer: Peer, peak: float | None = None) -> list[Point]:
+    coder = PeerCoder(peer, picture)
+    return [_point(picture, coder.at_level(level), peak) for level in coder.curve]
+
+
+def _point(picture: Picture, coded: Coded, peak: float | None) -> Point:
+    psnr = score(picture, coded.pages, peak).psnr
+    return Point(8 * coded.size / math.prod(coded.pages.shape[:3]), math.inf if psnr is None else psnr)
