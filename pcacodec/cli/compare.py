@@ -87,12 +87,14 @@ def command(
     if report:
         _check_report(report, force)
     hint = None if decoded else _hint(paths)
-    search = find_files(paths, SUFFIXES, "images", leave_out=decoded)
+    search = find_files(paths, SUFFIXES, "images")
     if decoded and decoded.is_file() and len(search.files) > 1:
         raise click.UsageError(f"--decoded {decoded} is one file, but there are several originals: name a folder.")
     setup = Setup(_labelled(models), peers=peers, copies=Copies(decoded) if decoded else None, **choices)
     files = {str(found.path): found for found in search.files}
-    search.files = list(files.values())  # each once, though two paths may lead to it
+    if decoded:  # copies that lie among the originals are not originals
+        files = {name: found for name, found in files.items() if not found.path.is_relative_to(decoded)} or files
+    search.files = list(files.values())
     plan = plan_reading(search)
     done = batches.carry_out(plan, Measurer(setup, files), "Comparing", setup.threads, None)
     results = [result for outcome in done for result in outcome.result]

@@ -81,7 +81,7 @@ def measure(setup: Setup, found: Found, picture: Picture) -> Iterator[Outcome]:
     """Each model's result, or that of the copy; then each peer's, matched to the first."""
     file, leader = str(found.path), None
     for label, codec, model, coded in _ours(setup, found, picture):
-        result = scored(Result(file, codec, label, model and model.id), picture, coded, setup.peak)
+        result = scored(Result(file, codec, label, model.id if model else None), picture, coded, setup.peak)
         leader = leader or result
         yield replace(result, trained_on=model is not None and was_trained_on(model, picture)), coded.pages
     for name in setup.peers:

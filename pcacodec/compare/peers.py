@@ -173,8 +173,8 @@ class JpegLs(Peer):
     largest_side = 65535
 
     def encode(self, image: np.ndarray, level: float, top: int) -> bytes:
-        room = np.empty(2 * image.nbytes + 1024, np.uint8)  # the library's own estimate is too small for noise
-        return bytes(imagecodecs.jpegls_encode(image, level=int(level), out=room.data))
+        room = 2 * image.nbytes + 1024  # the library's own estimate is too small for noise
+        return bytes(imagecodecs.jpegls_encode(image, level=int(level), out=room))
 
     def encode_lossless(self, image: np.ndarray) -> bytes:
         return self.encode(image, 0, 0)

@@ -32,14 +32,14 @@ class PcaCodec(Codec):
             raise PcaCodecError("lossy coding needs an array, not bytes: put no filter before pcacodec")
         shape, axes = self._coder.layout(chunk.shape)
         order = "F" if chunk.flags.fnc else "C"
-        is_plain = shape == chunk.shape and order == "C" and chunk.dtype.isnative
-        layout = {} if is_plain else {"layout": json.dumps([chunk.shape, chunk.dtype.str, order]).encode()}
+        is_plain = shape == chunk.shape and order == "C"
+        layout = {} if is_plain else {"layout": json.dumps([chunk.shape, order]).encode()}
         return self._coder.encode(chunk.reshape(shape), axes, layout)
 
     def decode(self, buf: Any, out: Any = None) -> Any:
         data = ensure_bytes(buf)
         image = self._coder.decode(data)
-        shape, dtype, order = image.shape, image.dtype, "C"
         if layout := pcacodec.metadata(data).get("layout"):
-            shape, dtype, order = json.loads(layout)
-        return ndarray_copy(np.array(image.reshape(shape), dtype, order=order, copy=None), out)
+            shape, order = json.loads(layout)
+            image = np.asarray(image.reshape(shape), order=order)
+        return ndarray_copy(image, out)

@@ -14,12 +14,12 @@ from pcacodec.errors import PcaCodecError
 from pcacodec.files.picture import Picture
 from pcacodec.files.pillow import read_metadata, samples_of
 from pcacodec.model.finding import as_model, file_name, find_model, folders_above
+from pcacodec.plugins.chunks import RATES
 from pcacodec.stream import fields
 from pcacodec.stream.container import Container
 from pcacodec.stream.header import Header, read_header
 
-SAVE_OPTIONS = ("quality", "step", "psnr", "bpp", "size", "max_error", "lossless")
-SAVE_OPTIONS += ("model", "embed_model", "effort", "threads", "nodata", "peak")
+SAVE_OPTIONS = (*RATES, "model", "embed_model", "effort", "threads", "nodata", "peak")
 HEADER_ROOM = 1024  # bytes, for an image of at most four channels
 UNCHECKED_METADATA = 1 << 22  # bytes: a claim to more must pass the checksum and the limits first
 GREY_MODES = {"bool": "1", "uint8": "L", "uint16": "I;16", "int8": "I", "int16": "I", "int32": "I"}
@@ -93,7 +93,7 @@ def encode(image: Image.Image, options: Mapping[str, Any], every_frame: bool, na
         sources = [image, *options.get("append_images", ())]
         frames = [frame.copy() for source in sources for frame in ImageSequence.Iterator(source)]
     frames = _alike(frames)
-    metadata = _metadata(frames[0], {**image.info, **options})
+    metadata = _metadata(frames[0], image.info | dict(options.items()))
     pages = np.stack([samples_of(frame) for frame in frames])
     picture = Picture.from_pages(pages, metadata, exact="palette" in metadata)
     keywords = picture.encode_options() | {key: options[key] for key in SAVE_OPTIONS if key in options}
@@ -121,7 +121,7 @@ def _alike(frames: list[Image.Image]) -> list[Image.Image]:
     return [frame.convert("RGBA" if first.mode == "RGB" else "LA") for frame in frames]
 
 
-def _metadata(frame: Image.Image, info: dict[str, Any]) -> dict[str, bytes]:
+def _metadata(frame: Image.Image, info: dict[Any, Any]) -> dict[str, bytes]:
     sample = frame.crop((0, 0, 1, 1))
     sample.apply_transparency()
     if isinstance(info.get("exif"), Image.Exif):
