@@ -1,7 +1,7 @@
 """Rate-distortion curves of each effort, and their BD-rates against other codecs, from real files and decoded pixels.
 
-  python benchmarks/rate_distortion.py kodak/ --cache peers.json --plot docs/rate-distortion.svg
-  python benchmarks/rate_distortion.py tiles/test --train tiles/train --pooled --efforts best --peers jpeg2000
+python benchmarks/rate_distortion.py kodak/ --cache peers.json --plot docs/rate-distortion.svg
+python benchmarks/rate_distortion.py tiles/test --train tiles/train --pooled --efforts best --peers jpeg2000
 """
 
 import argparse

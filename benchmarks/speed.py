@@ -131,7 +131,9 @@ def _side_by_side(name: str, images: list[np.ndarray], peer: str, level: float |
     theirs = summed(peer_run(image, PEERS[peer], level) for image in images)
     megapixels, title = sum(image.shape[0] * image.shape[1] for image in images) / 1e6, PEERS[peer].title
     size = f"{ours.size / theirs.size - 1:+.1%} bytes"
-    show(f"{name}, encode", f"{megapixels / ours.encode:.1f} MP/s", f"{theirs.encode / ours.encode:.2f}x {title}, {size}")
+    show(
+        f"{name}, encode", f"{megapixels / ours.encode:.1f} MP/s", f"{theirs.encode / ours.encode:.2f}x {title}, {size}"
+    )
     show(f"{name}, decode", f"{megapixels / ours.decode:.1f} MP/s", f"{theirs.decode / ours.decode:.2f}x {title}")
 
 
@@ -160,7 +162,11 @@ def threads(bench: Bench) -> None:
         outputs = bench.new_folder(), bench.new_folder()
         one, two = (command_time(verb, source, "-o", output, "--threads", n) for n, output in enumerate(outputs, 1))
         is_same = all(path.read_bytes() == (outputs[1] / path.name).read_bytes() for path in outputs[0].iterdir())
-        show(f"folder, {verb} command, with start-up", f"{one / two:.2f}x", "the same bytes" if is_same else "OTHER BYTES")
+        show(
+            f"folder, {verb} command, with start-up",
+            f"{one / two:.2f}x",
+            "the same bytes" if is_same else "OTHER BYTES",
+        )
         source = outputs[0]
 
 
@@ -170,7 +176,9 @@ def memory(bench: Bench) -> None:
     for verb in ("encode", "decode"):
         seconds, peak = time_and_memory(*PCACODEC, verb, source, "-o", source := bench.new_folder())
         raw = bench.large.nbytes
-        show(f"{raw / 3e6:.0f} MP, {verb}", f"{peak / 1e6:.0f} MB", f"for {raw / 1e6:.0f} MB of samples, {seconds:.1f} s")
+        show(
+            f"{raw / 3e6:.0f} MP, {verb}", f"{peak / 1e6:.0f} MB", f"for {raw / 1e6:.0f} MB of samples, {seconds:.1f} s"
+        )
 
 
 def thumbnails(bench: Bench) -> None:
@@ -222,7 +230,11 @@ def startup(bench: Bench) -> None:
 
 def compiling(bench: Bench) -> None:
     """The first runs after installing, with an empty cache."""
-    source, output, env = bench.saved(bench.photos[:1]), bench.new_folder(), {"NUMBA_CACHE_DIR": str(bench.new_folder())}
+    source, output, env = (
+        bench.saved(bench.photos[:1]),
+        bench.new_folder(),
+        {"NUMBA_CACHE_DIR": str(bench.new_folder())},
+    )
     for arguments in (("encode", source, "-o", output), ("verify", output)):
         show(f"first {arguments[0]}", f"{timed(partial(run, *PCACODEC, *arguments, env=env), 0)[0]:.1f} s")
 
@@ -250,7 +262,9 @@ def main() -> None:
         parser.error(f"no section {min(unknown)!r}")
     from llvmlite.binding import get_host_cpu_name
 
-    print(f"pcacodec {pcacodec.__version__}, Python {platform.python_version()}, {os.cpu_count()} x {get_host_cpu_name()}")
+    print(
+        f"pcacodec {pcacodec.__version__}, Python {platform.python_version()}, {os.cpu_count()} x {get_host_cpu_name()}"
+    )
     start = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(args.photos, args.scale, Path(folder))

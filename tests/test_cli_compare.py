@@ -38,7 +38,12 @@ def test_figures_are_those_of_the_real_file():
     errors, size = pcacodec.decode("face.pca") - FACE.astype(float), Path("face.pca").stat().st_size
     whole = scores("photos", "-q", "60")
     face, suit = whole["images"]
-    assert (face["file"], face["codec"], face["bytes"], face["trained_on"]) == ("photos/face.png", "pcacodec", size, False)
+    assert (face["file"], face["codec"], face["bytes"], face["trained_on"]) == (
+        "photos/face.png",
+        "pcacodec",
+        size,
+        False,
+    )
     assert (face["bpp"], face["max_error"]) == (8 * size / (96 * 120), np.abs(errors).max())
     assert face["psnr"] == pytest.approx(10 * np.log10(255**2 / np.mean(errors**2)))
     assert [band["psnr"] for band in face["bands"]] == pytest.approx(10 * np.log10(255**2 / np.mean(errors**2, (0, 1))))

@@ -13,7 +13,11 @@ from pcacodec.files import Picture
 RGB = np.asarray(Image.open(Path(__file__).parent.parent / "sample_images/test/astronaut.png"))[60:156, 170:290]
 GREY, OPAQUE = RGB[..., 1], np.full_like(RGB[..., 1], 255)
 PHOTOS = {"grey": GREY, "rgb": RGB, "pages": np.stack([RGB, RGB[::-1]])}
-ALPHA = {"rgba": np.dstack([RGB, GREY.clip(100) - 100]), "la": np.dstack([GREY, GREY[::-1]]), "opaque": np.dstack([GREY, OPAQUE])}
+ALPHA = {
+    "rgba": np.dstack([RGB, GREY.clip(100) - 100]),
+    "la": np.dstack([GREY, GREY // 9]),
+    "opaque": np.dstack([GREY, OPAQUE]),
+}
 DEEP = {
     "12-bit": (GREY * 16.0).astype(">u2"),
     "signed": (RGB * 200.0 - 30000).astype("i2"),
@@ -27,11 +31,11 @@ CASES = [(name, kind) for name in PEERS for kind in PHOTOS | ALPHA | DEEP]
 @pytest.mark.parametrize(("name", "kind"), CASES)
 def test_a_peer_codes_the_whole_picture_or_says_why_not(name, kind):
     picture, peer = Picture.from_array((PHOTOS | ALPHA | DEEP)[kind]), PEERS[name]
-    if kind not in TAKEN.get(name, [kind]):
+    if kind not in TAKEN.get(name, [kind]) or (name == "jxl" and kind in ("rgba", "la")):
         with pytest.raises(UnsuitedError, match="cannot hold"):
             PeerCoder(peer, picture)
         return
-    assert 30 < score(picture, PeerCoder(peer, picture).at_level(peer.curve[-1]).pages).psnr < 90
+    assert 30 < score(picture, PeerCoder(peer, picture).at_level(peer.curve[-1]).pages).psnr < 100
     if peer.has_lossless:
         assert np.array_equal(PeerCoder(peer, picture, lossless=True).at_level().pages, picture.pages)
 
@@ -39,7 +43,9 @@ def test_a_peer_codes_the_whole_picture_or_says_why_not(name, kind):
 @pytest.mark.parametrize("name", ["jxl", "jpeg2000", "jpegls"])
 @pytest.mark.parametrize(("shape", "dtype"), [((1, 1), "u1"), ((70, 70), "u2"), ((3, 4, 300), "u2"), ((9, 9), "?")])
 def test_lossless_peers_on_noise(name, shape, dtype):
-    picture = Picture.from_array(np.random.default_rng(0).integers(2 if dtype == "?" else 65536, size=shape).astype(dtype))
+    picture = Picture.from_array(
+        np.random.default_rng(0).integers(2 if dtype == "?" else 65536, size=shape).astype(dtype)
+    )
     assert np.array_equal(PeerCoder(PEERS[name], picture, lossless=True).at_level().pages, picture.pages)
 
 

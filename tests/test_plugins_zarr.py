@@ -34,7 +34,9 @@ def test_found_without_an_import(tmp_path):
     assert codecs == [{"name": "pcacodec", "configuration": {"max_error": 3}}]
     zarr.create_array(tmp_path / "2", data=PHOTO, zarr_format=2, compressors=numcodecs.get_codec({"id": "pcacodec"}))
     np.save(tmp_path / "photo.npy", PHOTO)
-    script = "import numpy, zarr; print(*(abs(zarr.open(n)[:].astype(int) - numpy.load('photo.npy')).max() for n in '23'))"
+    script = (
+        "import numpy, zarr; print(*(abs(zarr.open(n)[:].astype(int) - numpy.load('photo.npy')).max() for n in '23'))"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).split() == [b"0", b"3"]
 
 
@@ -55,7 +57,9 @@ def test_partial_writes_lose_nothing_by_default():
     assert np.array_equal(array[:], expected)
 
 
-@pytest.mark.parametrize(("order", "chunks", "axes"), [((0, 1, 2), (64, 64, 3), "YXC"), ((2, 0, 1), (3, 64, 64), "CYX")])
+@pytest.mark.parametrize(
+    ("order", "chunks", "axes"), [((0, 1, 2), (64, 64, 3), "YXC"), ((2, 0, 1), (3, 64, 64), "CYX")]
+)
 def test_channels_first_and_last(order, chunks, axes):
     store, data = {}, PHOTO.transpose(order)
     assert 0 < score(data, create(data, chunks, store, max_error=4)[:], axes=axes).max_error <= 4

@@ -117,6 +117,8 @@ def _refusal(peer: Peer, picture: Picture, lossless: bool) -> str | None:
         return "it is run on floats only when lossless"
     if picture.alpha and not peer.takes_alpha:
         return "it cannot hold alpha"
+    if picture.alpha and not (lossless or peer.keeps_hidden or picture.pages[..., -1].all()):
+        return "its lossy mode cannot hold the colour under transparent pixels"
     if channels - picture.alpha not in (1, 3) and not peer.takes_bands:
         return f"its encoder cannot hold {channels} bands"
     if max(height, width) > peer.largest_side:

@@ -24,6 +24,7 @@ class Peer:
     types: Sequence[str] = ("uint8",)
     takes_alpha = True
     takes_bands = False  # channels that are neither grey nor RGB
+    keeps_hidden = True  # the colour under transparent pixels, when lossy
     has_lossless = True
     has_bound = False  # its level is the largest error of a sample
     largest_side = 1 << 30
@@ -137,6 +138,7 @@ class JpegXl(Peer):
     deep_curve = (0.25, 0.1)
     types = (*INTEGERS, "float16", "float32")
     takes_bands = True
+    keeps_hidden = False
     MOST_CHANNELS = 256
 
     def encode(self, image: np.ndarray, level: float, top: int) -> bytes:
