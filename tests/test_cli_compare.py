@@ -168,6 +168,13 @@ def test_report_is_whole_and_keeps_names_as_text():
     assert "already exists" in run(*words, status=1).stderr
 
 
+def test_exact_and_deep_images_do_not_spoil_the_curves():
+    Image.fromarray(FACE).quantize().save("photos/palette.png")
+    np.save("photos/deep.npy", FACE * np.uint16(9))
+    run("compare", "photos", "--against", "jpeg2000", "--report", "r.html")
+    assert Page("r.html").tags.count("polyline") == 2
+
+
 @pytest.mark.parametrize(
     "image",
     [

@@ -21,7 +21,7 @@ def saved(image, **options):
 
 
 def test_the_import_registers_it_and_stays_light():
-    script = "import pcacodec, sys; from PIL import Image; print(Image.EXTENSION['.pca'], {'numpy', 'numba'} & {*sys.modules})"
+    script = "import pcacodec, sys, PIL; print(PIL.Image.EXTENSION['.pca'], {'numpy', 'numba'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "PCA set()"
 
 

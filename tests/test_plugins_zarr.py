@@ -132,7 +132,7 @@ def test_numcodecs_codes_plain_bytes_only_without_loss():
 def test_dask_to_zarr_on_a_cluster(tmp_path):
     from distributed import Client, LocalCluster
 
-    target = create(np.zeros_like(PHOTO), (64, 64, 3), tmp_path / "a", max_error=2)
+    codec = {"name": "pcacodec", "configuration": {"max_error": 2}}
     with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster):
-        da.from_array(PHOTO, chunks=target.chunks).to_zarr(target)
+        da.from_array(PHOTO, chunks=(64, 64, 3)).to_zarr(str(tmp_path / "a"), serializer=codec, compressors=None)
     assert 0 < score(PHOTO, zarr.open_array(tmp_path / "a")[:]).max_error <= 2

@@ -198,4 +198,4 @@ def _matched(peer: Peer, picture: Picture, leader: Result, bound: float | None) 
 def _setting(info: Mapping[str, Any]) -> str:
     if info["lossless"]:
         return "lossless"
-    return f"step {info['step']:.3g}" if info["step"] else f"{info['coder']} coder"
+    return f"step {float(format(info['step'], '.3g')):g}" if info["step"] else f"{info['coder']} coder"

@@ -8,7 +8,6 @@ import pcacodec
 from pcacodec.compare import tables
 from pcacodec.compare.chart import rate_distortion
 from pcacodec.compare.crops import HEAT, Crop, error_map
-from pcacodec.compare.curves import mean_curve
 from pcacodec.compare.measure import Setup, is_builtin, measure
 from pcacodec.compare.peers import PEERS
 from pcacodec.compare.results import Result, by_label, split_by_training
@@ -27,9 +26,10 @@ table {{ border-collapse: collapse; margin: .6em 0; overflow-wrap: normal; font-
 th, td {{ padding: .15em .7em; text-align: left; vertical-align: top }}
 th {{ position: sticky; top: 0; background: #f0f0f0 }}
 tr.first td {{ border-top: 1px solid #ddd }}
+td:nth-child(2) {{ white-space: nowrap }}
 .number {{ text-align: right; white-space: nowrap }}
-.crops {{ display: flex; gap: 8px; overflow-x: auto }}
-figure {{ margin: 0; flex: 0 1 264px; min-width: 176px; font-size: 13px }}
+.crops {{ display: grid; grid-template-columns: repeat(auto-fit, minmax(210px, 1fr)); gap: 14px 8px }}
+figure {{ margin: 0; max-width: 352px; font-size: 13px }}
 figure img {{ width: 100%; display: block; margin-bottom: 6px; image-rendering: pixelated }}
 figcaption {{ min-height: 3em }}
 .scale {{ height: 14px; background: linear-gradient(to right, {",".join(f"rgb({r},{g},{b})" for r, g, b in HEAT)}) }}
@@ -78,24 +78,16 @@ def _about_the_worst(worst: Result) -> str:
 
 
 def _curves(setup: Setup, found: Study) -> Iterator[str]:
-    ours = [label for label in found.curves if label in setup.models or label == BUILTIN]
+    means, images = found.mean_curves(next(iter(setup.models)))
+    ours = {label: curve for label, curve in means.items() if label in setup.models or label == BUILTIN}
     rivals = [label for label in found.curves if label not in setup.models]
-    # A mean over other images than ours would not be comparable.
-    images = found.curves[ours[0]].keys() if ours else set()
-    means = {
-        label: curve
-        for label in dict.fromkeys(ours + rivals)
-        if found.curves[label].keys() == images
-        and len({len(curve) for curve in found.curves[label].values()}) == 1
-        and len(curve := mean_curve(list(found.curves[label].values()))) > 1
-    }
-    if drawn := len(means.keys() & ours):
-        yield rate_distortion(means, drawn)
+    if drawn := len(ours):
+        yield rate_distortion(ours | means, drawn)
     kind = "that no model was trained on" if found.untrained else "that a model was trained on, which flatters it"
     yield _paragraph(
-        f"Means over {len(images)} of the images {kind}, at most the central megapixel of each."
+        f"Means over {images} of the images {kind}, at most the central megapixel of each."
         if drawn
-        else "There are no curves to draw: the images come back exact, or are of kinds too different to average."
+        else "There are no curves to draw, as the images come back exact."
     )
     rows = [
         [rival, *(_percent(*found.bd_rate(label, rival), found.images) for label in setup.models)] for rival in rivals

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from pcacodec.compare.curves import Curve, bd_rate
+from pcacodec.compare.curves import Curve, bd_rate, mean_curve
 from pcacodec.compare.measure import Setup, code, is_builtin
 from pcacodec.compare.peers import PEERS
 from pcacodec.compare.results import Result, by_label, split_by_training
@@ -33,10 +33,24 @@ class Study(NamedTuple):
         a, b = self.curves.get(ours, {}), self.curves.get(theirs, {})
         return bd_rate([a[image] for image in a if image in b], [b[image] for image in a if image in b])
 
+    def mean_curves(self, leader: str) -> tuple[dict[str, Curve], int]:
+        """Means over the images on which `leader` is never exact, and their number. Only a codec that coded every one
+        of them, at the same settings, has a curve."""
+        each = self.curves.get(leader, {})
+        images = [image for image, curve in each.items() if all(math.isfinite(p.score) for p in curve)] or list(each)
+        means: dict[str, Curve] = {}
+        for label, curves in self.curves.items():
+            if images and all(image in curves for image in images):
+                shared = min(len(curves[image]) for image in images)  # deep images have more settings, at the end
+                if len(mean := mean_curve([curves[image][:shared] for image in images])) > 1:
+                    means[label] = mean
+        return means, len(images)
+
 
 def study(setup: Setup, results: Sequence[Result], progress: Callable[[float], None]) -> Study:
     untrained = split_by_training(results)[1]
-    sample = _spread(next(iter(by_label(untrained or results).values())))
+    ours = next(iter(by_label(untrained or results).values()))
+    sample = _spread([result for result in ours if result.psnr is not None] or ours)
     trained = {label: model for label, model in setup.models.items() if not is_builtin(model)}
     models = {**setup.models, **({BUILTIN: builtin_model()} if len(trained) == len(setup.models) else {})}
     found = Study(len(sample), bool(untrained), {}, {})
