@@ -18,6 +18,8 @@ MIDDLE = 32768  # subtracted from values, so that every layer is int16
 _MARGIN = 4  # of padding, in rows and columns
 
 # The layers of a plane, and for how many planes each is kept.
+# A surprise is a residual over its expected size, activity is a running mean of absolute residuals, and a detail is
+# a value minus the mean of its neighbours.
 VALUES, RESIDUALS, SURPRISES, ACTIVITY, DETAILS = range(5)
 _KEPT = (3, 9, 3, 1, 13)
 

@@ -58,7 +58,9 @@ class Plane(NamedTuple):
 
 
 @inline
-def _store_levels(scratch: np.ndarray, log_steps: Lanes, log_wider: Lanes, linear: Lanes, y: Lanes, x: Lanes) -> None:
+def _store_circumstances(
+    scratch: np.ndarray, log_steps: Lanes, log_wider: Lanes, linear: Lanes, y: Lanes, x: Lanes
+) -> None:
     """The inputs that tell how large errors and values are, and how near the plane's edges."""
     store(scratch, LOG_UNIT_INPUT * LANES, log_steps >> 1)
     store(scratch, 33 * LANES, log_wider)
@@ -72,12 +74,12 @@ def _choose_rows(
     view: View, position: int, plane: Plane, mean: Lanes, log_scale: Lanes, calm: Lanes, scratch: np.ndarray
 ) -> None:
     """Pick each sample's table and raw bits by its scale in steps, and by how far its mean is from a whole value."""
-    level = min(max((log_scale >> 4) + 16, 0), 75)  # quarters of an octave
+    size = min(max((log_scale >> 4) + 16, 0), 75)  # quarters of an octave
     off_centre = min(abs(((mean + 8) & 15) - 8), 0 if plane.bound else 7) >> 1
-    row = where(level < 20, level * 4 + off_centre, min(level, (level & 3) + 28) + 60)
+    row = where(size < 20, size * 4 + off_centre, min(size, (size & 3) + 28) + 60)  # the largest octaves share rows
     stirred = abs(cell(view, EARLIER_SURPRISE, position)) + abs(cell(view, EARLIER_SURPRISE + 1, position))
     store(scratch, _ROW, where(calm, min(stirred, 1) + CALM_ROW, row))
-    store(scratch, _SHIFT, where(calm, level & 0, max((level >> 2) - 4, 0)))
+    store(scratch, _SHIFT, where(calm, splat(np.int32(0), LANES), max((size >> 2) - 4, 0)))
 
 
 @inline
@@ -124,7 +126,7 @@ def _code_values(
     per_step = ((1 << 15) + step - 1) // step  # rounded up, so no error is more steps than `below` or `above`
     below = ((centre + plane.bound) * per_step) >> 15
     above = ((centre * -1 + (plane.top + plane.bound)) * per_step) >> 15
-    store(scratch, _FLAG, centre & 0)
+    store(scratch, _FLAG, splat(np.int32(0), LANES))
     if channel.writing:
         store(scratch, _NUMBER, _fold(original - centre, plane.bound, sign, min(below, above)))
         is_background = (abs(original - plane.background) <= plane.bound) & (load(scratch, _FLAG_ROW, LANES) > 0)
@@ -185,12 +187,14 @@ def _code_run(
     linear = predict_linearly(view, position, plane.predictor, plane.top)
     near, activity = measure_errors(view, position)
     unit, log_unit, reciprocal = local_unit(near, activity, step)
-    calm = near + activity == 0
+    calm = near + activity == 0  # no errors nearby: the network has nothing to go on, and flat areas decode faster
     mean, log_scale = linear, log_unit - logarithm(splat(np.int32(16 * step), LANES))
     if bitmask(inside) & ~bitmask(calm):
         y = lane_numbers() + row
         store_neighbours(view, position, linear, unit, reciprocal, scratch)
-        _store_levels(scratch, log_scale, logarithm(activity + 6 * step) - log_unit, linear, y, y * -SKEW + diagonal)
+        _store_circumstances(
+            scratch, log_scale, logarithm(activity + 6 * step) - log_unit, linear, y, y * -SKEW + diagonal
+        )
         run_network(layers.widths, layers.weights, layers.biases, scratch)
         correction = (min(max(load(scratch, OUTPUTS * LANES, LANES), -1024), 1024) * unit + 32) >> 6
         mean = where(calm, linear, min(max(linear + correction, 0), plane.top << 4))
