@@ -27,7 +27,13 @@ from pcacodec.stream import metrics
 
 PHOTO_STEPS, AVIF_LEVELS, WEBP_LEVELS = (60, 22, 9), (22, 55, 88), (5, 55, 90, 96)
 AVX2 = "+avx,+avx2,+bmi,+bmi2,+cx16,+f16c,+fma,+lzcnt,+movbe,+popcnt,+sse3,+sse4.1,+sse4.2,+ssse3"
-BARE_NUMBA = "import numba\n@numba.njit(cache=True)\ndef f(x):\n    return x + 1\nf(1)\n"
+BARE_NUMBA = """import sys
+sys.modules["scipy"] = None  # numba starts more slowly where SciPy happens to be installed
+import numba
+@numba.njit(cache=True)
+def f(x):
+    return x + 1
+f(1)"""
 CONVERT = """import pathlib, sys
 from PIL import Image
 for path in sorted(pathlib.Path(sys.argv[1]).glob(sys.argv[2])):
@@ -104,6 +110,8 @@ def targets(bench: Bench) -> None:
             rates = {"psnr": psnr - 2, "size": len(data) * 3 // 4, "bpp": 1, "max_error": 4, "plain": None}
             for rate, value in rates.items():
                 call = partial(pcacodec.encode, image, threads=1, **({rate: value} if value else {}))
+                if image is bench.photos[0]:
+                    call()  # loads the kernels
                 seconds[rate] = seconds.get(rate, 0) + timed(call)[0]
         plain = seconds.pop("plain")
         for rate, taken in seconds.items():
@@ -130,11 +138,11 @@ def _side_by_side(name: str, images: list[np.ndarray], peer: str, level: float |
     ours = summed(our_run(image, **options) for image in images)
     theirs = summed(peer_run(image, PEERS[peer], level) for image in images)
     megapixels, title = sum(image.shape[0] * image.shape[1] for image in images) / 1e6, PEERS[peer].title
-    size = f"{ours.size / theirs.size - 1:+.1%} bytes"
+    size = f"{ours.size / theirs.size - 1:+.1%} bytes" if name != "classic" else "not at equal PSNR"
     show(
-        f"{name}, encode", f"{megapixels / ours.encode:.1f} MP/s", f"{theirs.encode / ours.encode:.2f}x {title}, {size}"
+        f"{name}, encode", f"{megapixels / ours.encode:.3g} MP/s", f"{theirs.encode / ours.encode:.2f}x {title}, {size}"
     )
-    show(f"{name}, decode", f"{megapixels / ours.decode:.1f} MP/s", f"{theirs.decode / ours.decode:.2f}x {title}")
+    show(f"{name}, decode", f"{megapixels / ours.decode:.3g} MP/s", f"{theirs.decode / ours.decode:.2f}x {title}")
 
 
 def scaling(bench: Bench) -> None:

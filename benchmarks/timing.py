@@ -104,4 +104,4 @@ def race(
     title = peer.title + (f" speed {peer.speed}" if hasattr(peer, "speed") else "")
     for verb in ("encode", "decode"):
         remark = f"{1 / ratio(verb):.2f}x {title}" + f", {ratio('size') - 1:+.1%} bytes" * (verb == "encode")
-        show(f"{name}, {verb}", f"{megapixels / getattr(summed(ours), verb):.1f} MP/s", remark)
+        show(f"{name}, {verb}", f"{megapixels / getattr(summed(ours), verb):.3g} MP/s", remark)

@@ -8,7 +8,7 @@ from html import escape
 from pcacodec.compare.curves import Curve
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart, then three more.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#882255", "#999933", "#000000")
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#888888", "#882255", "#000000", "#999933")
 WIDTH, HEIGHT = 860, 460
 LEFT, RIGHT, TOP, BOTTOM = 60, 640, 15, 410  # the edges of the plot; the legend lies to its right
 
