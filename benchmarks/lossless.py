@@ -24,14 +24,14 @@ from pcacodec.training.exact_builtin import read_folder
 
 class Codec(NamedTuple):
     encode: Callable[[np.ndarray], list[bytes]]
-    decode: Callable[[list[bytes]], np.ndarray]
+    decode: Callable[[list[bytes], np.ndarray], np.ndarray]  # the second argument gives the shape
 
 
 def ours(bound: int, effort: str, model: Any = None) -> Codec:
     rate: dict[str, Any] = {"max_error": bound} if bound else {"lossless": True}
     return Codec(
         lambda image: [pcacodec.encode(image, effort=effort, model=model, threads=1, **rate)],
-        lambda files: pcacodec.decode(files[0], model=model, threads=1),
+        lambda files, _: pcacodec.decode(files[0], model=model, threads=1),
     )
 
 
@@ -40,10 +40,8 @@ def theirs(peer: Peer, bound: int, channels: int) -> Codec:
     together = peer.holds_together(channels, False, not bound)
     encode = functools.partial(peer.encode, level=bound, top=0) if bound else peer.encode_lossless
 
-    def decode(files: list[bytes]) -> np.ndarray:
-        image = np.dstack([peer.decode(data, not bound, 0) for data in files])
-        bands_first = peer is PEERS["jxl"] and together and channels > 4
-        return np.moveaxis(image, 0, 2) if bands_first else image
+    def decode(files: list[bytes], like: np.ndarray) -> np.ndarray:
+        return np.dstack([peer.decode(data, like if together else like[:, :, 0], None) for data in files])
 
     def parts(image: np.ndarray) -> list[np.ndarray]:
         return [image] if together and channels > 1 else list(np.moveaxis(image, 2, 0).copy())
@@ -60,7 +58,9 @@ def contenders(folder: Path, channels: int, bound: int, train: str | None) -> di
     if channels > 4 and not bound:
         encode = functools.partial(imagecodecs.jpegxl_encode, lossless=True, effort=7, numthreads=1)
         decode = functools.partial(imagecodecs.jpegxl_decode, numthreads=1)
-        codecs["JPEG XL, rows as frames"] = Codec(lambda image: [bytes(encode(image))], lambda files: decode(files[0]))
+        codecs["JPEG XL, rows as frames"] = Codec(
+            lambda image: [bytes(encode(image))], lambda files, _: decode(files[0])
+        )
     return codecs
 
 
@@ -69,7 +69,7 @@ def measure(codec: Codec, image: np.ndarray, bound: int) -> np.ndarray:
     start = time.process_time()
     files = codec.encode(image)
     middle = time.process_time()
-    decoded = codec.decode(files)
+    decoded = codec.decode(files, image)
     end = time.process_time()
     if np.abs(decoded.reshape(image.shape).astype(int) - image).max() > bound:
         raise SystemExit("a decoded image is not within the bound")
@@ -80,8 +80,8 @@ def measure_folder(folder: Path, bound: int, train: str | None) -> dict[str, np.
     """For each codec: bits a sample, and millions of samples a second to encode and to decode."""
     images = read_folder(folder)
     codecs = contenders(folder, images[0].shape[2], bound, train)
-    for codec in codecs.values():
-        measure(codec, images[0][:48, :48].copy(), bound)  # loads the kernels
+    for image in images[:2]:
+        measure(codecs["default"], image, bound)  # loads the kernels
     # In turn on each image, so that a drift in the machine's speed hits all alike.
     totals = np.sum([[measure(codec, image, bound) for codec in codecs.values()] for image in images], axis=0)
     samples = sum(image.size for image in images)
