@@ -32,7 +32,10 @@ def _sample_blocks(pages: np.ndarray, channels: list[int]) -> np.ndarray:
 
 
 class Estimate:
-    """Bytes and squared error per sample. Both are off by a factor that changes only slowly with the step."""
+    """Bytes and squared error per sample. Both are off by a factor that changes only slowly with the step.
+
+    The constants were fitted to the adaptive coder's results on training images.
+    """
 
     def __init__(self, pages: np.ndarray, channels: list[int], nodata: float | None, span: float) -> None:
         blocks = _sample_blocks(pages, channels)
@@ -52,8 +55,8 @@ class Estimate:
 
     def bytes(self, step: float) -> float:
         steps = self._magnitudes * (self._span / step)
-        return float(self._shares @ np.log2(1 + (steps / 0.4) ** 2)) / 2 / 8
+        return 1.35 * float(self._shares @ np.log2(1 + (steps / 0.38) ** 4)) / 4 / 8
 
     def squared_error(self, step: float) -> float:
         steps = self._magnitudes * (self._span / step)
-        return float(self._shares @ (steps**2 / (1 + steps**2 / 0.12))) * step**2
+        return float(self._shares @ np.minimum(1.3 * steps**2, 0.11)) * step**2

@@ -21,6 +21,7 @@ Coding = Callable[[LossyTile, int], Result]  # of a tile and its index
 class CodedTile(NamedTuple):
     data: bytes
     coders: tuple[int, ...]  # of its layers
+    lossless: bool
     has_overlay: bool
     error: metrics.Error
 
@@ -29,6 +30,7 @@ class Pass(NamedTuple):
     data: bytes
     model: Model | None
     coders: list[tuple[int, ...]]
+    lossless: bool
     has_overlay: bool
     error: metrics.Error  # zero unless the coding reconstructed its tiles
 
@@ -56,7 +58,8 @@ class Job:
         header = self.header._replace(model_id=model.id) if model else self.header
         data = write_file(header, self._metadata, model if self._embed_model else None, [tile.data for tile in tiles])
         error = metrics.total(tile.error for tile in tiles)
-        return Pass(data, model, coders, any(tile.has_overlay for tile in tiles), error)
+        lossless, has_overlay = all(tile.lossless for tile in tiles), any(tile.has_overlay for tile in tiles)
+        return Pass(data, model, coders, lossless, has_overlay, error)
 
     def _model_for(self, coders: set[int]) -> Model | None:
         model = self.settings.model
@@ -78,7 +81,8 @@ class Job:
         layers = [result.layer, *(self._exact_layer(index, 1, part, keep=coding is not None) for part in exact)]
         error = metrics.Error() if result.decoded is None else metrics.error(samples, result.decoded)
         data = write_tile([write_layer(layer, samples.dtype) for layer in layers])
-        return CodedTile(data, tuple(layer.coder for layer in layers), bool(result.layer.overlay), error)
+        coders = tuple(layer.coder for layer in layers)
+        return CodedTile(data, coders, result.layer.lossless, bool(result.layer.overlay), error)
 
     def _exact_layer(self, index: int, place: int, samples: np.ndarray, keep: bool) -> Layer:
         layer = self._exact_layers.get((index, place))

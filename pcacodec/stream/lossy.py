@@ -21,7 +21,7 @@ from pcacodec.stream.survey import SMALL_PIXELS, Range
 
 _NEARLY_LOSSLESS_STEP = 2.5  # in codes: below it, lossless may be the smaller
 _SMALLEST_CORRECTED_BOUND = 2
-_CORRECTED_STEP = 0.8  # times 2 * bound + 1
+_LARGEST_CORRECTED_RATE = 1.3  # bits a sample: above it, the exact coder is the smaller
 _GRID_BOUND = 15  # codes to a bound on a grid: enough that rounding to it costs nothing
 
 
@@ -72,9 +72,12 @@ class LossyTile:
             codes, bound, self.settings.effort, self.settings.model, decoded
         )
         result = self._finish(Layer(EXACT, bound, payload, mapping), decoded)
-        # Prediction from noisy reconstructions wastes bits only at low rates.
-        if try_adaptive and bound >= _SMALLEST_CORRECTED_BOUND and 8 * len(payload) < 2 * codes.size:
-            result = _smallest(result, self._adaptive(mapping, codes, _CORRECTED_STEP * (2 * bound + 1), True, bound))
+        if (
+            try_adaptive
+            and bound >= _SMALLEST_CORRECTED_BOUND
+            and 8 * len(payload) / codes.size < _LARGEST_CORRECTED_RATE
+        ):
+            result = _smallest(result, self._adaptive(mapping, codes, 2 * bound + 1, True, bound))
         return self._or_dictionary(self._checked(result, max_error))
 
     def classic(self, budget: int | None, reconstruct: bool) -> Result:

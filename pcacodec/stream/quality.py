@@ -9,7 +9,7 @@ from pcacodec.stream.metrics import without_alpha
 DEFAULT_QUALITY = 75
 # Qualities, and the number of steps that the range in use is cut into at each.
 _QUALITIES = (0, 25, 50, 75, 90, 100)
-_LOG_STEPS = np.log([1.5, 4.5, 9, 17, 40, 256])
+_LOG_STEPS = np.log([1.5, 4, 8, 15, 36, 256])
 
 
 def step_for(quality: float, used: survey.Range) -> float:

@@ -24,7 +24,7 @@ class Range(NamedTuple):
 
     low: Any = 0
     high: Any = 0
-    padding: Any = None  # a value far outside the range that fills whole areas, as around a CT slice
+    padding: Any = None  # a common value far outside the range, as around a CT slice
 
 
 def _corners(page: np.ndarray, pixels: int | None = None) -> np.ndarray:
@@ -120,8 +120,8 @@ def used_range(pages: np.ndarray, channels: list[int], nodata: float | None = No
     """The range of some channels of (P, H, W, C) samples, less the outer thousandth at each end."""
     pages = pages[:: -(-len(pages) // 16)]
     pixels = max(128, min(4096, 65536 // len(channels)) // len(pages))
-    corners = np.concatenate([_corners(page, pixels) for page in pages], axis=1)
-    here, right, _ = corners if len(channels) == pages.shape[3] else corners[..., channels]
+    here = np.concatenate([_corners(page, pixels)[0] for page in pages])
+    here = here if len(channels) == pages.shape[3] else here[:, channels]
     valid = is_valid(here, nodata)
     values = np.sort(here if valid is None else here[valid], axis=None, kind="stable" if here.itemsize == 1 else None)
     if not len(values):
@@ -134,8 +134,7 @@ def used_range(pages: np.ndarray, channels: list[int], nodata: float | None = No
         if len(rest) > FEW_VALUES:
             bottom, top = (end.item() for end in _trimmed(rest, len(channels)))
             if max(bottom - value.item(), value.item() - top) > (top - bottom) / 2 > 0:
-                fills_areas = (right[here == value] == value).mean() > 0.8
-                return Range(bottom, top, value.item() if fills_areas else None)
+                return Range(bottom, top, value.item())
     return Range(low.item(), high.item())
 
 

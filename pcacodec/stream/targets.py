@@ -134,8 +134,8 @@ def _run(search: _Search, job: Job) -> Pass:
         tried[place] = value = search.measure(result)
         if value <= search.most and (best is None or value >= search.measure(best)):
             best = result
-        if search.least <= value <= search.most:
-            break
+        if search.least <= value <= search.most or (result.lossless and 0 < value <= search.most):
+            return result  # on target, or within a size and beyond improving
         if value > search.most and place == search.safest:
             return result
         good, bad = (place, bad) if value < search.least else (good, place)

@@ -1,0 +1,299 @@
+"""A plain decoder for .pca and .pcam files, written from docs/format.md. It shares no code with the package.
+
+It asserts where the page says "must". Float samples are carried as their bits, so that every NaN stays itself.
+"""
+
+import hashlib
+import itertools
+import json
+import lzma
+import math
+import struct
+import zlib
+from types import SimpleNamespace
+
+import numpy as np
+
+from reference import classic, exact
+
+TYPES = ["b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
+AXES = sorted("".join(order) for names in ("XY", "CXY", "PXY", "CPXY") for order in itertools.permutations(names))
+
+
+class Fields:
+    def __init__(self, data):
+        self.data, self.position = bytes(data), 0
+
+    def take(self, count):
+        self.position += count
+        assert self.position <= len(self.data)
+        return self.data[self.position - count : self.position]
+
+    def unsigned(self, size):
+        return int.from_bytes(self.take(size), "little")
+
+    def flags(self):
+        byte = self.unsigned(1)
+        return [byte >> bit & 1 for bit in range(8)]
+
+    def number(self):
+        digits = [self.unsigned(1)]
+        while digits[-1] >= 128:
+            digits.append(self.unsigned(1))
+        assert len(digits) <= 9
+        return sum(digit % 128 * 128**place for place, digit in enumerate(digits))
+
+    def chunk(self):
+        return self.take(self.number())
+
+    def value(self, dtype):
+        return to_value(self.unsigned(dtype.itemsize), dtype)
+
+    def rest(self):
+        return self.take(len(self.data) - self.position)
+
+
+def to_value(bits, dtype):
+    return np.array(bits, f"u{dtype.itemsize}").view(dtype).item()
+
+
+def to_bits(value, dtype):
+    return np.array(value, dtype).view(f"u{dtype.itemsize}").item()
+
+
+def packed_bytes(data, size):
+    if len(data) == size:
+        return data
+    window = min(max(size, 2**12), 2**23)
+    data = lzma.decompress(data, lzma.FORMAT_RAW, filters=[{"id": lzma.FILTER_LZMA2, "dict_size": window}])
+    assert len(data) == size
+    return data
+
+
+def packed_array(data, shape, size, kind):
+    """The bits of each sample, as a flat list."""
+    height, width, channels = shape
+    places = list(itertools.product(range(height), range(width), range(channels)))
+    if kind == 4:
+        row = (width + 7) // 8
+        data = packed_bytes(data, channels * height * row)
+        return [data[(c * height + y) * row + x // 8] >> (7 - x % 8) & 1 for y, x, c in places]
+    data, samples = packed_bytes(data, len(places) * size), []
+    for y, x, c in places:
+        if kind in (1, 3):
+            sample = sum(data[((c * size + k) * height + y) * width + x] << 8 * k for k in range(size))
+        else:
+            sample = int.from_bytes(data[len(samples) * size :][:size], "little")
+        samples.append((sample + samples[-channels]) % 256**size if kind in (2, 3) and x else sample)
+    return samples
+
+
+def read_header(fields):
+    assert fields.take(2) == b"\x9c\xa1"
+    square, colour, deep, general, tiled, has_model, has_metadata, has_extras = fields.flags()
+    head = SimpleNamespace(width=fields.number(), pages=1, big_endian=False, entries=[], metadata_length=0)
+    head.height = head.width if square else fields.number()
+    if general:
+        assert not colour and not deep
+        head.big_endian, code = divmod(fields.unsigned(1), 128)
+        head.type, head.axes = np.dtype(TYPES[code]), AXES[fields.unsigned(1)]
+        head.pages = fields.number() if "P" in head.axes else 1
+        head.channels = fields.number() if "C" in head.axes else 1
+    else:
+        head.type = np.dtype("u2" if deep else "u1")
+        head.axes, head.channels = ("YXC", 3) if colour else ("YX", 1)
+    head.working = np.dtype({"b": "u1", "c": f"f{head.type.itemsize // 2}"}.get(head.type.kind, head.type))
+    head.rows, head.columns = (fields.number(), fields.number()) if tiled else (1, 1)
+    head.model_id = fields.take(4).hex() if has_model else None
+    if has_metadata:
+        head.entries = [(fields.chunk().decode(), fields.number()) for _ in range(fields.number())]
+        head.metadata_length = fields.number()
+    _, has_exact, has_nodata, embeds_model, *unused = fields.flags() if has_extras else [0] * 8
+    assert not any(unused)
+    head.exact = [fields.number() for _ in range(fields.number())] if has_exact else []
+    head.nodata = fields.value(head.working) if has_nodata else None
+    head.model_length = fields.number() if embeds_model else 0
+    return head
+
+
+def read_file(data):
+    """The header, the metadata, the embedded model and the tiles."""
+    fields = Fields(data[:-4])
+    head = read_header(fields)
+    entries = Fields(packed_bytes(fields.take(head.metadata_length), sum(length for _, length in head.entries)))
+    metadata = {name: entries.take(length) for name, length in head.entries}
+    model = fields.take(head.model_length)
+    count = head.pages * head.rows * head.columns
+    if count == 1:
+        covered, tiles = data[:-4], [fields.rest()]
+    else:
+        index = data[-4 - 8 * count : -4]
+        covered, tiles = data[: fields.position] + index, []
+        for length, checksum in struct.iter_unpack("<II", index):
+            tiles.append(fields.take(length))
+            assert zlib.crc32(tiles[-1]) == checksum
+        assert fields.rest() == index
+    assert zlib.crc32(covered) == int.from_bytes(data[-4:], "little")
+    return head, metadata, model, tiles
+
+
+def parts(length, count):
+    cells = (length + 63) // 64
+    return [slice(64 * (i * cells // count), min(64 * ((i + 1) * cells // count), length)) for i in range(count)]
+
+
+def read_layer(data, dtype):
+    fields = Fields(data)
+    first = fields.unsigned(1)
+    layer = SimpleNamespace(coder=0, mapping=0, corrections=b"", overlay=b"", top=None)
+    if first >= 128:
+        layer.parameter = 256 * (first - 128) + fields.unsigned(1)
+    else:
+        layer.coder, layer.mapping, layer.parameter = first % 4, first // 4 % 8, fields.number()
+        read_mapping(fields, layer, dtype)
+        layer.corrections = fields.chunk() if first & 32 else b""
+        layer.overlay = fields.chunk() if first & 64 else b""
+    layer.payload = fields.rest()
+    return layer
+
+
+def read_mapping(fields, layer, dtype):
+    assert layer.mapping <= 5
+    if layer.mapping in (1, 2, 3):
+        layer.low, layer.high = fields.value(dtype), fields.value(dtype)
+    if layer.mapping in (2, 3) and dtype.kind == "f":
+        (layer.scale,) = struct.unpack("<d", fields.take(8))
+        layer.top = math.ceil((layer.high - layer.low) / layer.scale)
+    elif layer.mapping in (2, 3):
+        layer.scale = fields.number()
+        layer.top = (layer.high - layer.low + layer.scale - 1) // layer.scale
+    elif layer.mapping in (4, 5):
+        layer.top, layer.table = fields.number() - 1, fields.chunk()
+
+
+def run_coder(layer, shape, code_type, arrays):
+    if layer.coder == 2:
+        if layer.mapping == 5 and layer.top == 0:
+            return [0] * math.prod(shape)
+        return packed_array(layer.payload, shape, code_type.itemsize, layer.parameter)
+    largest = 256**code_type.itemsize - 1
+    if layer.coder == 0:
+        from reference import adaptive
+
+        step = (1024 + layer.parameter % 1024) * 2 ** (layer.parameter // 1024) // 4
+        codes = adaptive.decode_tile(layer.payload, shape, largest, step, arrays)
+    elif layer.coder == 1:
+        codes = exact.decode_tile(layer.payload, shape, largest, layer.parameter, arrays)
+    else:
+        codes = classic.decode_tile(layer.payload, shape, largest, arrays)
+    return np.ravel(codes).tolist()
+
+
+def correct(codes, corrections, largest):
+    fields = Fields(corrections)
+    bound, count = fields.number(), fields.number()
+    numbers, position = packed_array(fields.rest(), (1, count, 2), 4, 1), -1
+    for gap, magnitude in zip(numbers[::2], numbers[1::2], strict=True):
+        position += gap // 2 + 1
+        change = (magnitude + 1) * (2 * bound + 1)
+        codes[position] = max(0, min(largest, codes[position] + (-change if gap % 2 else change)))
+
+
+def map_codes(codes, layer, channels, dtype):
+    if layer.mapping == 0:
+        return codes
+    if layer.mapping == 1:
+        return [max(layer.low, min(layer.high, code)) for code in codes]
+    codes = [min(code, layer.top) for code in codes]
+    if layer.mapping in (2, 3):
+        return [to_bits(min(code * layer.scale + layer.low, layer.high), dtype) for code in codes]
+    width = channels if layer.mapping == 5 else 1
+    table = packed_array(layer.table, (1, layer.top + 1, width), dtype.itemsize, 3)
+    return [sample for code in codes for sample in table[code * width : (code + 1) * width]]
+
+
+def avoid_nodata(samples, nodata, dtype):
+    if dtype.kind == "f":
+        direction = -math.inf if nodata == np.finfo(dtype).max else math.inf
+        neighbour = np.nextafter(dtype.type(nodata), dtype.type(direction))
+    else:
+        neighbour = nodata - 1 if nodata == np.iinfo(dtype).max else nodata + 1
+    return [to_bits(neighbour, dtype) if to_value(sample, dtype) == nodata else sample for sample in samples]
+
+
+def read_mask(fields, rows, width):
+    counts = packed_array(fields.chunk(), (1, rows, 1), 2, 1)
+    turns = iter(packed_array(fields.chunk(), (1, sum(counts), 1), 2, 1))
+    mask, above = [], []
+    for count in counts:
+        columns = []
+        for place, turn in enumerate(itertools.islice(turns, count)):
+            start = above[place] if len(above) == count else columns[-1] if columns else 0
+            columns.append(start + (-(turn + 1) // 2 if turn % 2 else turn // 2))
+        mask.append([sum(column <= x for column in columns) % 2 for x in range(width)])
+        above = columns
+    return mask
+
+
+def apply_overlay(samples, overlay, shape, dtype):
+    (height, width, channels), fields = shape, Fields(overlay)
+    one_plane, one_value, *_ = fields.flags()
+    mask = read_mask(fields, height if one_plane else channels * height, width)
+    places = itertools.product(range(height), range(width), range(channels))
+    holes = [position for position, (y, x, c) in enumerate(places) if mask[y if one_plane else c * height + y][x]]
+    stored = packed_array(fields.rest(), (1, 1 if one_value else len(holes), 1), dtype.itemsize, 1)
+    for position, sample in zip(holes, itertools.cycle(stored)):
+        samples[position] = sample
+
+
+def decode_layer(data, shape, head, arrays):
+    dtype = head.working
+    layer = read_layer(data, dtype)
+    code_type = dtype if layer.mapping <= 1 else np.dtype("u1" if layer.top < 256 else "u2")
+    codes = run_coder(layer, (*shape[:2], 1) if layer.mapping == 5 else shape, code_type, arrays)
+    if layer.corrections:
+        correct(codes, layer.corrections, 256**code_type.itemsize - 1)
+    samples = map_codes(codes, layer, shape[2], dtype)
+    lossless = layer.mapping != 3 and (layer.coder == 2 or (layer.coder == 1 and layer.parameter == 0))
+    if head.nodata is not None and not lossless:
+        samples = avoid_nodata(samples, head.nodata, dtype)
+    if layer.overlay:
+        apply_overlay(samples, layer.overlay, shape, dtype)
+    return np.array(samples, f"u{dtype.itemsize}").reshape(shape)
+
+
+def decode_tile(data, out, head, arrays):
+    fields, (height, width, channels) = Fields(data), out.shape
+    if head.exact:
+        out[:, :, head.exact] = decode_layer(fields.chunk(), (height, width, len(head.exact)), head, arrays)
+    others = [channel for channel in range(channels) if channel not in head.exact]
+    out[:, :, others] = decode_layer(fields.rest(), (height, width, len(others)), head, arrays)
+
+
+def read_model(data):
+    """The id and the arrays."""
+    fields = Fields(data)
+    assert fields.take(4) == b"PCAM" and fields.unsigned(4) == 1
+    digest = fields.take(32)
+    assert hashlib.sha256(data[40:]).digest() == digest
+    arrays = {}
+    for name, code, shape in json.loads(fields.take(fields.unsigned(4)))["arrays"]:
+        fields.take(-fields.position % 64)
+        arrays[name] = np.frombuffer(fields.take(math.prod(shape) * int(code[1])), "<" + code).reshape(shape)
+    assert not fields.rest()
+    return digest[:4].hex(), arrays
+
+
+def decode(data, models):
+    """The image and its metadata. `models` maps ids to arrays."""
+    head, metadata, embedded, tiles = read_file(data)
+    arrays = dict([read_model(embedded)] if embedded else models)[head.model_id] if head.model_id else {}
+    channels = head.channels * (2 if head.type.kind == "c" else 1)
+    bits = np.zeros((head.pages, head.height, head.width, channels), f"u{head.working.itemsize}")
+    places = itertools.product(range(head.pages), parts(head.height, head.rows), parts(head.width, head.columns))
+    for tile, place in zip(tiles, places, strict=True):
+        decode_tile(tile, bits[place], head, arrays)
+    image = bits != 0 if head.type.kind == "b" else bits.view(head.type)
+    image = np.einsum(f"PYXC->{head.axes}{''.join(a for a in 'PC' if a not in head.axes)}", image)
+    image = image.reshape(image.shape[: len(head.axes)])
+    return image.byteswap().view(image.dtype.newbyteorder(">")) if head.big_endian else image, metadata

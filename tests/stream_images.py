@@ -1,0 +1,62 @@
+"""Small seeded images of each kind that the stream treats differently."""
+
+import functools
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import pcacodec
+
+
+@functools.cache
+def _astronaut():
+    return np.asarray(Image.open(Path(__file__).parent.parent / "sample_images/test/astronaut.png"))
+
+
+def photo(height=48, width=40):
+    """RGB, from the middle of a real photo, mirrored as often as it takes."""
+    crop = _astronaut()[60:, 150:][:height, :width]
+    return np.pad(crop, [(0, height - crop.shape[0]), (0, width - crop.shape[1]), (0, 0)], "symmetric")
+
+
+def field(shape, low=0.0, high=1.0, dtype=np.float64, seed=0):
+    """Smooth values with a little noise, from `low` to `high`."""
+    rng = np.random.default_rng(seed)
+    walk = rng.standard_normal(shape)
+    for axis in range(len(shape)):
+        walk = walk.cumsum(axis)
+    walk += rng.standard_normal(shape) * walk.std() / 50
+    return (low + (walk - walk.min()) / (np.ptp(walk) or 1) * (high - low)).astype(dtype)
+
+
+def disc(height, width):
+    y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
+    return x * x + y * y < 0.8
+
+
+def labels(height, width, count, dtype=np.uint8):
+    """Regions around `count` random points, numbered at random."""
+    rng = np.random.default_rng(count)
+    y, x = np.mgrid[:height, :width, :1][:2]
+    nearest = np.hypot(y - rng.integers(height, size=count), x - rng.integers(width, size=count)).argmin(axis=2)
+    return rng.choice(min(np.iinfo(dtype).max, 10**6), count, replace=False).astype(dtype)[nearest]
+
+
+def screenshot(height=96, width=160):
+    """Lines of a few smoothed glyphs on a plain ground."""
+    rng = np.random.default_rng(0)
+    glyphs, page = rng.integers(256, size=(6, 7, 5, 3), dtype=np.uint8), np.full((height, width, 3), 240, np.uint8)
+    for y in range(4, height - 8, 24):
+        for x in range(4, width - 6, 7):
+            page[y : y + 7, x : x + 5] = glyphs[rng.integers(6)]
+    return page
+
+
+@functools.cache
+def classic_model():
+    return pcacodec.train([photo(128, 128)], coder="classic", block=4, masks=6)
+
+
+def same_bits(a, b):
+    return (a.shape, a.dtype, a.tobytes()) == (b.shape, b.dtype, b.tobytes())

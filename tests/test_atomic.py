@@ -1,0 +1,31 @@
+import errno
+
+import pytest
+
+from pcacodec import PcaCodecError
+from pcacodec.atomic import write_atomically
+
+
+def test_nothing_is_replaced_unless_asked(tmp_path):
+    path = tmp_path / "new" / "file"
+    write_atomically(path, b"first", replace=False)
+    with pytest.raises(PcaCodecError, match="already exists"):
+        write_atomically(path, b"second", replace=False)
+    assert path.read_bytes() == b"first"
+    write_atomically(path, lambda file: file.write(b"third"), replace=True)
+    assert [(file.name, file.read_bytes()) for file in path.parent.iterdir()] == [("file", b"third")]
+
+
+@pytest.mark.parametrize(
+    ("failure", "raised"),
+    [(OSError(errno.ENOSPC, "No space left"), PcaCodecError), (KeyboardInterrupt(), KeyboardInterrupt)],
+)
+def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path, failure, raised):
+    def write(file):
+        file.write(b"half")
+        raise failure
+
+    (path := tmp_path / "file").write_bytes(b"old")
+    with pytest.raises(raised):
+        write_atomically(path, write, replace=True)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
