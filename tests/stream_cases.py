@@ -29,9 +29,12 @@ def _with_alpha():
     return np.dstack([photo(24, 24), disc(24, 24) * np.uint8(255)])
 
 
-def _ramps(dtype):
-    rng = np.random.default_rng(0)
-    return np.tile(rng.integers(3, size=(2, 400, 1)).cumsum(axis=1), (1, 1, 3)).astype(dtype)
+def _noise(shape, values):
+    return np.random.default_rng(0).integers(values, size=shape, dtype=np.uint8)
+
+
+def _ramps():
+    return _noise((2, 400, 1), 3).cumsum(axis=1) + np.arange(3) / 4 + np.arange(2)[:, None, None] / 8
 
 
 def _trained():
@@ -70,11 +73,12 @@ CASES = {
     "exact-nodata": lambda: (_with_nodata(0, np.int16), {"max_error": 1, "nodata": 0}),
     "exact-tiles": lambda: (field((1030, 2), 0, 255, np.uint8), LOSSLESS),
     "dictionary-screen": lambda: (screenshot(40, 120), LOSSLESS | {"metadata": {"é": b"", "text": b"note " * 40}}),
-    "dictionary-bool": lambda: (np.tile(field((3, 29)) > 0.5, (12, 9)), {}),
+    "dictionary-bool": lambda: (np.tile(_noise((16, 203), 2) > 0, (3, 1)), {}),
     "dictionary-labels": lambda: (np.tile(labels(6, 30, 9, np.int32), (8, 2)), {}),
     "dictionary-constant": lambda: (np.full((9, 1030, 4), 2**63 + 5, np.uint64), {}),
     "dictionary-float": lambda: (field((12, 30), 1, 2, np.float32), LOSSLESS),
-    "dictionary-ramps": lambda: (_ramps(np.float64) + np.arange(3) / 4 + np.arange(2)[:, None, None] / 8, LOSSLESS),
+    "dictionary-ramps": lambda: (_ramps(), LOSSLESS),
+    "dictionary-rows": lambda: (_noise((1, 60), 256) + _noise((20, 1), 256), LOSSLESS | {"effort": "best"}),
     "dictionary-complex64": lambda: (field((6, 7, 2), dtype=np.float32).view(np.complex64)[..., 0], {}),
     "dictionary-complex128": lambda: (field((3, 5, 4)).view(np.complex128), {}),
     "classic": lambda: (photo(22, 30), {"model": classic_model(), "bpp": 2}),

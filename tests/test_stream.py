@@ -47,7 +47,8 @@ def test_the_bound_holds_for_every_type(name):
     for image in (whole_range(name), field((24, 30, 3), 0, 120, name)):
         span = image.max().item() / 2 - image.min().item() / 2
         for bound in (0.4, 1, 2.5, span / 1e5, span / 3e4, span / 300, span / 10, min(span * 9, 1e299)):
-            assert metrics.error(image, round_trip(image, max_error=min(bound, 1e299))).largest <= bound
+            data = pcacodec.encode(image, max_error=min(bound, 1e299))
+            assert metrics.error(image, pcacodec.decode(data)).largest <= pcacodec.info(data)["max_error"] <= bound
 
 
 @pytest.mark.parametrize("name", NUMERIC)

@@ -8,7 +8,7 @@ import numpy as np
 from pcacodec.errors import PcaCodecError
 from pcacodec.model import Model, ModelSource
 from pcacodec.model.finding import as_model
-from pcacodec.stream import metrics, options, survey, targets, tiling
+from pcacodec.stream import metrics, options, targets, tiling
 from pcacodec.stream.axes import as_pages, checked_axes
 from pcacodec.stream.container import pack_metadata
 from pcacodec.stream.header import Header
@@ -16,6 +16,7 @@ from pcacodec.stream.job import Job, Pass
 from pcacodec.stream.layer import CODERS
 from pcacodec.stream.lossy import Settings
 from pcacodec.stream.options import Rate
+from pcacodec.stream.plan import make_plan
 from pcacodec.stream.quality import DEFAULT_QUALITY, step_for
 from pcacodec.stream.survey import Content
 
@@ -98,35 +99,10 @@ class _Request:
         self.rate = _rate_for(options.checked_rate(**rates), self.is_classic)
         header = _header(pages, checked_axes(axes, image.ndim), alpha, nodata)
         exact = options.checked_channels(exact_channels, header.channels)
-        self.why_exact = _why_exact(self.rate, image.dtype, len(exact | _alpha_channel(header)) == header.channels)
-        contents, used = [Content.NATURAL] * header.pages, survey.Range()
-        if self.why_exact is None:
-            exact |= _alpha_channel(header)
-            labels = set() if self.is_classic else set(survey.label_channels(pages))
-            header = header._replace(exact_channels=tuple(sorted(exact | labels))) if exact or labels else header
-            channels = header.layers[0]
-            contents = [survey.classify(_select(page, channels)) for page in pages] if channels else []
-            if all(content is Content.LABELS for content in contents):
-                self.why_exact, contents = "few-valued image", [Content.LABELS] * header.pages
-                header = header._replace(exact_channels=())
-            else:
-                used = self._used_range(pages, header)
-        elif (
-            header.alpha
-            and image.dtype.kind != "c"
-            and survey.classify(pages[0, ..., -1:], False) is not Content.NATURAL
-        ):
-            header = header._replace(exact_channels=(header.channels - 1,))  # flat alpha costs less by itself
+        header, contents, used, self.why_exact = make_plan(pages, header, exact, self.rate, self.is_classic)
         settings = Settings(options.checked_effort(effort), model, header.nodata, used)
         self.job = Job(pages, header, contents, settings, pack_metadata(metadata), embed_model, threads)
         self._found: metrics.Extent | None = None
-
-    def _used_range(self, pages: np.ndarray, header: Header) -> survey.Range:
-        if pages.itemsize == 1 and self.rate.option not in ("", "quality"):
-            return survey.Range()  # bytes have no room for outliers
-        used = survey.used_range(pages, header.layers[0], header.nodata)
-        small = header.height * header.width < survey.SMALL_PIXELS and pages.dtype.kind != "f"
-        return used._replace(padding=None) if small or pages.itemsize == 1 else used
 
     def extent_and_peak(self) -> tuple[metrics.Extent, float]:
         job = self.job
@@ -158,7 +134,7 @@ class _Request:
         header = self.job.header
         if self.why_exact is not None:
             return (self.why_exact,) if self.why_exact else ()
-        kept = ["alpha" if {c} == _alpha_channel(header) else f"channel {c}" for c in header.exact_channels]
+        kept = ["alpha" if header.alpha and c == header.channels - 1 else f"channel {c}" for c in header.exact_channels]
         kept += ["few-valued pages"] * (Content.LABELS in self.job.contents)
         if result.has_overlay:
             found = self.extent_and_peak()[0]
@@ -186,22 +162,3 @@ def _header(pages: np.ndarray, axes: str, alpha: bool | None, nodata: float | No
         alpha=metrics.has_alpha(channels, alpha),
         nodata=options.checked_nodata(nodata, pages.dtype),
     )
-
-
-def _alpha_channel(header: Header) -> set[int]:
-    return {header.channels - 1} if header.alpha else set()
-
-
-def _select(page: np.ndarray, channels: list[int]) -> np.ndarray:
-    """Some channels of a page: a view, if they are adjacent."""
-    adjacent = channels[-1] - channels[0] == len(channels) - 1
-    return page[..., channels[0] : channels[-1] + 1] if adjacent else page.take(channels, axis=2)
-
-
-def _why_exact(rate: Rate, dtype: np.dtype, all_channels_exact: bool) -> str | None:
-    """Why the whole image is kept exact whatever it shows: "" if that was asked for, None if it is not."""
-    if rate.option == "lossless":
-        return ""
-    if dtype.kind in "bc" or (dtype.kind in "ui" and dtype.itemsize > 2 and not rate.option):
-        return f"{dtype.name} samples"
-    return "every channel" if all_channels_exact else None

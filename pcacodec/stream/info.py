@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Any
 
+import numpy as np
+
 from pcacodec.coders import classic_layout
 from pcacodec.model.finding import builtin_ids
 from pcacodec.stream import tiling
@@ -10,7 +12,7 @@ from pcacodec.stream.container import Container, Source
 from pcacodec.stream.corrections import stated_bound
 from pcacodec.stream.header import VERSION
 from pcacodec.stream.layer import ADAPTIVE, CLASSIC, CODERS, STEP_UNIT, Layer, read_layer, split_tile, step_of
-from pcacodec.stream.mapping import GRID
+from pcacodec.stream.mapping import GRID, float_rounding
 from pcacodec.stream.samples import working_type
 
 
@@ -21,7 +23,7 @@ def info(data: Source) -> dict[str, Any]:
     layers = [_main_layer(file, index) for index in range(header.tiles)]
     coders = Counter(CODERS[layer.coder] for layer in layers)
     steps = [step_of(layer.parameter) / STEP_UNIT * layer.mapping.scale for layer in layers if layer.coder == ADAPTIVE]
-    bounds = [_bound(layer) for layer in layers]
+    bounds = [_bound(layer, working_type(header.dtype)) for layer in layers]
     builtin = builtin_ids().get(header.model_id) if header.model_id else None
     description = {
         "format": VERSION,
@@ -72,13 +74,14 @@ def _main_layer(file: Container, index: int, with_payload: bool = False) -> Laye
     return layer._replace(overlay=b"", corrections=layer.corrections[:9], mapping=layer.mapping._replace(table=b""))
 
 
-def _bound(layer: Layer) -> float | None:
+def _bound(layer: Layer, dtype: np.dtype) -> float | None:
     """The largest error that a layer can have, if it promises one."""
     if layer.lossless:
         return 0
     if layer.coder in (ADAPTIVE, CLASSIC) and not layer.corrections:
         return None
-    scale = layer.mapping.scale
+    kind, low, high, scale, *_ = layer.mapping
     codes = stated_bound(layer.corrections) if layer.corrections else layer.parameter
-    rounding = 0 if layer.mapping.kind != GRID else scale / 2 if isinstance(scale, float) else scale // 2
-    return codes * scale + rounding
+    if kind != GRID:
+        return codes * scale
+    return codes * scale + (scale / 2 + float_rounding(low, high, dtype) if dtype.kind == "f" else scale // 2)

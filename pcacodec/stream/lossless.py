@@ -17,7 +17,7 @@ from pcacodec.stream.mapping import (
 )
 from pcacodec.stream.reconstruction import coder_module
 from pcacodec.stream.samples import as_bits, pixel_keys
-from pcacodec.stream.survey import Content, classify
+from pcacodec.stream.survey import Content, distinct, glance
 
 Coded = tuple[Mapping, np.ndarray]
 
@@ -29,7 +29,7 @@ def layer_size(layer: Layer) -> int:
 
 def encode_lossless(samples: np.ndarray, effort: str, model: Model | None) -> Layer:
     """Code contiguous (H, W, C) samples of the working type."""
-    content = classify(samples, look_for_labels=False)
+    content = glance(samples)
     layers = []
     if content is not Content.NATURAL:
         layers.append(dictionary_layer(samples, effort))
@@ -38,16 +38,15 @@ def encode_lossless(samples: np.ndarray, effort: str, model: Model | None) -> La
     if coded := _ordered_codes(samples):
         mapping, codes = coded
         layers.append(Layer(EXACT, 0, coder_module("exact.encoder").encode_tile(codes, 0, effort, model), mapping))
-    if content is Content.NATURAL and (not layers or layer_size(layers[0]) > samples.nbytes or _repeats(samples)):
+    if content is Content.NATURAL and (
+        not layers or effort == "best" or layer_size(layers[0]) > samples.nbytes or _repeats(samples)
+    ):
         layers.append(dictionary_layer(samples, effort))
     return min(layers, key=layer_size)
 
 
 def dictionary_layer(samples: np.ndarray, effort: str) -> Layer:
-    if samples.dtype == np.uint8 and samples.shape[2] == 1 and samples.max() == 1:
-        mapping, codes = IDENTITY, samples
-    else:
-        mapping, codes = _palette(samples) or (IDENTITY, samples)
+    mapping, codes = _palette(samples) or (IDENTITY, samples)
     if mapping.entries == 1:
         return Layer(DICTIONARY, filters.NONE, b"", mapping)
     choices = [filters.NONE, filters.DIFFERENCES]
@@ -65,19 +64,19 @@ def _trial_rows(codes: np.ndarray) -> np.ndarray:
 
 
 def _repeats(samples: np.ndarray) -> bool:
-    """Whether busy stretches of the tile recur exactly, as in a pattern or an enlargement: prediction cannot see it."""
+    """Whether busy stretches of the tile recur exactly, as in a pattern: prediction cannot see it."""
     data = samples.reshape(-1).view(np.uint8)
     if len(data) < 1 << 14:
         return False
     words = data[: len(data) // 8 * 8].view(np.uint64)[:: len(data) >> 17 | 1]
-    words = np.sort(words[words << np.uint64(24) >> np.uint64(24) != words >> np.uint64(24)])
-    return int(np.count_nonzero(words[1:] == words[:-1])) > 0.5 * len(words)
+    words = words[words & (1 << 40) - 1 != words >> 24]  # not those of one grey or one colour
+    return len(distinct(words)) < 0.5 * len(words)
 
 
 def _palette(samples: np.ndarray) -> Coded | None:
     """Byte indices into a table of the tile's pixels, if there are few enough."""
     keys, pixels = pixel_keys(samples).reshape(-1), samples.reshape(-1, samples.shape[2])
-    if len(np.unique(keys[:: len(keys) >> 11 | 1])) > 256:
+    if len(distinct(keys[:: len(keys) >> 11 | 1])) > 256:
         return None
     starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))  # of runs, which are far fewer than pixels
     _, first, runs = np.unique(keys[starts], return_index=True, return_inverse=True)
@@ -100,8 +99,7 @@ def _ordered_codes(samples: np.ndarray) -> Coded | None:
 def _ranks(samples: np.ndarray) -> Coded | None:
     """For floats and wide integers that take few values, as those converted from a sensor's counts do."""
     bits = as_bits(samples)
-    used = np.sort(bits, axis=None)
-    used = used[np.append(True, used[1:] != used[:-1])]
+    used = distinct(bits)
     if len(used) > min(TOP_CODE + 1, samples.size // 4):
         return None
     order = np.argsort(used.view(samples.dtype), kind="stable")

@@ -53,8 +53,8 @@ class LossyTile:
 
     def at_step(self, step: float, reconstruct: bool) -> Result:
         mapping = self._finest_mapping()
-        if mapping is None or step <= mapping.scale * (1 if mapping.kind == GRID else 0.999):
-            return self.within(step / 2) if mapping and mapping.kind == GRID else self.lossless()
+        if mapping is None or step < mapping.scale:
+            return self.lossless()
         result = self._adaptive(mapping, self._codes(mapping), step / mapping.scale, reconstruct)
         if result is None:
             return self.within(step / 2, try_adaptive=False)
@@ -114,15 +114,13 @@ class LossyTile:
         if finest.kind != GRID:
             return finest, min(int(max_error // finest.scale), LARGEST_BOUND)
         if self.samples.dtype.kind == "f":
-            # Rounding to the samples' own type takes its share of the bound.
-            precision = np.finfo(self.samples.dtype)
-            rounding = max(max(-self.low, self.high) * float(precision.eps), float(precision.smallest_subnormal))
+            rounding = mappings.float_rounding(self.low, self.high, self.samples.dtype)
             cell: float = 2 * (max_error - rounding) * (1 - 1e-9)
         else:
             cell = 2 * math.floor(max_error) + 1
-        bound = int(min((cell / finest.scale - 1) / 2, _GRID_BOUND))
         if cell < finest.scale:
             return None, 0
+        bound = int(min((cell / finest.scale - 1) / 2, _GRID_BOUND))
         scale = cell / (2 * bound + 1) if isinstance(cell, float) else cell // (2 * bound + 1)
         return mappings.grid_mapping(self.low, self.high, scale), bound
 
@@ -136,7 +134,7 @@ class LossyTile:
     def _adaptive(
         self, mapping: Mapping, codes: np.ndarray, step: float, reconstruct: bool, bound: int | None = None
     ) -> Result | None:
-        code, decoded = step_code(max(step, 1)), np.empty_like(codes) if reconstruct else None
+        code, decoded = step_code(step), np.empty_like(codes) if reconstruct else None
         payload = coder_module("adaptive.encoder").encode_tile(
             codes, step_of(code), self.settings.effort, self.settings.model or builtin_model(), decoded
         )

@@ -69,6 +69,12 @@ def grid_mapping(low: Any, high: Any, scale: Any) -> Mapping | None:
     return Mapping(GRID, low, high, scale) if fits else None
 
 
+def float_rounding(low: float, high: float, dtype: np.dtype) -> float:
+    """The most that a level between low and high can move when it is rounded to a float type."""
+    precision = np.finfo(dtype)
+    return max(max(-low, high) * float(precision.eps), float(precision.smallest_subnormal))
+
+
 def table_mapping(kind: int, entries: np.ndarray) -> Mapping:
     """A table of (count, channels) pixels or (count, 1) values."""
     return Mapping(kind, entries=len(entries), table=filters.pack_array(entries[None], _TABLE_FILTERS))

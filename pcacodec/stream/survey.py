@@ -69,30 +69,46 @@ def _count_edges(corners: np.ndarray, keys: np.ndarray) -> _Edges:
     return _Edges(len(edges), count, junctions, int(np.count_nonzero(jumps / 2 > jumps.min())))
 
 
-def _distinct(values: np.ndarray) -> np.ndarray:
+def distinct(values: np.ndarray) -> np.ndarray:
+    """As np.unique, which hashes, and is several times slower at these sizes."""
     values = np.sort(values, axis=None, kind="stable" if values.itemsize == 1 else None)
     return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
 
 
-def classify(page: np.ndarray, look_for_labels: bool = True) -> Content:
-    """The content of an (H, W, C) page."""
-    pixels = page.shape[0] * page.shape[1]
+def _few(page: np.ndarray) -> int:
+    return min(FEW_VALUES, max(8, page.shape[0] * page.shape[1] // 32))
+
+
+def _look(page: np.ndarray) -> tuple[Content, _Edges]:
     corners = _corners(page, max(128, min(1024, 8192 // page.shape[2])))
     keys = pixel_keys(corners)
     sample = _count_edges(corners, keys)
-    few = min(FEW_VALUES, max(8, pixels // 32))
-    if len(_distinct(keys)) <= few and (not look_for_labels or _has_few_values(page, few)):
+    if len(distinct(keys)) <= _few(page):
+        return Content.LABELS, sample
+    is_flat = sample.edges < 0.4 * sample.pixels and page.shape[0] * page.shape[1] > 32 * 32
+    return Content.FLAT if is_flat else Content.NATURAL, sample
+
+
+def glance(page: np.ndarray) -> Content:
+    """A guess at the content of an (H, W, C) page, from a sample alone: enough to choose between exact coders."""
+    return _look(page)[0]
+
+
+def classify(page: np.ndarray) -> Content:
+    """The content of an (H, W, C) page. It is labels only if all of the page bears that out."""
+    guess, sample = _look(page)
+    if guess is Content.LABELS and _has_few_values(page, _few(page)):
         return Content.LABELS
-    if look_for_labels and (sample.edges < 32 or sample.are_borders(slack=2)) and _has_regions(page):
+    if (sample.edges < 32 or sample.are_borders(slack=2)) and _has_regions(page):
         return Content.LABELS
-    return Content.FLAT if sample.edges < 0.4 * sample.pixels and pixels > 32 * 32 else Content.NATURAL
+    return Content.FLAT if guess is Content.LABELS else guess
 
 
 def _has_few_values(page: np.ndarray, few: int) -> bool:
     seen: set[int] = set()
     for strip in strips(page):
         keys = pixel_keys(working_copy(strip)).reshape(-1)
-        seen.update(keys[:1].tolist(), _distinct(keys[1:][keys[1:] != keys[:-1]])[: few + 1].tolist())
+        seen.update(keys[:1].tolist(), distinct(keys[1:][keys[1:] != keys[:-1]])[: few + 1].tolist())
         if len(seen) > few:
             return False
     return True
@@ -134,7 +150,10 @@ def used_range(pages: np.ndarray, channels: list[int], nodata: float | None = No
         if len(rest) > FEW_VALUES:
             bottom, top = (end.item() for end in _trimmed(rest, len(channels)))
             if max(bottom - value.item(), value.item() - top) > (top - bottom) / 2 > 0:
-                return Range(bottom, top, value.item())
+                # Bytes have no edge so high, and small images none so long, that a mask would cost less.
+                is_large = pages.shape[1] * pages.shape[2] >= SMALL_PIXELS
+                pays = pages.dtype.kind == "f" or (pages.itemsize > 1 and is_large)
+                return Range(bottom, top, value.item() if pays else None)
     return Range(low.item(), high.item())
 
 
