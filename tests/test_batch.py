@@ -8,6 +8,7 @@ import pytest
 from command_line import assert_same, names, noise, refused, run, save_png, start
 
 import pcacodec
+from pcacodec.batch.run import FORK_FROM
 from pcacodec.files import read_image
 
 ODD_NAMES = ["a b.png", "UPPER.PNG", "写真/é.png", "[red]x.png", "-dash.png", "deep/er/a b.png"]
@@ -121,14 +122,17 @@ def test_decoding_resumes(tmp_path):
     assert names(tmp_path / "out") == sorted([*ODD_NAMES, *(name + ".pca" for name in ODD_NAMES)])
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_an_interrupted_batch_leaves_whole_files_and_resumes(tmp_path, ending):
-    data = save_png(tmp_path / "many/0.png", noise(64, 64, 3)).read_bytes()
-    for number in range(1, 300):
+@pytest.mark.parametrize(
+    ("ending", "files"),
+    [(signal.SIGINT, FORK_FROM - 1), (signal.SIGTERM, 2 * FORK_FROM), (signal.SIGKILL, 2 * FORK_FROM)],
+)
+def test_an_interrupted_batch_leaves_whole_files_and_resumes(tmp_path, ending, files):
+    data = save_png(tmp_path / "many/0.png", noise(96, 96, 3)).read_bytes()
+    for number in range(1, files):
         (tmp_path / f"many/{number}.png").write_bytes(data)
     arguments = ["encode", "many", "-o", "out", "--lossless", "--threads", "2", "--quiet"]
     with start(*arguments, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
-        while process.poll() is None and not any((tmp_path / "out").glob("*.pca")):
+        while process.poll() is None and len(list((tmp_path / "out").glob("*.pca"))) < 3:
             time.sleep(0.002)
         process.send_signal(ending)
         assert process.stderr.read() == b""
@@ -137,7 +141,20 @@ def test_an_interrupted_batch_leaves_whole_files_and_resumes(tmp_path, ending):
     if ending != signal.SIGKILL:
         assert all(name.endswith(".pca") for name in names(tmp_path / "out"))
     run(*arguments, "--skip-existing")
-    assert "300 files OK" in run("verify", "out").stdout
+    assert f"{files} files OK" in run("verify", "out").stdout
+
+
+def test_forked_workers_write_the_same_bytes(tmp_path):
+    for seed in range(FORK_FROM):
+        save_png(tmp_path / f"many/{seed}.png", noise(9, 7, seed=seed))
+    (tmp_path / "many/bad.png").touch()
+    with start("encode", "many", "--lossless", "--threads", "2") as process:
+        assert process.stderr.readline() == b"Error: many/bad.png: the file is empty\n"
+        assert process.wait() == 1
+    for seed in range(FORK_FROM):
+        assert (tmp_path / f"many/{seed}.png.pca").read_bytes() == pcacodec.encode(
+            noise(9, 7, seed=seed), lossless=True
+        )
 
 
 def test_a_disk_with_no_room_leaves_no_partial_file(tmp_path, folder):

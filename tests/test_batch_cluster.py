@@ -7,6 +7,7 @@ import pytest
 from command_line import assert_same, names, refused, run, save_png, scene, start
 
 import pcacodec
+from pcacodec.batch.attempt import attempt
 from pcacodec.batch.encoding import Encoder
 from pcacodec.batch.plan import Job, Target
 from pcacodec.files import read_image
@@ -61,9 +62,10 @@ def test_a_killed_worker_loses_no_file(tmp_path, cluster):
 
 def test_a_repeated_job_succeeds_but_replaces_nothing_else(tmp_path):
     job = Job(tmp_path / "in/0/0.png", 0, (Target(tmp_path / "a.pca"),))
-    assert Encoder({"lossless": True})(job, 1) == Encoder({"lossless": True})(job, 1)
-    with pytest.raises(pcacodec.PcaCodecError, match="already exists"):
-        Encoder({"lossless": True})(job._replace(source=tmp_path / "in/1/1.png"), 1)
+    jobs = [job, job, job._replace(source=tmp_path / "in/1/1.png")]
+    errors = [attempt(Encoder({"lossless": True}), [job], 1)[0].error for job in jobs]
+    assert errors[:2] == [None, None]
+    assert "already exists" in errors[2]
 
 
 def test_a_wrong_address_is_one_line():

@@ -58,7 +58,8 @@ def test_version_and_completion():
 )
 def test_start_up_imports_only_what_is_needed(arguments, unwanted):
     run("encode", "photo.png", "--lossless")
-    code = f"import sys, pcacodec.cli as cli; assert not cli.group({arguments}, standalone_mode=False); print(*sys.modules)"
+    command = f"assert not cli.group({arguments}, standalone_mode=False)"
+    code = f"import sys, pcacodec.cli as cli; {command}; print(*sys.modules)"
     assert not unwanted & set(python(code).stdout.splitlines()[-1].split())
 
 

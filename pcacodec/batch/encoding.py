@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pcacodec.batch.attempt import Product
 from pcacodec.batch.plan import Job, Target
 from pcacodec.batch.storage import open_source, store
 from pcacodec.errors import PcaCodecError
@@ -37,7 +38,7 @@ class Encoder:
     large: int = 1 << 25
     _roots_with_model: set[Path] = field(default_factory=set)
 
-    def __call__(self, job: Job, threads: int) -> Report:
+    def __call__(self, job: Job, threads: int) -> Product:
         with open_source(job.source) as file:
             picture = read_from(file, axes=self.axes, nodata=self.nodata)
             source_size = file.seek(0, 2)
@@ -53,9 +54,8 @@ class Encoder:
             **self.options,
         )
         self.leave_model(job.root)  # first, so that no file is ever without it
-        store(job.targets[0], encoded.data)
         pages, height, width, _ = picture.pages.shape
-        return Report(
+        report = Report(
             source_size,
             len(encoded.data),
             pages * height * width,
@@ -66,6 +66,7 @@ class Encoder:
             encoded.model.id if encoded.model else None,
             picture.notes,
         )
+        return Product(report, (job.targets[0], encoded.data))
 
     @property
     def copies_model(self) -> bool:

@@ -1,31 +1,16 @@
-"""Running an operation on every job. Threads and a Dask cluster are both driven as an Executor."""
+"""Running an operation on every job. Threads, processes and a Dask cluster are all driven as an Executor."""
 
 import itertools
 from collections.abc import Generator, Iterator
 from concurrent import futures
-from typing import Any, NamedTuple, Protocol
 
-from pcacodec.batch.plan import PIPE, Job
-from pcacodec.errors import PcaCodecError, describe_error
+from pcacodec.batch import workers
+from pcacodec.batch.attempt import Operation, Outcome, attempt, failure
+from pcacodec.batch.plan import Job
 from pcacodec.stream.tiling import _default_threads
 
-CHUNK_FILES, CHUNK_BYTES = 64, 1 << 16  # small files travel together, as a task costs more than a thumbnail
-
-
-class Operation(Protocol):
-    """Encoding, decoding or verifying. It pickles, and is thread-safe."""
-
-    @property
-    def large(self) -> int:
-        """The size of source from which files are taken one at a time, to bound memory, and split between threads."""
-
-    def __call__(self, job: Job, threads: int) -> Any: ...
-
-
-class Outcome(NamedTuple):
-    job: Job
-    result: Any = None
-    error: str | None = None
+CHUNK_FILES, CHUNK_BYTES = 256, 1 << 22  # files travel together, as a task costs more than a thumbnail
+FORK_FROM = 64  # files
 
 
 def run(
@@ -33,86 +18,60 @@ def run(
 ) -> Generator[Outcome, None, None]:
     """Every job's outcome, as each ends. One job's failure stops no other."""
     if scheduler is not None:
-        yield from _on_cluster(operation, jobs, threads or 1, scheduler)
+        with workers.cluster(scheduler, operation, threads or 1) as pool:
+            yield from _spread(pool, jobs)
         return
     threads = threads or _default_threads()
     small = [job for job in jobs if job.size < operation.large]
-    if (workers := min(threads, len(small))) > 1:
-        executor = futures.ThreadPoolExecutor(workers)
-        try:
-            yield from _on_executor(executor, operation, small, threads // workers, workers)
-        finally:
-            executor.shutdown(wait=False, cancel_futures=True)  # Ctrl-C does not wait for whole files
-        jobs = [job for job in jobs if job.size >= operation.large]
+    count = min(threads, len(small))
+    if count > 1 and len(small) >= FORK_FROM and workers.can_fork():
+        first = attempt(operation, small[:1], threads)  # loads the kernels and the model, for the forks to inherit
+        with workers.processes(count, operation) as pool:
+            yield from _spread(pool, small[1:])
+        yield from first
+    elif count > 1:
+        with workers.threads(count, operation, threads // count) as pool:
+            yield from _spread(pool, small)
+    else:
+        for chunk in _chunks(small, 1):
+            yield from attempt(operation, chunk, threads)
     for job in jobs:
-        yield from attempt(operation, [job], threads)
+        if job.size >= operation.large:
+            yield from attempt(operation, [job], threads)
 
 
-def attempt(operation: Operation, jobs: list[Job], threads: int) -> list[Outcome]:
-    outcomes = []
-    for job in jobs:
-        try:
-            outcomes.append(Outcome(job, operation(job, threads)))
-        except BrokenPipeError:
-            raise
-        except Exception as error:
-            outcomes.append(_failure(job, error))
-    return outcomes
-
-
-def _failure(job: Job, error: BaseException) -> Outcome:
-    reason = describe_error(error).removeprefix(f"{job.source}: ")
-    if not isinstance(error, PcaCodecError | OSError | MemoryError):
-        reason = f"{type(error).__name__}: {reason}"
-    return Outcome(job, error=f"{'standard input' if job.source == PIPE else job.source}: {reason}")
-
-
-def _on_executor(
-    executor: futures.Executor, operation: Any, jobs: list[Job], threads: int, workers: int
-) -> Iterator[Outcome]:
-    chunks = _chunks(jobs, min(CHUNK_FILES, len(jobs) // (8 * workers)))
+def _spread(pool: workers.Pool, jobs: list[Job]) -> Iterator[Outcome]:
+    chunks = _chunks(jobs, pool.size)
     running: dict[futures.Future[list[Outcome]], list[Job]] = {}
     while True:
-        for chunk in itertools.islice(chunks, 4 * workers - len(running)):
-            running[executor.submit(attempt, operation, chunk, threads)] = chunk
+        for chunk in itertools.islice(chunks, 4 * pool.size - len(running)):
+            running[_submit(pool, chunk)] = chunk
         if not running:
             return
         for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
             chunk = running.pop(future)
             try:
                 outcomes = future.result()
-            except Exception as error:  # the cluster gave up on them
-                outcomes = [_failure(job, error) for job in chunk]
+            except Exception as error:  # a process was killed, or the cluster gave up
+                outcomes = [failure(job, error) for job in chunk]
             yield from outcomes
 
 
-def _chunks(jobs: list[Job], most: int) -> Iterator[list[Job]]:
+def _submit(pool: workers.Pool, chunk: list[Job]) -> futures.Future[list[Outcome]]:
+    try:
+        return pool.submit(chunk)
+    except Exception as error:  # the pool is broken: the rest are listed as failures too
+        future = futures.Future[list[Outcome]]()
+        future.set_exception(error)
+        return future
+
+
+def _chunks(jobs: list[Job], workers: int) -> Iterator[list[Job]]:
+    """They shrink toward the end, so that the workers finish together."""
     chunk, size = list[Job](), 0
-    for job in jobs:
+    for index, job in enumerate(jobs):
         chunk.append(job)
         size += job.size
-        if len(chunk) >= most or size >= CHUNK_BYTES:
+        if len(chunk) >= min(CHUNK_FILES, (len(jobs) - index) // (4 * workers)) or size >= CHUNK_BYTES:
             yield chunk
             chunk, size = [], 0
-    if chunk:
-        yield chunk
-
-
-def _on_cluster(operation: Operation, jobs: list[Job], threads: int, address: str) -> Iterator[Outcome]:
-    try:
-        import distributed
-    except ImportError:
-        raise PcaCodecError("--scheduler needs Dask: pip install 'pcacodec[dask]'") from None
-    try:
-        client = distributed.Client(address, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise PcaCodecError(f"cannot reach the scheduler at {address}: {describe_error(error)}") from error
-    with client:
-        # As a task's result, the operation and its model go to each worker once, and outlive any worker's death.
-        shared = client.submit(_itself, operation, pure=False)
-        workers = max(sum(client.nthreads().values()), 16)  # a cluster may yet grow
-        yield from _on_executor(client.get_executor(pure=False), shared, jobs, threads, workers)
-
-
-def _itself(operation: Operation) -> Operation:
-    return operation

@@ -13,8 +13,8 @@ import click
 from pcacodec.cli import console
 
 if TYPE_CHECKING:
+    from pcacodec.batch.attempt import Operation, Outcome
     from pcacodec.batch.plan import Output, Plan
-    from pcacodec.batch.run import Operation, Outcome
     from pcacodec.model import Model
 
 NAMED_AT_MOST = 10

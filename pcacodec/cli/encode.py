@@ -8,8 +8,8 @@ import click
 from pcacodec.cli import batches, console, options
 
 if TYPE_CHECKING:
+    from pcacodec.batch.attempt import Outcome
     from pcacodec.batch.encoding import Encoder, Report
-    from pcacodec.batch.run import Outcome
 
 EXAMPLES = console.examples(
     "pcacodec encode photo.png                          # writes photo.png.pca",
