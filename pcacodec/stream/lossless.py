@@ -54,7 +54,10 @@ def dictionary_layer(samples: np.ndarray, effort: str) -> Layer:
         choices += [filters.PLANES, filters.PLANES | filters.DIFFERENCES]
     elif codes.dtype == np.uint8 and codes.max() <= 1:
         choices = [filters.BITS, filters.NONE]
-    best = min(choices, key=lambda choice: len(filters.pack_array(_trial_rows(codes), choice, "fast")))
+    rows = _trial_rows(codes)
+    sizes = {choice: float(len(filters.pack_array(rows, choice, "fast"))) for choice in choices}
+    sizes[filters.NONE] *= 0.85  # it gains the most from distant matches, which a few rows do not show
+    best = min(sizes, key=sizes.__getitem__)
     return Layer(DICTIONARY, best, filters.pack_array(codes, best, effort), mapping)
 
 
