@@ -31,6 +31,13 @@ def test_masks_draws_any_classic_model(tmp_path, channels, masks, spread):
         assert picture.size == (1600, 900) and np.std(picture.convert("L")) > 20
 
 
+@pytest.mark.filterwarnings("error")
+def test_masks_draws_the_built_in_model(tmp_path):
+    assert run("masks", "-o", tmp_path / "m.svg").exit_code == 0
+    drawing = (tmp_path / "m.svg").read_text()
+    assert all(text in drawing for text in ("<image", "64, no.", "squared steps", "mask 4"))
+
+
 def test_a_picture_replaces_nothing_unasked(tmp_path):
     model, picture = classic_model(tmp_path / "m.pcam", 1, 2), tmp_path / "a.png"
     Image.new("L", (4, 4)).save(picture)

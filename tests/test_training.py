@@ -8,7 +8,7 @@ from PIL import Image
 import pcacodec
 from pcacodec import PcaCodecError, learn
 from pcacodec.cli import group
-from pcacodec.model import fingerprint
+from pcacodec.model import builtin_model, fingerprint
 from pcacodec.stream.metrics import score
 
 SAMPLES = Path(__file__).parent.parent / "sample_images"
@@ -108,3 +108,19 @@ def test_a_failed_command_says_one_line_and_writes_nothing(tmp_path):
         result = run("train", *arguments, "-o", tmp_path / "m.pcam")
         assert (result.exit_code, len(result.stderr.splitlines()), result.stdout) == (status, 1, "")
     assert not (tmp_path / "m.pcam").exists()
+
+
+def flawed_trainer(crops, steps, **options):
+    """Stands in for a training that went wrong: its networks believe that every output is huge."""
+    arrays = {name: array for name, array in builtin_model().arrays.items() if name.startswith("adaptive.")}
+    return arrays | {name: np.full_like(array, 9000) for name, array in arrays.items() if name.endswith("bases")}
+
+
+def test_a_model_that_loses_on_held_back_images_keeps_the_built_in_networks(monkeypatch, tmp_path):
+    monkeypatch.setattr("pcacodec.training.adaptive.train_adaptive", flawed_trainer, raising=False)
+    monkeypatch.setattr("pcacodec.training.exact.train_exact", lambda crops: {})
+    assert pcacodec.train(GREY, block=64).notes["gain"] < -0.05  # caps that were asked for are kept, at any cost
+    for images in (GREY, GREY[:1], [GREY[0][:3, :3]]):
+        model = pcacodec.train(images)
+        assert len(pcacodec.encode(CAMERA, model=model, step=12)) <= len(pcacodec.encode(CAMERA, step=12)) + 4
+    assert "gains nothing" in run("train", SAMPLES / "test/camera.png", "-o", tmp_path / "m.pcam").stdout

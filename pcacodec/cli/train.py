@@ -114,7 +114,7 @@ def _classic_verdict(notes: dict[str, Any], held: str) -> Iterator[str]:
     masks, side = console.count(notes["masks"], "mask"), notes["block"]
     yield f"{masks} for {side} x {side} blocks, by {notes['learner']}: {notes['variance_kept']:.2%} of the variance."
     if "gain" in notes:
-        yield f"On {held}, its files at 1 bpp against the built-in model's at equal PSNR: {_change(notes['gain'])}."
+        yield f"On {held}, at 1 bpp, against the built-in model at equal PSNR: {_change(notes['gain'])}."
     if notes.get("gain", 0) <= 0:
         yield "It will not pay for itself: the classic coder is for study, and for sizes that are known beforehand."
 
