@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from pcacodec.errors import PcaCodecError
-from pcacodec.plugins import pillow as _pillow  # noqa: F401 (importing it registers .pca files with Pillow)
+from pcacodec.plugins import register_with_pillow as _register_with_pillow
 
 if TYPE_CHECKING:
     from pcacodec.model import Model
@@ -37,3 +37,6 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
+
+
+_register_with_pillow()

@@ -20,9 +20,18 @@ def saved(image, **options):
     return file
 
 
-def test_the_import_registers_it_and_stays_light():
-    script = "import pcacodec, sys, PIL; print(PIL.Image.EXTENSION['.pca'], {'numpy', 'numba'} & {*sys.modules})"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "PCA set()"
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "import pcacodec; assert not {'numpy', 'numba', 'PIL'} & {*sys.modules}; import PIL.Image",
+        "import pcacodec, PIL.PngImagePlugin",
+        "import PIL.Image, pcacodec",
+    ],
+)
+def test_a_light_import_registers_it_in_any_order(imports):
+    script = f"import sys; {imports}; print(PIL.Image.open(sys.stdin.buffer).size, 'numba' in sys.modules)"
+    output = subprocess.check_output([sys.executable, "-c", script], input=saved(PHOTO).getvalue())
+    assert output.strip() == b"(161, 120) False"
 
 
 @pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "PA", "RGB", "RGBA", "CMYK", "I", "F"])

@@ -65,7 +65,9 @@ def method(setup: Setup, results: Sequence[Result]) -> list[str]:
         lines = [f"Scored the files in {setup.copies.path}" + f", made with model {', '.join(ids)}" * bool(ids)]
     lines += [f"{PEERS[name].title}: {PEERS[name].tuning}" for name in setup.peers]
     if setup.peers:
-        lines.append(f"Peers take the nearest size to {results[0].label}, or are lossless where it is, and carry no metadata.")
+        lines.append(
+            f"Peers take the nearest size to {results[0].label}, or are lossless where it is, and carry no metadata."
+        )
     if len({result.peak for result in results if result.psnr is not None}) > 1:
         lines.append("The peak differs between images, and so does the meaning of PSNR: give --peak to fix one.")
     return lines

@@ -1,14 +1,14 @@
-"""Pillow's plug-in for .pca files. `import pcacodec` registers it, so all else is imported only when it is used."""
+"""Pillow's plug-in for .pca files."""
 
 import contextlib
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
 from PIL import Image, ImageFile
 
 from pcacodec.errors import PcaCodecError
-
-FORMAT = "PCA"
+from pcacodec.model import ModelSource
+from pcacodec.plugins import FORMAT, pillow_modes
 
 
 class PillowError(PcaCodecError, OSError):
@@ -20,11 +20,9 @@ class PcaImageFile(ImageFile.ImageFile):
 
     format = FORMAT
     format_description = "pcacodec"
-    model: Any = None
+    model: ModelSource | None = None
 
     def _open(self) -> None:
-        from pcacodec.plugins import pillow_modes
-
         assert self.fp is not None
         with _as_os_errors():
             self._header, self._metadata = pillow_modes.read_front(self.fp)
@@ -56,8 +54,6 @@ class PcaImageFile(ImageFile.ImageFile):
         return Image.Image.load(self)
 
     def _decode(self) -> None:
-        from pcacodec.plugins import pillow_modes
-
         if self.fp is None:
             raise ValueError("Operation on closed image")
         self.fp.seek(0)
@@ -76,19 +72,6 @@ def _as_os_errors() -> Iterator[None]:
         raise PillowError(str(error)) from error
 
 
-def _accept(start: bytes) -> bool:
-    return len(start) >= 2 and start[0] == 0x9C and start[1] >> 4 == 0xA  # stream.header.is_pca, without numpy
-
-
-def _save(image: Image.Image, file: IO[bytes], name: str | bytes, every_frame: bool = False) -> None:
-    from pcacodec.plugins import pillow_modes
-
+def save(image: Image.Image, file: IO[bytes], name: str | bytes, every_frame: bool) -> None:
     with _as_os_errors():
         file.write(pillow_modes.encode(image, image.encoderinfo, every_frame, name))
-
-
-Image.register_open(FORMAT, PcaImageFile, _accept)
-Image.register_save(FORMAT, _save)
-Image.register_save_all(FORMAT, lambda image, file, name: _save(image, file, name, every_frame=True))
-Image.register_extension(FORMAT, ".pca")
-Image.register_mime(FORMAT, "image/x-pcacodec")
