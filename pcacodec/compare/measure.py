@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import pcacodec
+from pcacodec.batch.attempt import Product
 from pcacodec.batch.plan import PIPE, Job
 from pcacodec.compare.copies import Copies
 from pcacodec.compare.matching import Coded, PeerCoder, UnsuitedError
@@ -70,11 +71,11 @@ class Measurer:
     files: Mapping[str, Found]  # by path
     large: int = 1 << 24
 
-    def __call__(self, job: Job, threads: int) -> list[Result]:
+    def __call__(self, job: Job, threads: int) -> Product:
         outcomes = measure(
             replace(self.setup, threads=threads), self.files[str(job.source)], self.setup.read(job.source)
         )
-        return [result for result, _ in outcomes]
+        return Product([result for result, _ in outcomes])
 
 
 def measure(setup: Setup, found: Found, picture: Picture) -> Iterator[Outcome]:

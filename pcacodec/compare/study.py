@@ -49,8 +49,8 @@ class Study(NamedTuple):
 
 def study(setup: Setup, results: Sequence[Result], progress: Callable[[float], None]) -> Study:
     untrained = split_by_training(results)[1]
-    ours = next(iter(by_label(untrained or results).values()))
-    sample = _spread([result for result in ours if result.psnr is not None] or ours)
+    first = next(iter(by_label(untrained or results).values()))
+    sample = _spread([result for result in first if result.psnr is not None] or first)
     trained = {label: model for label, model in setup.models.items() if not is_builtin(model)}
     models = {**setup.models, **({BUILTIN: builtin_model()} if len(trained) == len(setup.models) else {})}
     found = Study(len(sample), bool(untrained), {}, {})
