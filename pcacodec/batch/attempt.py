@@ -18,7 +18,9 @@ class Outcome(NamedTuple):
 
 
 class Product(NamedTuple):
-    result: Any = None
+    """A result with a file that is yet to be written."""
+
+    result: Any
     unwritten: tuple[Target, bytes] | None = None
 
 
@@ -29,7 +31,8 @@ class Operation(Protocol):
     def large(self) -> int:
         """The size of source from which files are taken one at a time, to bound memory, and split between threads."""
 
-    def __call__(self, job: Job, threads: int) -> Product: ...
+    def __call__(self, job: Job, threads: int) -> Any:
+        """The job's result, or a Product that holds it."""
 
 
 def attempt(operation: Operation, jobs: list[Job], threads: int) -> list[Outcome]:
@@ -42,7 +45,9 @@ def attempt(operation: Operation, jobs: list[Job], threads: int) -> list[Outcome
             except Exception as error:
                 outcomes.append(failure(job, error))
                 continue
-            if product.unwritten and job is not jobs[-1]:
+            if not isinstance(product, Product):
+                outcomes.append(Outcome(job, product))
+            elif job is not jobs[-1]:
                 writes.append(writers.submit(_finish, job, product))
             else:
                 outcomes.append(_finish(job, product))
