@@ -5,11 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
+from command_line import run
 from PIL import Image
 
 import pcacodec
-from pcacodec.cli import group
 
 SOURCE = np.asarray(Image.open(Path(__file__).parent.parent / "sample_images/test/astronaut.png"))
 FACE, SUIT = SOURCE[60:156, 170:290], SOURCE[300:400, 100:190]
@@ -21,12 +20,6 @@ def photos(tmp_path, monkeypatch):
     Path("photos").mkdir()
     Image.fromarray(FACE).save("photos/face.png", dpi=(72, 72))
     Image.fromarray(SUIT).save("photos/suit.png")
-
-
-def run(*words, status=0, **options):
-    result = CliRunner().invoke(group, words, catch_exceptions=False, **options)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def scores(*words, **options):

@@ -1,15 +1,15 @@
 import io
+import pickle
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
+from command_line import run
 from PIL import Image, ImageCms, ImageOps, ImageSequence
 
 import pcacodec
-from pcacodec.cli import group
 from pcacodec.stream.metrics import score
 
 PHOTO = Image.open(Path(__file__).parent.parent / "sample_images/test/astronaut.png").crop((150, 40, 311, 160))
@@ -61,8 +61,8 @@ def test_icc_and_exif_pass_between_pillow_and_the_command_line(tmp_path):
     icc, exif = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(), Image.Exif()
     exif[274] = 6
     PHOTO.save(tmp_path / "a.png.pca", icc_profile=icc, exif=exif, dpi=(300, 300))
-    assert CliRunner().invoke(group, ["decode", str(tmp_path / "a.png.pca")]).exit_code == 0
-    assert CliRunner().invoke(group, ["encode", str(tmp_path / "a.png"), "-o", str(tmp_path / "b.pca")]).exit_code == 0
+    run("decode", tmp_path / "a.png.pca")
+    run("encode", tmp_path / "a.png", "-o", tmp_path / "b.pca")
     with Image.open(tmp_path / "b.pca") as image:
         image.save(tmp_path / "b.pca")
     for name in ("a.png.pca", "a.png", "b.pca"):
@@ -108,6 +108,19 @@ def test_frames(mode):
 def test_what_pillow_cannot_hold_is_refused(shape, dtype):
     with pytest.raises(OSError, match=r"pcacodec\.decode"):
         Image.open(io.BytesIO(pcacodec.encode(np.ones(shape, dtype), lossless=True)))
+
+
+def test_verify_pickle_and_thumbnail():
+    data = saved(PHOTO, save_all=True, append_images=[PHOTO], lossless=True).getvalue()
+    Image.open(io.BytesIO(data)).verify()
+    with pytest.raises(OSError, match="checksum"):
+        Image.open(io.BytesIO(data[:900] + bytes([data[900] ^ 1]) + data[901:])).verify()
+    image = Image.open(io.BytesIO(data))
+    assert pickle.loads(pickle.dumps(image)).tobytes() == PHOTO.tobytes()
+    image.thumbnail((40, 40))
+    assert np.asarray(image).shape == (30, 40, 3)
+    image.seek(1)
+    assert image.tobytes() == PHOTO.tobytes()
 
 
 def test_a_failed_save_leaves_no_file(tmp_path):

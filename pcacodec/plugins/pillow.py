@@ -6,6 +6,7 @@ from typing import IO
 
 from PIL import Image, ImageFile
 
+import pcacodec
 from pcacodec.errors import PcaCodecError
 from pcacodec.model import ModelSource
 from pcacodec.plugins import FORMAT, pillow_modes
@@ -21,6 +22,7 @@ class PcaImageFile(ImageFile.ImageFile):
     format = FORMAT
     format_description = "pcacodec"
     model: ModelSource | None = None
+    _frame = _loaded = 0  # for an unpickled image, which has its pixels and no file
 
     def _open(self) -> None:
         assert self.fp is not None
@@ -41,7 +43,13 @@ class PcaImageFile(ImageFile.ImageFile):
 
     def seek(self, frame: int) -> None:
         if self._seek_check(frame):
-            self._frame = frame
+            self._frame, self._loaded = frame, -1
+            self._size = self._header.width, self._header.height  # thumbnail() changes it in place
+
+    def verify(self) -> None:
+        with _as_os_errors():
+            pcacodec.verify(self._read(), model=self.model, search=self._search)
+        super().verify()
 
     def load(self) -> "Image.core.PixelAccess | None":
         if self._loaded != self._frame:
@@ -53,13 +61,16 @@ class PcaImageFile(ImageFile.ImageFile):
                 self.palette.dirty = 1
         return Image.Image.load(self)
 
-    def _decode(self) -> None:
+    def _read(self) -> bytes:
         if self.fp is None:
             raise ValueError("Operation on closed image")
         self.fp.seek(0)
+        return self.fp.read()
+
+    def _decode(self) -> None:
         with _as_os_errors():
-            self._frames = pillow_modes.decode(self.fp.read(), self.mode, self._metadata, self.model, self._search)
-        if self._exclusive_fp:
+            self._frames = pillow_modes.decode(self._read(), self.mode, self._metadata, self.model, self._search)
+        if self.fp and self._exclusive_fp:
             self.fp.close()
         self.fp = None
 

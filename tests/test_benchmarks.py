@@ -1,0 +1,25 @@
+"""The benchmarks still run, on tiny inputs. No timing is checked."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from command_line import save_png, scene
+
+BENCHMARKS = Path(__file__).parent.parent / "benchmarks"
+
+
+def run(script, *arguments):
+    return subprocess.check_output([sys.executable, BENCHMARKS / script, *arguments], text=True)
+
+
+def test_rate_distortion_gives_the_same_figures_from_its_cache(tmp_path):
+    options = ["--efforts", "fast", "--peers", "jpeg", "--cache", tmp_path / "peers.json", "--plot", tmp_path / "a.svg"]
+    fresh, cached = (run("rate_distortion.py", save_png(tmp_path / "a.png", scene()), *options) for _ in range(2))
+    assert fresh == cached and re.search(r"^JPEG +-\d+\.\d%$", fresh, re.MULTILINE)
+    assert (tmp_path / "a.svg").read_text().count("<polyline") == 2
+
+
+def test_speed():
+    assert "x JPEG XL" in run("speed.py", "lossless", "scaling", "--scale", "0.001")
