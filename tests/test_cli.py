@@ -153,6 +153,7 @@ def test_wrong_usage_is_one_line_and_status_2(tmp_path, arguments):
         ("encode photo.png -m missing.pcam", "missing.pcam"),
         ("encode photo.png -m notes.txt", "notes.txt"),
         ("encode photo.png --axes YX", "axes"),
+        ("encode photo.png --axes CYX", "axes are YXC"),
         ("encode photo.png --nodata 300", "nodata"),
         ("encode photo.png --size 3", "photo.png"),
         ("encode photo.png --lossless -o notes.txt/a.pca", "cannot write"),

@@ -60,6 +60,17 @@ def test_what_a_phone_appends_to_a_jpeg_is_kept(tmp_path):
     assert_same(read_image(path).samples, frames_of(path, "RGB"))
 
 
+def test_a_jpegs_comment_caption_and_unknown_segments_are_kept(tmp_path):
+    caption, thermal = b"\xff\xed\0\x1ePhotoshop 3.0\x008BIM\4\4\0\0\0\0\0\2hi", b"\xff\xe3\0\x09thermal"
+    Image.fromarray(scene()).save(path := tmp_path / "a.jpg", comment="Zoë", extra=caption + thermal)
+    copy = round_trip(path, to="b.jpg").read_bytes()
+    assert all(part in copy for part in (caption, thermal, "Zoë".encode()))
+    with Image.open(round_trip(path)) as image:
+        assert image.info["Comment"] == "Zoë"
+    run("encode", path, "--lossless", "--strip", "--force")
+    assert pcacodec.metadata(f"{path}.pca") == {}
+
+
 def test_a_truncated_jpeg_is_refused(tmp_path):
     Image.fromarray(scene()).save(path := tmp_path / "a.jpg")
     path.write_bytes(path.read_bytes()[:-300])

@@ -88,7 +88,18 @@ def test_overviews_are_left_out_but_not_silently(tmp_path, subifds):
     assert_same(pcacodec.decode(f"{path}.pca"), noise(32, 32))
 
 
-@pytest.mark.parametrize("options", [{"metadata": None}, {}, {"compression": "zlib"}, {"imagej": True}, {"ome": True}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"metadata": None},
+        {},
+        {"compression": "zlib"},
+        {"imagej": True},
+        {"ome": True},
+        {"truncate": True},
+        {"imagej": True, "truncate": True},
+    ],
+)
 def test_a_cut_file_never_loses_pages_silently(tmp_path, options):
     path = write(tmp_path, noise(5, 20, 20), **options)
     data = path.read_bytes()
@@ -113,6 +124,20 @@ def test_axes_turn_pages_into_channels_and_the_file_is_unchanged(tmp_path):
     path = write(tmp_path, noise(4, 9, 7), photometric="minisblack")
     assert_same(tifffile.imread(round_trip(path, "--lossless", "--axes", "CYX")), noise(4, 9, 7))
     assert pcacodec.info(f"{path}.pca").items() >= {"channels": 4, "pages": 1, "alpha": False}.items()
+
+
+@pytest.mark.parametrize(("kind", "axes", "channels"), [("ImageJ", "PCYX", 2), ("16-bit colour", "CYX", 9)])
+def test_axes_apply_to_the_array_that_tifffile_gives(tmp_path, kind, axes, channels):
+    path = write(tmp_path, KINDS[kind][0], **KINDS[kind][1])
+    assert_same(tifffile.imread(round_trip(path, "--lossless", "--axes", axes)), KINDS[kind][0])
+    assert pcacodec.info(f"{path}.pca")["channels"] == channels
+
+
+@pytest.mark.parametrize("text", ['{"shape": [20, 30]}', '{"shape": [5, 9, 7]}', '{"shape": ?', "<?xml cut OME>"])
+def test_a_description_that_an_editor_left_untrue_is_only_carried(tmp_path, text):
+    with tifffile.TiffFile(round_trip(write(tmp_path, noise(9, 7), description=text, metadata=None))) as copy:
+        assert_same(copy.pages.first.asarray(), noise(9, 7))
+        assert copy.pages.first.description == text
 
 
 def test_min_is_white_is_turned_over_for_formats_without_it(tmp_path):

@@ -68,18 +68,21 @@ def plan_writing(
             if os.path.realpath(rival) != os.path.realpath(job.source):  # else one input was named twice
                 plan.failures.append(f"{job.source}: {paths[0]} is already the output of {rival}")
             continue
-        paths = paths[:1] + [path for path in paths[1:] if claims.claim(path, job.source) is None]
-        targets = tuple(Target(path, path != PIPE and os.path.lexists(path)) for path in paths)
+        exists = paths[0] != PIPE and os.path.lexists(paths[0])
+        spares = [path for path in paths[1:] if claims.claim(path, job.source) is None]
+        targets = (
+            Target(paths[0], exists),
+            *(Target(path, output.force and claims.may_replace(path)) for path in spares),
+        )
         job = job._replace(targets=targets, root=root)
-        present = [target.path for target in targets if target.replace]
-        if obstacle := next(filter(None, map(claims.obstacle, present)), None):
+        if exists and (obstacle := claims.obstacle(paths[0])):
             plan.failures.append(f"{job.source}: {obstacle}")
-        elif present and output.skip_existing:
+        elif exists and output.skip_existing:
             plan.existing.append(job)
-        elif targets[0].replace and not output.force:
+        elif exists and not output.force:
             plan.failures.append(f"{job.source}: {paths[0]} already exists (use --force or --skip-existing)")
         else:
-            plan.jobs.append(job if output.force or not present else job._replace(targets=tuple(map(Target, paths))))
+            plan.jobs.append(job)
     return plan
 
 
@@ -122,9 +125,12 @@ class _Claims:
 
     def obstacle(self, path: Path) -> str | None:
         """Why an existing file can be neither replaced nor taken for finished output."""
-        if not path.is_file():
+        if not os.path.isfile(path):  # noqa: PTH113 (Path's raises for a name that is too long)
             return f"{path} exists and is not a regular file"
         return f"{path} is an input, and is never replaced" if _identity(path) in self._identities else None
+
+    def may_replace(self, path: Path) -> bool:
+        return self.obstacle(path) is None
 
     @functools.cached_property
     def _identities(self) -> set[tuple[int, int] | None]:

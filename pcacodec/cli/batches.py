@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pcacodec.model import Model
 
 NAMED_AT_MOST = 10
+SLOW_FROM = 1 << 21  # bytes: with such files the bar shows at once, as the first may take a while
 MODEL_HELP = "The trained model, if it is not beside the file, in a folder above it, or in PCACODEC_MODELS."
 
 output = click.option(
@@ -87,9 +88,10 @@ def carry_out(
     from pcacodec.batch.run import run
 
     outcomes, done = [], 0
+    delay = 0 if plan.jobs and min(job.size for job in plan.jobs) > SLOW_FROM else console.PROGRESS_DELAY
     description = f"{verb} {console.count(len(plan.jobs), 'file')}"
     with (
-        console.progress(description, sum(job.size + 1 for job in plan.jobs)) as update,
+        console.progress(description, sum(job.size + 1 for job in plan.jobs), delay) as update,
         contextlib.closing(run(operation, plan.jobs, threads, scheduler)) as ending,
     ):
         for outcome in ending:

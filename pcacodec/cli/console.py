@@ -61,9 +61,9 @@ def file_size(size: float) -> str:
 
 
 @contextlib.contextmanager
-def progress(description: str, total: float = 1.0) -> Iterator[Callable[[float], None]]:
+def progress(description: str, total: float = 1.0, delay: float = PROGRESS_DELAY) -> Iterator[Callable[[float], None]]:
     """A bar with the time remaining, on a terminal only. Call what it yields with how much of `total` is done."""
-    visible_from = time.monotonic() + PROGRESS_DELAY if sys.stderr.isatty() and not is_quiet() else float("inf")
+    visible_from = time.monotonic() + delay if sys.stderr.isatty() and not is_quiet() else float("inf")
     bar: Progress | None = None
     with contextlib.ExitStack() as stack:
 
@@ -71,10 +71,11 @@ def progress(description: str, total: float = 1.0) -> Iterator[Callable[[float],
             nonlocal bar
             if bar is None and done < total and time.monotonic() >= visible_from:
                 bar = stack.enter_context(_bar())
-                bar.add_task(printable(description), total=total)
-            if bar is not None:
-                bar.update(bar.task_ids[0], completed=done)
+                bar.add_task(printable(description), total=None)  # it pulses until some is done
+            if bar is not None and done:
+                bar.update(bar.task_ids[0], total=total, completed=done)
 
+        update(0)
         yield update
 
 
@@ -85,8 +86,9 @@ def _bar() -> "Progress":
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
         progress.TimeRemainingColumn(),
-        progress.TextColumn("left"),
+        progress.TaskProgressColumn("left"),  # empty while the bar pulses
         console=console.Console(file=sys.stderr, markup=False, emoji=False, highlight=False),
         transient=True,
         redirect_stdout=False,

@@ -1,10 +1,26 @@
-"""Changes to a picture's metadata: for --strip, and for a region of the image."""
+"""Changes to a picture: for --axes, --strip and --region."""
 
 from dataclasses import replace
 
-from pcacodec.files.picture import Picture
+from pcacodec.errors import PcaCodecError
+from pcacodec.files.picture import Picture, to_json
+from pcacodec.stream.axes import checked_axes
 
 NEEDED = ("icc", "dpi", "palette", "colour", "maxval", "frames")
+
+
+def with_axes(picture: Picture, axes: str, format: str) -> Picture:
+    """With its axes named by the user, for the formats that hold arrays whose meaning they may not state."""
+    samples, layout = picture.samples, picture.json("tiff", {"pages": [{}], "axes": picture.axes})
+    if "stack" in layout and len(axes) != samples.ndim:
+        samples = samples.reshape(*layout["stack"]["shape"], *samples.shape[picture.axes.count("P") :])
+    renamed = replace(picture, samples=samples, axes=checked_axes(axes, samples.ndim))
+    if renamed.axes == picture.axes or format == "NPY":
+        return renamed
+    if format != "TIFF":
+        raise PcaCodecError(f"this {format} file's axes are {picture.axes}; only TIFF and .npy can be given others")
+    became_channels = {"colour": b"bands"} if renamed.alpha and not picture.alpha else {}
+    return replace(renamed, metadata=picture.metadata | {"tiff": to_json(layout)} | became_channels)
 
 
 def stripped(picture: Picture) -> Picture:

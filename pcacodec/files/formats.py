@@ -10,8 +10,8 @@ from typing import BinaryIO, NamedTuple
 
 from pcacodec.atomic import write_atomically
 from pcacodec.errors import PcaCodecError, describe_error
+from pcacodec.files.edit import with_axes
 from pcacodec.files.picture import CannotHoldError, Picture
-from pcacodec.stream.axes import checked_axes
 
 
 class Format(NamedTuple):
@@ -29,7 +29,9 @@ class Format(NamedTuple):
 FORMATS = [
     Format("PNG", ".png .apng", rb"\x89PNG\r\n\x1a\n", "png", "icc exif xmp dpi comment iptc png frames"),
     Format("TIFF", ".tif .tiff .btf", rb"II[*+]\0|MM\0[*+]", "tiff", "icc exif xmp dpi comment iptc tiff"),
-    Format("JPEG", ".jpg .jpeg .jpe .jfif", rb"\xff\xd8\xff", "jpeg", "icc exif xmp dpi comment iptc trailer", True),
+    Format(
+        "JPEG", ".jpg .jpeg .jpe .jfif", rb"\xff\xd8\xff", "jpeg", "icc exif xmp dpi comment iptc jpeg trailer", True
+    ),
     Format("WebP", ".webp", rb"RIFF....WEBP", "pillow", "icc exif xmp frames", True),
     Format("AVIF", ".avif", rb"....ftyp(avi[fs]|.{8,40}avi[fs])", "avif", "", True),
     Format("BMP", ".bmp", rb"BM", "pillow", "dpi"),
@@ -48,6 +50,7 @@ METADATA_NAMES = {
     "frames": "frame timing",
     "png": "PNG chunks",
     "tiff": "TIFF tags",
+    "jpeg": "JPEG application segments",
     "trailer": "data appended to the JPEG",
 }
 
@@ -78,15 +81,8 @@ def read_from(file: BinaryIO, *, axes: str | None = None, nodata: float | None =
     except Exception as error:  # each library has its own errors for damaged files, and lets others through
         raise PcaCodecError(f"cannot read this {format.name} file: {describe_error(error)}") from error
     if axes is not None:
-        picture = _with_axes(picture, checked_axes(axes, picture.samples.ndim))
+        picture = with_axes(picture, axes, format.name)
     return picture if nodata is None else replace(picture, nodata=nodata)
-
-
-def _with_axes(picture: Picture, axes: str) -> Picture:
-    renamed = replace(picture, axes=axes)
-    if "tiff" in picture.metadata and renamed.alpha and not picture.alpha:  # pages that became channels
-        return replace(renamed, metadata=picture.metadata | {"colour": b"bands"})
-    return renamed
 
 
 def write_image(path: str | os.PathLike[str], picture: Picture, *, replace: bool = False) -> list[str]:

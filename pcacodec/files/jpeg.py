@@ -10,16 +10,14 @@ from pcacodec.files.picture import CannotHoldError, Picture
 
 END_OF_IMAGE = b"\xff\xd9"
 PHOTOSHOP = b"Photoshop 3.0\0"  # starts an APP13 segment, which holds the IPTC record
+UNDERSTOOD = (b"JFIF", b"JFXX", b"Exif\0", b"http://ns.adobe.com/xap/", b"ICC_PROFILE", b"MPF\0", b"Adobe", PHOTOSHOP)
 LARGEST_SEGMENT = 65533
 MP_ENTRIES = 0xB002
 
 
 def read_jpeg(file: BinaryIO) -> Picture:
     image: Any = pillow.open_image(file, "Jpeg")
-    metadata = pillow.read_metadata(image)
-    segments = [content for marker, content in image.applist if marker == "APP13" and content.startswith(PHOTOSHOP)]
-    metadata["iptc"] = b"".join(content.removeprefix(PHOTOSHOP) for content in segments)
-    metadata["comment"] = b"\n".join(content for marker, content in image.applist if marker == "COM")
+    metadata = pillow.read_metadata(image) | _read_segments(image.applist)
     kinds = [entry["Attribute"]["MPType"] for entry in image.mpinfo[MP_ENTRIES][1:]] if image.format == "MPO" else []
     if kinds and all(kind.startswith("Large Thumbnail") for kind in kinds):
         return Picture.from_pages(pillow.samples_of(image)[None], metadata, notes=("its previews were left out",))
@@ -34,6 +32,22 @@ def read_jpeg(file: BinaryIO) -> Picture:
     return Picture.from_pages(pillow.samples_of(image)[None], metadata)
 
 
+def _read_segments(segments: list[tuple[str, bytes]]) -> dict[str, bytes]:
+    """Unknown ones are kept too: thermal cameras put their measurements there."""
+    comments = [content for marker, content in segments if marker == "COM"]
+    records = [content.removeprefix(PHOTOSHOP) for _, content in segments if content.startswith(PHOTOSHOP)]
+    others = [
+        _segment(int(marker.removeprefix("APP")), content)
+        for marker, content in segments
+        if marker != "COM" and not content.startswith(UNDERSTOOD)
+    ]
+    return {"comment": b"\n".join(comments), "iptc": b"".join(records), "jpeg": b"".join(others)}
+
+
+def _segment(number: int, content: bytes) -> bytes:
+    return bytes([0xFF, 0xE0 + number]) + (len(content) + 2).to_bytes(2) + content
+
+
 def write_jpeg(file: BinaryIO, picture: Picture, suffix: str) -> None:
     picture = picture.shown()
     if picture.alpha:
@@ -43,7 +57,7 @@ def write_jpeg(file: BinaryIO, picture: Picture, suffix: str) -> None:
     if "cmyk" in picture.colour:
         image = Image.frombytes("CMYK", image.size, page.tobytes())
     iptc, room = picture.metadata.get("iptc", b""), LARGEST_SEGMENT - len(PHOTOSHOP)
-    segments = [PHOTOSHOP + iptc[start : start + room] for start in range(0, len(iptc), room)]
-    extra = b"".join(b"\xff\xed" + (len(segment) + 2).to_bytes(2) + segment for segment in segments)
+    extra = b"".join(_segment(13, PHOTOSHOP + iptc[start : start + room]) for start in range(0, len(iptc), room))
+    extra += picture.metadata.get("jpeg", b"")
     image.save(file, "JPEG", quality=95, subsampling=0, extra=extra, **pillow.save_options(picture))
     file.write(picture.metadata.get("trailer", b""))

@@ -18,7 +18,7 @@ CLASSIC_LIMIT = 2**32 - 2**27  # bytes of samples that leave room for tags, and 
 def write_tiff(file: BinaryIO, picture: Picture, suffix: str) -> None:
     carried = picture.json("tiff", {})
     if carried and carried["axes"] != picture.axes:  # --axes changed how the array was coded, not how it is stored
-        picture = replace(picture, axes=carried["axes"])
+        picture = _as_stored(picture, carried["axes"])
     elif (palette := picture.palette) is not None and palette[:, 3].min() < 255:  # a TIFF's palette has no opacity
         picture = picture.shown()
     pages, described = picture.pages, carried.get("pages", [{}])
@@ -46,6 +46,11 @@ def write_tiff(file: BinaryIO, picture: Picture, suffix: str) -> None:
             )
     if directories:
         _append_directories(file, directories)
+
+
+def _as_stored(picture: Picture, axes: str) -> Picture:
+    page_shape = picture.samples.shape[-len(axes.removeprefix("P")) :]
+    return replace(picture, samples=picture.samples.reshape((-1,) * axes.count("P") + page_shape), axes=axes)
 
 
 def _storage(picture: Picture) -> dict[str, Any]:

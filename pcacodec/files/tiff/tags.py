@@ -1,0 +1,119 @@
+"""Reading a TIFF's tags."""
+
+import math
+from typing import Any, BinaryIO
+
+import numpy as np
+import tifffile
+
+from pcacodec.files.picture import to_json
+from pcacodec.files.tiff import layout
+from pcacodec.files.tiff.layout import Tags
+
+# Tags about how the samples were laid out or compressed. Copied, they would be false.
+LAYOUT_TAGS = {*tifffile.TIFF.TAG_FILTERED, 288, 289, 292, 293, 347, *range(512, 522), 530, 531, 32995, 32996, 50674}
+POINTING_TAGS = {33628, 33629, 33630, 33631, 34412}  # MetaMorph's and Zeiss's hold offsets into their file
+NUMBER_TYPES = {3: "u2", 4: "u4", 5: "u4", 6: "i1", 8: "i2", 9: "i4", 10: "i4", 11: "f4", 12: "f8", 16: "u8", 17: "i8"}
+IFD_TYPES = (13, 18)
+JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
+DOTS_TO_THE_INCH = {2: 1.0, 3: 2.54}  # by ResolutionUnit
+
+
+def describe(page: tifffile.TiffPage) -> dict[str, Any]:
+    tags: Tags = {}
+    for tag in page.tags.values():
+        if tag.code not in LAYOUT_TAGS and tag.code not in POINTING_TAGS and tag.dtype not in IFD_TYPES:
+            tags.setdefault(str(tag.code), [int(tag.dtype), _value(tag)])
+    photometric = int(page.photometric)
+    if photometric == layout.YCBCR and page.compression in JPEG_COMPRESSIONS:  # which decodes to RGB
+        photometric, tags = layout.RGB, {code: tag for code, tag in tags.items() if code not in ("529", "532")}
+    # What tifffile writes into every file says nothing, and would be 1% of a small tile.
+    if tags.get(layout.SOFTWARE) == [layout.ASCII, "tifffile.py"]:
+        del tags[layout.SOFTWARE]
+    if not page.parent.pages.is_multipage and page.description == f'{{"shape": {list(page.shape)}}}':
+        del tags[layout.DESCRIPTION]
+    resolution = (layout.X_RESOLUTION, layout.Y_RESOLUTION, layout.RESOLUTION_UNIT)
+    if [tags.get(code, [0, None])[1] for code in resolution] == [[1, 1], [1, 1], [1]]:
+        tags = {code: tag for code, tag in tags.items() if code not in resolution}
+    base = tifffile.TIFF.PHOTOMETRIC_SAMPLES.get(photometric, 1)
+    extras = [int(kind) for kind in page.extrasamples]
+    if (photometric, page.samplesperpixel, extras) == (layout.RGB, 4, []):  # old writers leave alpha undeclared
+        extras = [layout.STRAIGHT]
+    extras += [layout.UNSPECIFIED] * (page.samplesperpixel - base - len(extras))
+    return {"photometric": photometric, "extrasamples": extras, "tags": tags}
+
+
+def with_a_directory_each(first: dict[str, Any]) -> list[dict[str, Any]]:
+    """The first page and the rest of a stack that had one directory, as they will be written."""
+    if description := first["tags"].get(layout.DESCRIPTION):
+        description[1] = description[1].replace(', "truncated": true', "")
+    return [first, first | {"tags": {code: tag for code, tag in first["tags"].items() if code in layout.NEEDED}}]
+
+
+def _value(tag: tifffile.TiffTag) -> str | list[float]:
+    """From the file's bytes, as tifffile interprets the tags that it knows."""
+    handle = tag.parent.filehandle
+    handle.seek(tag.valueoffset)
+    content = handle.read(tag.valuebytecount)
+    if tag.dtype in (layout.BYTE, layout.ASCII, layout.UNDEFINED):
+        return (content.rstrip(b"\0") if tag.dtype == layout.ASCII else content).decode("latin-1")
+    return np.frombuffer(content, tag.parent.tiff.byteorder + NUMBER_TYPES[tag.dtype]).tolist()
+
+
+def shared_metadata(described: dict[str, Any], page: tifffile.TiffPage) -> dict[str, bytes]:
+    """What other formats can hold too. Large items are moved out of `described`."""
+    tags, photometric, extras = described["tags"], described["photometric"], described["extrasamples"]
+    metadata = {
+        name: tags.pop(code)[1].encode("latin-1")
+        for name, code in layout.SHARED.items()
+        if code in tags and isinstance(tags[code][1], str)
+    }
+    if layout.X_RESOLUTION in tags and page.resolutionunit in DOTS_TO_THE_INCH and min(page.resolution) > 0:
+        metadata["dpi"] = to_json([round(dots * DOTS_TO_THE_INCH[page.resolutionunit], 4) for dots in page.resolution])
+    if photometric == layout.PALETTE:
+        colours = np.array(tags[layout.COLOUR_MAP][1]).reshape(3, -1).T
+        colours >>= 8 if colours.max() > 255 else 0  # some writers store 8-bit colours
+        metadata["palette"] = np.column_stack([colours, np.full(len(colours), 255)]).astype(np.uint8).tobytes()
+    if page.dtype is not None and page.dtype.kind == "u" and page.bitspersample in range(2, 8 * page.dtype.itemsize):
+        metadata["maxval"] = to_json(2**page.bitspersample - 1)
+    plain = (layout.MIN_IS_BLACK, layout.RGB, layout.PALETTE)
+    words = (
+        []
+        if photometric in plain
+        else [{layout.MIN_IS_WHITE: "inverted", layout.CMYK: "cmyk"}.get(photometric, "other")]
+    )
+    if extras[-1:] == [layout.PREMULTIPLIED]:
+        words.append("premultiplied")
+    if extras and extras[-1] and (words or page.samplesperpixel not in (2, 4)):
+        words.append("alpha")
+    elif extras and not extras[-1] and page.samplesperpixel in (2, 4):
+        words.append("bands")
+    return metadata | {"colour": " ".join(words).encode()}
+
+
+def read_exif(tiff: tifffile.TiffFile, page: tifffile.TiffPage, file: BinaryIO) -> bytes:
+    if not (34665 in page.tags or 34853 in page.tags or page.tags.valueof(274, 1) != 1):
+        return b""
+    from PIL import Image
+
+    from pcacodec.files import exif
+
+    source = Image.Exif()
+    source.endian, source.bigtiff = tiff.byteorder, tiff.is_bigtiff
+    source.load_from_fp(file, page.offset)
+    if directories := exif.directories(source):
+        return exif.build({code: source[code] for code in exif.MAIN_TAGS if code in source} | directories)
+    return exif.orientation_alone(source.get(exif.ORIENTATION))
+
+
+def gdal_nodata(tags: Tags, dtype: np.dtype) -> float | None:
+    """GDAL's tag, unless no sample could have that value. NaN is always kept exact."""
+    try:
+        value = float(tags[layout.NODATA][1].replace(",", "."))
+    except (KeyError, ValueError, AttributeError):
+        return None
+    if dtype.kind == "f":
+        largest = float(np.finfo(dtype).max)  # the tag's decimals may round to just beyond it
+        return float(dtype.type(max(-largest, min(value, largest)))) if math.isfinite(value) else None
+    is_possible = dtype.kind in "iu" and value.is_integer() and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
+    return int(value) if is_possible else None
