@@ -18,9 +18,7 @@ class Outcome(NamedTuple):
 
 
 class Product(NamedTuple):
-    """A result with a file that is yet to be written."""
-
-    result: Any
+    result: Any = None
     unwritten: tuple[Target, bytes] | None = None
 
 
@@ -31,8 +29,7 @@ class Operation(Protocol):
     def large(self) -> int:
         """The size of source from which files are taken one at a time, to bound memory, and split between threads."""
 
-    def __call__(self, job: Job, threads: int) -> Any:
-        """The job's result, or a Product that holds it."""
+    def __call__(self, job: Job, threads: int) -> Product: ...
 
 
 def attempt(operation: Operation, jobs: list[Job], threads: int) -> list[Outcome]:
@@ -45,9 +42,7 @@ def attempt(operation: Operation, jobs: list[Job], threads: int) -> list[Outcome
             except Exception as error:
                 outcomes.append(failure(job, error))
                 continue
-            if not isinstance(product, Product):
-                outcomes.append(Outcome(job, product))
-            elif job is not jobs[-1]:
+            if product.unwritten and job is not jobs[-1]:
                 writes.append(writers.submit(_finish, job, product))
             else:
                 outcomes.append(_finish(job, product))

@@ -35,10 +35,11 @@ class Verifier:
     max_bytes: int | None = None
     large: int = 1 << 23
 
-    def __call__(self, job: Job, threads: int) -> Any:
+    def __call__(self, job: Job, threads: int) -> Product:
         from pcacodec.stream.decode import verify
 
         verify(Container(_source(job)).data, **self._options(job, threads))
+        return Product()
 
     def _options(self, job: Job, threads: int) -> dict[str, Any]:
         return {"model": self.model, "threads": threads, "search": _model_folders(job), "max_bytes": self.max_bytes}
@@ -49,7 +50,7 @@ class Decoder(Verifier):
     region: tuple[int, int, int, int] | None = None
     suffix: str | None = None  # of the format asked for; else each target's own
 
-    def __call__(self, job: Job, threads: int) -> Written | Product:
+    def __call__(self, job: Job, threads: int) -> Product:
         picture = self._decode(job, threads)
         choices = [(target, self.suffix or target.path.suffix) for target in job.targets]
         if job.targets[0].path == PIPE and self.suffix is None:
@@ -68,11 +69,11 @@ class Decoder(Verifier):
         return as_region(picture, *self.region[:2]) if self.region else picture
 
 
-def _write(picture: Picture, target: Target, suffix: str) -> Written | Product:
+def _write(picture: Picture, target: Target, suffix: str) -> Product:
     written = Written(target.path, picture.samples.shape, picture.samples.dtype.name, [])
     if picture.samples.nbytes >= STRAIGHT_TO_DISK_FROM:
         store(target, lambda file: written.notes.extend(write_to(file, picture, suffix)))
-        return written
+        return Product(written)
     written.notes.extend(write_to(buffer := io.BytesIO(), picture, suffix))
     return Product(written, (target, buffer.getvalue()))
 
