@@ -1,6 +1,7 @@
 """Time every feature, from Python and from the command line, beside other codecs. `make bench` runs this.
 
 "2x WebP" means twice as fast. Lossy ratios are at equal PSNR, and all is on one thread unless it says otherwise.
+Races with peers and rate targets count processor time; commands, threads and large images count wall time.
 """
 
 import os
@@ -19,7 +20,7 @@ from pathlib import Path
 import inputs
 import numpy as np
 from PIL import Image
-from timing import PCACODEC, command_time, our_run, peer_run, race, run, show, summed, time_and_memory, timed
+from timing import PCACODEC, command_time, cpu_timed, our_run, peer_run, race, run, show, summed, time_and_memory, timed
 
 import pcacodec
 from pcacodec.compare.peers import PEERS, Avif
@@ -112,7 +113,7 @@ def targets(bench: Bench) -> None:
                 call = partial(pcacodec.encode, image, threads=1, **({rate: value} if value else {}))
                 if image is bench.photos[0]:
                     call()  # loads the kernels
-                seconds[rate] = seconds.get(rate, 0) + timed(call)[0]
+                seconds[rate] = seconds.get(rate, 0) + cpu_timed(call)[0]
         plain = seconds.pop("plain")
         for rate, taken in seconds.items():
             show(f"{name}, {rate}", f"{taken:.2f} s", f"{taken / plain:.2f} plain encodes")

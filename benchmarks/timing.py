@@ -17,6 +17,8 @@ from pcacodec.compare.peers import Peer
 from pcacodec.files import Picture
 from pcacodec.stream import metrics
 
+Clock = Callable[[], float]
+
 PCACODEC = (sys.executable, "-m", "pcacodec")
 # A child's peak memory starts from its parent's, so a small process stands between them.
 _METER = """import resource, subprocess, sys
@@ -28,14 +30,17 @@ def show(what: str, figure: str, remark: str = "") -> None:
     print(f"  {what:<50} {figure:>13}  {remark}".rstrip(), flush=True)
 
 
-def timed(call: Callable[[], Any], enough: float = 0.1) -> tuple[float, Any]:
-    """The least wall time of as many calls as fit in `enough` seconds, at least one; and the result."""
+def timed(call: Callable[[], Any], enough: float = 0.1, clock: Clock = time.perf_counter) -> tuple[float, Any]:
+    """The least time of as many calls as fit in `enough` seconds, at least one; and the result."""
     times: list[float] = []
     while not times or sum(times) < enough:
-        start = time.perf_counter()
+        start = clock()
         result = call()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times), result
+
+
+cpu_timed = partial(timed, clock=time.process_time)  # for work on one thread, which other programs then disturb less
 
 
 def run(*command: Any, env: Mapping[str, str] | None = None) -> str:
@@ -64,17 +69,17 @@ class Run(NamedTuple):
 
 
 def our_run(image: np.ndarray, enough: float = 0.02, **options: Any) -> Run:
-    encoding, data = timed(lambda: pcacodec.encode(image, threads=1, **options), enough)
-    decoding, decoded = timed(lambda: pcacodec.decode(data, threads=1, model=options.get("model")), enough)
+    encoding, data = cpu_timed(lambda: pcacodec.encode(image, threads=1, **options), enough)
+    decoding, decoded = cpu_timed(lambda: pcacodec.decode(data, threads=1, model=options.get("model")), enough)
     return Run(len(data), metrics.score(image, decoded).squares, encoding, decoding)
 
 
 def peer_run(image: np.ndarray, peer: Peer, level: float | None, enough: float = 0.02) -> Run:
     """Only the library's own calls are timed. A level of None is lossless."""
     coder = PeerCoder(peer, Picture.from_array(image), lossless=level is None)
-    encoding, files = timed(lambda: coder.encode(level or 0), enough)
+    encoding, files = cpu_timed(lambda: coder.encode(level or 0), enough)
     top = None if level is None else coder.top
-    decoding, _ = timed(lambda: [peer.decode(*pair, top) for pair in zip(files, coder.parts, strict=True)], enough)
+    decoding, _ = cpu_timed(lambda: [peer.decode(*pair, top) for pair in zip(files, coder.parts, strict=True)], enough)
     squares = metrics.score(coder.samples, coder.decode(files)).squares
     return Run(sum(map(len, files)), squares, encoding, decoding)
 
@@ -91,7 +96,8 @@ def race(
         [partial(our_run, step=step, **options) for step in steps],
         [partial(peer_run, peer=peer, level=level) for level in levels],
     ]
-    our_run(images[0][:64, :64], step=steps[0], **options)  # loads the kernels and the model
+    for image in images:  # loads the model, and whichever kernels these images need
+        our_run(image[:128, :128], 0, step=steps[-1], **options)
     # Image by image, so that a drift in the machine's speed hits both.
     each = [[[setting(image) for setting in side] for side in sides] for image in images]
     ours, theirs = ([summed(runs) for runs in zip(*side, strict=True)] for side in zip(*each, strict=True))
