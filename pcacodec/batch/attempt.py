@@ -7,8 +7,8 @@ from pcacodec.batch.plan import PIPE, Job, Target
 from pcacodec.batch.storage import store
 from pcacodec.errors import PcaCodecError, describe_error
 
-# Flushing a file to disk takes milliseconds, far longer than coding a thumbnail, but flushes that overlap are merged.
-WRITERS = 16
+WRITERS = 32
+MOST_WAITING = 1 << 24  # bytes coded and not yet written
 
 
 class Outcome(NamedTuple):
@@ -33,20 +33,31 @@ class Operation(Protocol):
 
 
 def attempt(operation: Operation, jobs: list[Job], threads: int) -> list[Outcome]:
-    """Each file is written while the next is coded."""
-    outcomes, writes = [], []
+    outcomes, waiting, waiting_bytes = [], [], 0
+    for job in jobs:
+        try:
+            product = operation(job, threads)
+        except Exception as error:
+            outcomes.append(failure(job, error))
+            continue
+        waiting.append((job, product))
+        waiting_bytes += len(product.unwritten[1]) if product.unwritten else 0
+        if waiting_bytes >= MOST_WAITING:
+            outcomes += _finish_together(waiting)
+            waiting, waiting_bytes = [], 0
+    return outcomes + _finish_together(waiting)
+
+
+def _finish_together(waiting: list[tuple[Job, Product]]) -> list[Outcome]:
+    """Flushing a file to disk takes far longer than coding a thumbnail, but flushes that overlap are merged."""
+
+    def finish_share(start: int) -> list[Outcome]:
+        return [_finish(*one) for one in waiting[start::WRITERS]]
+
+    if sum(product.unwritten is not None for _, product in waiting) < 2:
+        return [_finish(*one) for one in waiting]
     with ThreadPoolExecutor(WRITERS) as writers:
-        for job in jobs:
-            try:
-                product = operation(job, threads)
-            except Exception as error:
-                outcomes.append(failure(job, error))
-                continue
-            if product.unwritten and job is not jobs[-1]:
-                writes.append(writers.submit(_finish, job, product))
-            else:
-                outcomes.append(_finish(job, product))
-    return outcomes + [write.result() for write in writes]
+        return [outcome for share in writers.map(finish_share, range(min(WRITERS, len(waiting)))) for outcome in share]
 
 
 def _finish(job: Job, product: Product) -> Outcome:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pcacodec.cli import console
+from pcacodec.cli import console, options
 
 if TYPE_CHECKING:
     from pcacodec.batch.attempt import Operation, Outcome
@@ -29,10 +29,15 @@ output = click.option(
     help="Where to write (default: beside each input).",
 )
 skip_existing = click.option("--skip-existing", is_flag=True, help="Pass over inputs whose output exists, to resume.")
-scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster that shares this storage.")
 max_bytes = click.option(
     "--max-bytes", type=click.IntRange(min=1), metavar="N", help="Raise the limit on what a file may decode to."
 )
+
+
+def running(command: options.Command) -> options.Command:
+    """Add --threads, --scheduler and --quiet."""
+    scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster that shares this storage.")
+    return options.threads(scheduler(options.quiet(command)))
 
 
 def checked_paths(paths: Sequence[Path], scheduler: str | None) -> list[Path]:
@@ -100,6 +105,10 @@ def carry_out(
     outcomes.sort(key=lambda outcome: str(outcome.job.source))
     plan.failures += [outcome.error for outcome in outcomes if outcome.error]
     return [outcome for outcome in outcomes if not outcome.error]
+
+
+def arrow(source: Path, target: Path) -> str:
+    return f"{'stdin' if str(source) == '-' else source} -> {'stdout' if str(target) == '-' else target}"
 
 
 def some_names(paths: Sequence[Path]) -> str:

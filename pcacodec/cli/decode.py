@@ -37,9 +37,7 @@ def _region(context: click.Context, option: click.Parameter, text: str | None) -
 @options.force
 @batches.skip_existing
 @batches.max_bytes
-@options.threads
-@batches.scheduler
-@options.quiet
+@batches.running
 def command(
     paths: list[Path],
     output: str | None,
@@ -86,5 +84,5 @@ def command(
     summary = [f"{console.count(len(done), 'file')} decoded"] if done else []
     if len(done) == 1:
         source, written = done[0].job.source, done[0].result
-        summary = [f"{source} -> {written.path}: {written.dtype}, shape {written.shape}"]
+        summary = [f"{batches.arrow(source, written.path)}: {written.dtype}, shape {written.shape}"]
     batches.conclude(plan, summary, ".pca")

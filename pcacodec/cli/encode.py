@@ -33,9 +33,7 @@ EXAMPLES = console.examples(
 @click.option("--strip", is_flag=True, help="Drop descriptive metadata, such as camera, GPS and text.")
 @options.force
 @batches.skip_existing
-@options.threads
-@batches.scheduler
-@options.quiet
+@batches.running
 def command(
     paths: list[Path],
     output: str | None,
@@ -78,7 +76,7 @@ def _sizes(done: list["Outcome"]) -> str:
     job, reports = done[0].job, [outcome.result for outcome in done]
     before, after = sum(report.source_size for report in reports), sum(report.size for report in reports)
     bpp = 8 * after / sum(report.pixels for report in reports)
-    what = f"{job.source} -> {job.targets[0].path}" if len(done) == 1 else console.count(len(done), "file")
+    what = batches.arrow(job.source, job.targets[0].path) if len(done) == 1 else console.count(len(done), "file")
     return f"{what}: {console.file_size(before)} to {console.file_size(after)} ({after / before:.1%}, {bpp:.2f} bpp)"
 
 

@@ -13,9 +13,7 @@ EXAMPLES = console.examples("pcacodec verify archive/", "pcacodec verify archive
 @options.paths
 @click.option("-m", "--model", type=options.PATH, metavar="MODEL", help=batches.MODEL_HELP)
 @batches.max_bytes
-@options.threads
-@batches.scheduler
-@options.quiet
+@batches.running
 def command(
     paths: list[Path], model: Path | None, max_bytes: int | None, threads: int | None, scheduler: str | None
 ) -> None:
