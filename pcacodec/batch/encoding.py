@@ -55,6 +55,7 @@ class Encoder:
         )
         self.leave_model(job.root)  # first, so that no file is ever without it
         pages, height, width, _ = picture.pages.shape
+        why_exact = "palette" if "palette" in picture.metadata else "few-valued image"
         report = Report(
             source_size,
             len(encoded.data),
@@ -62,7 +63,7 @@ class Encoder:
             encoded.psnr,
             encoded.peak,
             encoded.max_error,
-            ("palette",) if "palette" in picture.metadata else encoded.kept_exact,
+            (why_exact,) if picture.exact else encoded.kept_exact,
             encoded.model.id if encoded.model else None,
             picture.notes,
         )
