@@ -61,6 +61,13 @@ def test_every_sample_type_becomes_codes(dtype):
     assert np.corrcoef(codes[..., 0].ravel(), image.real.ravel())[0, 1] > 0.9999
 
 
+def test_a_channel_of_labels_reaches_only_the_exact_trainer():
+    image = noise(128, 128, 5)
+    image[..., 1] = np.tri(128)
+    (crop,) = sample([image]).crops
+    assert (crop.codes()[0].shape[2], crop.exact_codes().shape[2]) == (4, 5)
+
+
 def test_nodata_and_nan_do_not_reach_the_trainer():
     image = np.random.default_rng(0).random((64, 64), np.float32)
     image[:8], image[-8:] = -9999, np.nan

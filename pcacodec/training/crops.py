@@ -22,6 +22,7 @@ _SIDE, _LARGEST_CROP = 256, 1 << 20  # pixels; samples
 class Crop(NamedTuple):
     samples: np.ndarray  # (H, W, C), without alpha
     settings: Settings  # of its whole image
+    lossy_channels: list[int] | None  # if others hold labels, which the adaptive coder never sees
     source: int  # which file or array it is from
     page: int
     page_size: int  # the samples in that page
@@ -34,11 +35,12 @@ class Crop(NamedTuple):
 
     def codes(self, classic: bool = False) -> tuple[np.ndarray, float]:
         """The 8- or 16-bit codes that a lossy coder is given, and the default step in their units."""
-        codes, scale = _Tile(self.samples, self.settings, flat=False).codes_and_scale(classic)
+        samples = self.samples if classic or not self.lossy_channels else self.samples.take(self.lossy_channels, 2)
+        codes, scale = _Tile(samples, self.settings, flat=False).codes_and_scale(classic)
         return codes, float(np.clip(self.step / scale, 1, np.iinfo(codes.dtype).max))
 
     def exact_codes(self) -> np.ndarray:
-        return self.samples if self.samples.dtype.char in "BH" else self.codes()[0]
+        return self.samples if self.samples.dtype.char in "BH" else self.codes(classic=True)[0]
 
 
 class _Tile(LossyTile):
@@ -54,9 +56,9 @@ def cut(picture: Picture, source: int, rng: np.random.Generator) -> Iterator[Cro
     pages = without_alpha(picture.pages, picture.alpha)
     count, height, width, channels = pages.shape
     nodata = checked_nodata(picture.nodata, pages.dtype)
-    used = survey.used_range(pages, list(range(channels)), nodata)
-    if pages.itemsize == 1 or (height * width < survey.SMALL_PIXELS and pages.dtype.kind != "f"):
-        used = used._replace(padding=None)  # the stream codes it as it is
+    labels = survey.label_channels(pages)
+    lossy = [channel for channel in range(channels) if channel not in labels] or list(range(channels))
+    settings = Settings("default", None, nodata, survey.used_range(pages, lossy, nodata))
     side = _SIDE
     while side > 64 and side * side * channels > _LARGEST_CROP:
         side //= 2
@@ -68,8 +70,7 @@ def cut(picture: Picture, source: int, rng: np.random.Generator) -> Iterator[Cro
         if page not in page_prints:
             page_prints[page] = fingerprint(picture.pages[page])
         samples = working_copy(np.array(pages[page, rows[row], columns[column]], order="C"))
-        settings = Settings("default", None, nodata, used)
-        yield Crop(samples, settings, source, page, pages[0].size, (whole, page_prints[page]))
+        yield Crop(samples, settings, lossy if labels else None, source, page, pages[0].size, (whole, page_prints[page]))
 
 
 def _spans(length: int, side: int) -> list[slice]:
