@@ -16,7 +16,10 @@ from pcacodec.kernels.vector import Lanes, at, bitmask, count_ones, load, reinte
 PRECISION = 15
 TOTAL = 1 << PRECISION
 ROW = 32
+SMALL_TOKENS = 8
 _LOW = 1 << 31
+_EACH_QUARTER = 0x0001_0001_0001_0001
+_TOP_BITS = (_EACH_QUARTER << PRECISION) - (1 << 64)
 
 
 def cumulative(weights: np.ndarray) -> np.ndarray:
@@ -58,6 +61,14 @@ def read_token(state: int, table: np.ndarray, offset: int) -> tuple[int, int]:
     """The next token, by the ROW starts at a flat offset of the table, and the state after it."""
     token = find_token(load(table, offset, ROW), state)
     return token, consume(state, at(table, offset + token), at(table, offset + token + 1))
+
+
+@inline
+def find_small_token(state: int, table: np.ndarray, offset: int) -> int:
+    """The next token if it is below SMALL_TOKENS, or else SMALL_TOKENS. Words answer sooner than a vector can."""
+    slots = (state & (TOTAL - 1)) * _EACH_QUARTER | _TOP_BITS
+    first, second = reinterpret(load(table, offset + 1, 4), np.int64), reinterpret(load(table, offset + 5, 4), np.int64)
+    return count_ones((slots - first[0]) & _TOP_BITS) + count_ones((slots - second[0]) & _TOP_BITS)
 
 
 @inline

@@ -29,9 +29,10 @@ from pcacodec.model import Model
 
 NEVER = np.float32(1e6)  # the bits of a token that cannot occur
 
+TAP_SPAN = layout.TAPS + 16
 MAX_FEATURES = 64
 TEXTURES = 16  # four directions in each quarter of a block
-HIDDEN = 64
+HIDDEN = 32
 SCORES = MAX_NETWORKS + 4  # each network, and then each split
 UNIT = 128  # what 1 is in a shortlister's hidden layers
 TRANSPOSED_TEXTURES = np.arange(TEXTURES).reshape(4, 4)[[0, 2, 1, 3]][:, [1, 0, 2, 3]].ravel()
@@ -50,6 +51,7 @@ CANDIDATE_QUANTA = (2 * CANDIDATES - (_QUANTIZER == 1)).clip(0).astype(np.float3
 
 ANALYSIS = records.layout(
     masks_at=("i4", (len(SHAPES), 64)),
+    taps_at=("i4", (len(SHAPES), 64)),
     features=("i8", len(SHAPES)),
     shortlister_at=("i4", (len(SHAPES), 4)),  # weights for the border, the block, the hidden layer and the scores
     feature_scales=("f4", (len(SHAPES), MAX_FEATURES)),
@@ -117,7 +119,10 @@ def _unpack(arrays: Arrays, number: int) -> Record:
         squares = np.einsum("kmn,kmn->km", networks.masks, networks.masks, dtype=np.int32)
         record["norms"][place : place + count * run].reshape(count, run)[:, :outputs] = squares.clip(1) ** -0.5
         place += count * run
+        taps_at = np.zeros(count, np.int32)
+        weight = store_matrices(record["weights"], weight, _tap_matrices(networks.taps), taps_at)
         for side, (shape, numbers) in enumerate(sides(stored_shape)):
+            record["taps_at"][shape, numbers][:count] = taps_at
             masks = slabs(transposed_blocks(networks.masks, stored_shape) if side else networks.masks, 16, 8)
             weight = store_matrices(record["weights"], weight, masks, record["masks_at"][shape, numbers])
     for stored_shape in layout.STORED_SHAPES:
@@ -126,6 +131,17 @@ def _unpack(arrays: Arrays, number: int) -> Record:
         if stored_shape[0] != stored_shape[1]:
             weight = _store_shortlister(record, weight, stored_shape[::-1], _transposed(shortlister, stored_shape))
     return record
+
+
+def _tap_matrices(taps: np.ndarray) -> np.ndarray:
+    """For each 16 outputs, a slab from the TAP_SPAN magnitudes that start with theirs. Halved, to fit signed bytes."""
+    count, outputs, _ = taps.shape
+    halved = np.zeros((count, padded(outputs, 16) + TAP_SPAN, TAP_SPAN + 16), np.int8)
+    halved[:, :outputs, : layout.TAPS] = (taps >> 1) + (taps & (taps >> 1 < 127) & np.arange(layout.TAPS, dtype=np.uint8))
+    targets = np.arange(padded(outputs, 16))[:, None]
+    sources = targets // 16 * 16 + np.arange(TAP_SPAN)
+    places = sources * halved.shape[2] + (sources - targets - 1) % halved.shape[2]
+    return slabs(halved.reshape(count, -1).take(places, 1), 16, 8)
 
 
 def _transposed(shortlister: Shortlister, shape: tuple[int, int]) -> Shortlister:
@@ -144,6 +160,6 @@ def _store_shortlister(record: Record, weight: int, size: tuple[int, int], short
     record["feature_scales"][shape, :count] = shortlister.feature_scales
     record["hidden_scales"][shape], record["score_scales"][shape] = shortlister.hidden_scales, shortlister.score_scales
     parts = [slabs(part, 16, 8) for part in np.hsplit(shortlister.features, [border])]
-    for index, part in enumerate([*parts, slabs(shortlister.hidden, 64, 2), slabs(shortlister.scores, 64, 2)]):
+    for index, part in enumerate([*parts, slabs(shortlister.hidden, 16, 8), slabs(shortlister.scores, 64, 2)]):
         weight = store_matrices(record["weights"], weight, part[None], record["shortlister_at"][shape, index:])
     return weight

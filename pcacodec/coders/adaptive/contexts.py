@@ -43,6 +43,8 @@ BUSYNESS = np.searchsorted([1, 2, 4, 6, 10, 16, 24, 36, 56, 88, 160], np.arange(
 BAND = np.searchsorted([3, 12], np.arange(MAX_OUTPUTS), "right") * SCALES * ROW + INDEX_ROWS
 QUANTIZER_ROWS = BANDS * SCALES * ROW
 LAST_QUANTIZER = 2
+_mantissas, _exponents = np.frexp(np.arange(4, 16388).clip(max=16383))
+SCALE_ROW = ((4 * _exponents + np.floor(8 * _mantissas) - 16) * ROW).astype(np.int16)  # by a quarter of the scale
 
 
 class Context(NamedTuple):
@@ -148,22 +150,6 @@ def set_priors(bank: Record, canvas: Record, shape: int, place: int, context: Co
         previous = convert(load(bank.slopes, 2 * MAX_PLACES + place + output, 16), np.int32) * context.previous_level
         prior = convert(load(bank.slopes, place + output, 16), np.int32) + ((own + previous) >> 12)
         store(canvas.priors, output, prior + convert(load(bank.bases, bases + output, 16), np.int32))
-
-
-@inline
-def track(bank: Record, place: int, pending: Lanes, magnitude: int) -> tuple[Lanes, int]:
-    """Add an output to what is pending for the TAPS below it. The next one's sum also comes back, sooner, alone."""
-    magnitude = min(magnitude, 255)
-    taps = convert(load(bank.taps, place * TAPS, TAPS), np.uint16)
-    nearest = wide(pending[1]) + wide(at(bank.taps, place * TAPS)) * magnitude
-    return add_saturated(slide(pending, 1), taps * magnitude), nearest
-
-
-@inline
-def scale_class(scale: int) -> int:
-    scale = min(scale + 16, 65535)
-    shift = bit_length(scale) - 3
-    return 4 * shift + (scale >> shift) - 12
 
 
 @inline

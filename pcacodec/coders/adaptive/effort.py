@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pcacodec.coders.adaptive.analysis import HIDDEN, MAX_FEATURES, SCORES, TEXTURES
+from pcacodec.coders.adaptive.analysis import HIDDEN, MAX_FEATURES, SCORES, TAP_SPAN, TEXTURES
 from pcacodec.coders.adaptive.canvas import BLOCK_STRIDE, PLANE
 from pcacodec.coders.adaptive.layout import MAX_OUTPUTS, MAX_SIDE, SHAPES
 from pcacodec.kernels import records
@@ -25,7 +25,8 @@ EFFORTS = {
     "default": Effort(1.0, 2.0, 4, 1, 1, False, False),
     "best": Effort(3.5, 5.0, 16, 4, 2, True, True),
 }
-BIT_COST = 0.32  # the squared error, in squared quanta, that is worth one bit
+TUNE = [1.05, 1, .53, .35, 1.3, 2.9, 0.3, 2.0, 1.6, 1, .24,2,0,0,0,0]
+BIT_COST = 0.30  # the squared error, in squared quanta, that is worth one bit
 
 RUN = MAX_OUTPUTS + 32
 SLOTS = 2 * SCORES
@@ -40,8 +41,11 @@ SEARCH = records.layout(
     passes="i8",
     both_ways="i8",
     bit_cost="f4",
+    finalist_margin="f4",
+    tune=("f4", 16),
     per_quantum="f4",  # one over the plane's quantum
     planned="i8",
+    leaf_error="f4",  # of the latest leaf, in squared quanta
     error="f8",  # of the plane so far, in squared quanta
     # The shortlister's.
     sums=("i4", (17, 17, 4)),  # of each direction's differences over the cells above and left of a corner of the root
@@ -59,7 +63,11 @@ SEARCH = records.layout(
     measured=("f4", (SLOTS, RUN)),  # outputs before quantization, in quanta
     # The trellis's.
     trial=("i2", RUN),
-    classes=("i4", RUN),
+    magnitudes=("i2", RUN + TAP_SPAN),
+    sizes=("f4", RUN),  # of the measured outputs, less a multiple of four quanta if they are large
+    wholes=("i4", RUN),  # and those, rounded down
+    classes=("i4", RUN),  # each output's row of band and scale
+    picks=("i4", RUN),  # its candidate
     decisions=("i4", RUN),
     # The best way to code a block so far, at each depth, while another is tried.
     saved=("i2", (DEPTHS, BLOCK_STRIDE)),

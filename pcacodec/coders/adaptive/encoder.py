@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from pcacodec.coders.adaptive import effort as effort_module
 
 from pcacodec.coders.adaptive.analysis import analysis_of
 from pcacodec.coders.adaptive.bank import bank_number, unpacked
@@ -88,6 +89,7 @@ def code_planes(
         for name in Effort._fields[:-1]:
             search[name] = getattr(effort, name)
         search["bit_cost"], (search["periods"], search["visits"]) = BIT_COST, survey
+        search["tune"] = effort_module.TUNE; search["finalist_margin"] = effort_module.TUNE[8]
         for plane in range(len(planes)):
             number = bank_number(model, plane)
             bank = unpacked(model, number)

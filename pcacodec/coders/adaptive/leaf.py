@@ -7,9 +7,9 @@ from pcacodec.coders.adaptive.canvas import BLOCK_STRIDE, LANES, STRIDE, Block, 
 from pcacodec.coders.adaptive.contexts import Context, last_row, mark_leaf, set_priors
 from pcacodec.coders.adaptive.effort import RUN
 from pcacodec.coders.adaptive.layout import HEIGHT, LAST_TOKEN, LOG_AREA, MAX_NETWORKS, MAX_OUTPUTS, WIDTH
-from pcacodec.coders.adaptive.reconstruct import place_block, prepare, synthesize
+from pcacodec.coders.adaptive.reconstruct import place_block, prefetch_predictor, prepare, synthesize
 from pcacodec.coders.adaptive.shortlist import rough_log2
-from pcacodec.coders.adaptive.trellis import INFINITE, LARGEST, find_path, guess_classes, price
+from pcacodec.coders.adaptive.trellis import INFINITE, begin, find_path, price, set_classes, set_trial
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.matrix import multiply_16
 from pcacodec.kernels.records import Record
@@ -22,6 +22,7 @@ from pcacodec.kernels.vector import (
     least,
     load,
     multiply_pairs,
+    prefetch,
     slide,
     splat,
     store,
@@ -108,9 +109,9 @@ def estimate(
         )
         store(search.measured, slot * RUN + count, outputs)
         sizes, squares = abs(outputs), outputs * outputs
-        as_zero = (sizes * 0.53 + 0.35) * bit_cost
+        as_zero = (sizes * search.tune[2] + search.tune[3]) * bit_cost
         as_index = (
-            (convert(rough_log2(max(sizes * 0.6, 1)), np.float32) * (1.4 / 2**23) + 3.2) * bit_cost - squares + 0.24
+            (convert(rough_log2(max(sizes * 0.6, 1)), np.float32) * (search.tune[4] / 2**23) + search.tune[5]) * bit_cost - squares + 0.24
         )
         costs = min(as_zero, as_index)
         costs += slide(costs, -1)
@@ -145,18 +146,21 @@ def _estimate_shortlist(
     keys = convert(min(max(load(search.scores, guided * SCORES, SCORES), -1000), 1000) * -256, np.int32) << 6 | numbers
     keys = where(numbers < min(at(bank.networks, shape), MAX_NETWORKS), keys, nowhere)
     limit = min((least(keys) | 63) + wide(search.network_margin * (256 << 6)), nowhere - 1)
-    for _ in range(search.shortlist):
-        key = least(keys)
-        if key > limit:
-            break
-        keys = where(keys != key, keys, nowhere)
-        store(
-            search.estimates,
-            slot,
-            estimate(bank, analysis, canvas, search, shape, context, wide(key & 63), guided, slot),
-        )
-        slot += 1
-    return slot
+    end = slot
+    while end < slot + search.shortlist and least(keys) <= limit:
+        network = least(keys) & 63
+        keys = where(numbers != network, keys, nowhere)
+        store(search.slots, 4 * end, network)
+        end += 1
+        prefetch_predictor(bank, shape, network)
+        prefetch(analysis.norms, at(bank.place, 64 * shape + network))
+        prefetch(analysis.bits, last_row(bank, shape, network, context))
+        for line in range(0, 512, 64):
+            prefetch(analysis.weights, at(analysis.masks_at, 64 * shape + network) + line)
+    for one in range(slot, end):
+        network = wide(at(search.slots, 4 * one))
+        store(search.estimates, one, estimate(bank, analysis, canvas, search, shape, context, network, guided, one))
+    return end
 
 
 @inline
@@ -170,66 +174,62 @@ def _energy_from(search: Record, slot: int, start: int) -> float:
 
 
 @inline
-def _first_guess(search: Record, slot: int) -> tuple[int, int]:
-    """Round a slot's outputs into the trial. Returns a likely `last`, and the largest that is worth trying."""
-    guess, count, reach = wide(at(search.slots, 4 * slot + 2)), at(search.slots, 4 * slot + 3), 0
-    for output in range(0, min(count, guess + (guess >> 1) + 8), 16):
-        sizes = min(abs(load(search.measured, slot * RUN + output, 16)), LARGEST)
-        store(search.trial, output, convert(convert(sizes + 0.3, np.int32), np.int16))
-        large = bitmask(sizes > 1.25)
-        if large:
-            reach = output + bit_length(large)
-    reach = max(reach, guess)
-    return guess if guess else reach, reach
+def _cheapest_slot(search: Record, slots: int) -> int:
+    slot = 0
+    for other in range(1, slots):
+        slot = other if at(search.estimates, other) < at(search.estimates, slot) else slot
+    return slot
 
 
 @routine
-def code_leaf(
-    bank: Record, analysis: Record, canvas: Record, search: Record, block: Block, context: Context, ways: int
-) -> float:
-    """Choose how to code a block as a leaf, plan it and put it on the canvas. Returns its cost."""
+def code_leaf(bank: Record, analysis: Record, canvas: Record, search: Record, block: Block, context: Context, ways: int, limit: float) -> float:
+    """Choose how to code a block as a leaf, plan it and put it on the canvas.
+
+    Returns its cost, or INFINITE with nothing done if that is unlikely to be under `limit`.
+    """
     shape, slots, bit_cost = block.shape, 0, search.bit_cost
     for guided in range(2):
         if ways >> guided & 1:
             slots = _estimate_shortlist(bank, analysis, canvas, search, shape, context, guided, slots)
-    best, best_bits, best_slot, best_last, likely = INFINITE, np.float32(0), 0, 0, INFINITE
+    best, best_bits, best_slot, best_last, likely = INFINITE, np.float32(0), 0, 0, limit * np.float32(search.tune[0]) + search.tune[1]
     for _ in range(min(search.finalists, slots)):
-        slot = 0
-        for other in range(1, slots):
-            slot = other if at(search.estimates, other) < at(search.estimates, slot) else slot
+        slot = _cheapest_slot(search, slots)
+        network, guided, guess, count = _slot_of(search, slot)
         if at(search.estimates, slot) > likely:
             break
-        likely = min(
-            likely, at(search.estimates, slot) + bit_cost * (5 + np.float32(0.15) * at(search.slots, 4 * slot + 2))
-        )
+        likely = min(likely, at(search.estimates, slot) + search.finalist_margin * (1 + np.float32(0.03) * np.float32(guess)))
         store(search.estimates, slot, INFINITE)
-        network = wide(at(search.slots, 4 * slot))
-        place, row = wide(at(bank.place, 64 * shape + network)), last_row(bank, shape, network, context)
-        side_bits = _side_bits(analysis, canvas, context, network, wide(at(search.slots, 4 * slot + 1)))
+        row, side_bits = last_row(bank, shape, network, context), _side_bits(analysis, canvas, context, network, guided)
         bits = side_bits + at(analysis.bits, row)
         cost = _energy_from(search, slot, 0) + bit_cost * bits
         if cost < best:
             best, best_bits, best_slot, best_last = cost, bits, slot, 0
-        last, reach = _first_guess(search, slot)
+        last, reach = begin(search, slot * RUN, guess, min(count, guess + (guess >> 1) + 8))
+        set_classes(bank, analysis, canvas, search, shape, network, context, last, reach)
         for _ in range(search.passes if reach else 0):
-            guess_classes(bank, analysis, canvas, search, shape, place, context, last, reach)
-            last, squares = find_path(analysis, search, slot * RUN, reach, row)
-            set_priors(bank, canvas, shape, place, context, last, last)
-            bits = (
-                side_bits
-                + at(analysis.bits, row + at(LAST_TOKEN, last))
-                + price(bank, analysis, canvas, search, place, last)
-            )
+            last = find_path(analysis, search, slot * RUN, reach, row)
+            squares = set_trial(search, slot * RUN, last)
+            set_classes(bank, analysis, canvas, search, shape, network, context, last, reach)
+            bits = side_bits + at(analysis.bits, row + at(LAST_TOKEN, last)) + price(analysis, search, last)
             cost = squares + _energy_from(search, slot, last) + bit_cost * bits
             if cost < best:
                 best, best_bits, best_slot, best_last = cost, bits, slot, last
                 copy_rows(search.trial, 0, 0, canvas.outputs, 0, 0, 1, last)
-    network, guided = wide(at(search.slots, 4 * best_slot)), wide(at(search.slots, 4 * best_slot + 1))
+    if best >= min(limit * np.float32(1.01), INFINITE):
+        return INFINITE
+    network, guided, _, _ = _slot_of(search, best_slot)
     _plan_leaf(canvas, search, network, guided, best_last)
     mark_leaf(bank, canvas, block, network, guided, best_last)
     synthesize(bank, canvas, shape, network, guided, best_last)
     place_block(canvas, block)
-    return squared_error(canvas, search, block) + bit_cost * best_bits
+    search.leaf_error = squared_error(canvas, search, block)
+    return search.leaf_error + bit_cost * best_bits
+
+
+@inline
+def _slot_of(search: Record, slot: int) -> tuple[int, int, int, int]:
+    fields = convert(load(search.slots, 4 * slot, 4), np.int64)
+    return fields[0], fields[1], fields[2], fields[3]
 
 
 @inline

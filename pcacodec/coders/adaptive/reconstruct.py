@@ -15,7 +15,7 @@ from pcacodec.coders.adaptive.layout import HEIGHT, LOG_AREA, MAX_RANK, MAX_SAMP
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.matrix import multiply_16, multiply_64
 from pcacodec.kernels.records import Record
-from pcacodec.kernels.vector import Lanes, at, convert, load, multiply_pairs, splat, store, total, where, wide
+from pcacodec.kernels.vector import Lanes, at, convert, load, multiply_pairs, prefetch, splat, store, total, where, wide
 
 ADJACENT = np.array([np.pad(adjacent(*shape), (0, BORDER_STRIDE))[:BORDER_STRIDE] for shape in SHAPES], np.int16)
 SHARE_BITS = 12  # the guide's share is in 1/4096
@@ -106,6 +106,14 @@ def _share_of(guide: Lanes, share: int) -> Lanes:
 @inline
 def _clamp(values: Lanes, limit: int) -> Lanes:
     return convert(min(max(values, -limit), limit), np.int16)
+
+
+@inline
+def prefetch_predictor(bank: Record, shape: int, network: int) -> None:
+    """Networks far outnumber what the cache holds. Once a run of lines is asked for, the processor fetches the rest."""
+    for line in range(0, 768, 64):
+        prefetch(bank.weights, at(bank.probes_at, 64 * shape + network) + line)
+        prefetch(bank.weights, at(bank.masks_at, 64 * shape + network) + line)
 
 
 @routine

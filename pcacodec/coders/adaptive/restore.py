@@ -36,6 +36,7 @@ INPUTS, UNITS = 16, 32
 WEIGHT_BITS = 10
 MAX_LAYERS = 8
 MAX_INPUT = 2047
+_PAIRED = 2 * UNITS
 _MIDDLES = (1, 2, 5, 6)
 
 
@@ -180,13 +181,13 @@ def _convolve(
             index = starts[line] + (column + margin) * depth
             end = index + side * depth
             while index < end:
-                both = load(weights, offset, 2 * UNITS)
+                both = load(weights, offset, _PAIRED)
                 a += multiply_pairs(both, _pair(lines, index))
                 b += multiply_pairs(both, _pair(lines, index + depth))
                 c += multiply_pairs(both, _pair(lines, index + 2 * depth))
                 d += multiply_pairs(both, _pair(lines, index + 3 * depth))
                 index += 2
-                offset += 2 * UNITS
+                offset += _PAIRED
         store(lines, out + column * UNITS, _activate(a, floor))
         store(lines, out + (column + 1) * UNITS, _activate(b, floor))
         store(lines, out + (column + 2) * UNITS, _activate(c, floor))

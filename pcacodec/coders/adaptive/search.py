@@ -54,9 +54,12 @@ def _search_block(
         log_block(bank, analysis, canvas, search, block.shape, context, scored) if is_due(search, block.shape) else 0
     )
     if block.shape == SMALLEST:
-        return np.float32(code_leaf(bank, analysis, canvas, search, block, context, ways))
+        return np.float32(code_leaf(bank, analysis, canvas, search, block, context, ways, limit))
     doubts = _doubts(analysis, search, context, scored)
-    untried = bitmask(doubts <= min(INFINITE if logged else least(doubts) + search.split_margin, NEVER))
+    # Where a leaf is unlikely, every other way leads deep: those are slow to try, and differ little.
+    margin = search.split_margin * (search.tune[9] if canvas.plane else 1)
+    untried = bitmask(doubts <= min(INFINITE if logged else least(doubts) + max(margin - search.tune[6] * (doubts[LEAF] - least(doubts)), 0), NEVER))
+    untried |= doubts[LEAF] < least(doubts) + margin + search.tune[7]
     start = end = search.planned
     best, on_canvas = INFINITE if logged else limit, False
     while untried:
@@ -69,7 +72,9 @@ def _search_block(
         plan(search, split)
         cost, bound = search.bit_cost * at(analysis.bits, context.split_row + split), INFINITE if logged else best
         if split == LEAF:
-            cost += np.float32(code_leaf(bank, analysis, canvas, search, block, context, ways))
+            cost += np.float32(code_leaf(bank, analysis, canvas, search, block, context, ways, bound - cost))
+            if not untried and cost < INFINITE and search.leaf_error > search.tune[10] * at(HEIGHT, block.shape) * at(WIDTH, block.shape) + search.tune[11]:
+                untried = 1 << _least_doubted(doubts, ~1)  # more error than quantization leaves: its masks missed something
         else:
             for part in range(4):
                 if cost < bound and has_part(canvas, block, split, part):

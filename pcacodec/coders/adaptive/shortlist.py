@@ -76,14 +76,9 @@ def _set_textures(search: Record, block: Block) -> None:
 
 @inline
 def _scaled(scales: np.ndarray, shape: int, index: int, sums: Lanes) -> Lanes:
-    start = 2 * 64 * shape + index
-    return convert(sums, np.float32) * load(scales, start, 16) + load(scales, start + 64, 16)
-
-
-@inline
-def _set_hidden(analysis: Record, search: Record, shape: int, index: int, sums: Lanes) -> None:
-    values = min(max(_scaled(analysis.hidden_scales, shape, index, sums) * UNIT, 0), 32767)
-    store(search.hidden, index, convert(convert(values, np.int32), np.int16))
+    count = scales.shape[2]
+    start = 2 * count * shape + index
+    return convert(sums, np.float32) * load(scales, start, 16) + load(scales, start + count, 16)
 
 
 @inline
@@ -114,9 +109,11 @@ def score_choices(
         )
         scales = load(analysis.feature_scales, shape * MAX_FEATURES + feature, 16) * search.per_quantum
         store(search.features, TEXTURES + feature, _squash(convert(sums, np.float32) * scales))
-    hidden = multiply_64(weights, at(offsets, 4 * shape + 2), HIDDEN, search.features, TEXTURES + count)
-    for part in range(4):
-        _set_hidden(analysis, search, shape, 16 * part, hidden[part])
+    for unit in range(0, HIDDEN, 16):
+        start = at(offsets, 4 * shape + 2) + unit * (TEXTURES + count)
+        sums = multiply_16(weights, start, search.features, 0, TEXTURES + count)
+        values = min(max(_scaled(analysis.hidden_scales, shape, unit, sums) * UNIT, 0), 32767)
+        store(search.hidden, unit, convert(convert(values, np.int32), np.int16))
     scores = multiply_64(weights, at(offsets, 4 * shape + 3), SCORES, search.hidden, HIDDEN)
     for part in range(4):
         own = _scaled(analysis.score_scales, shape, 16 * part, scores[part])

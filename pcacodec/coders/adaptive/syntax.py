@@ -8,20 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.bank import NETWORK_ROW
+from pcacodec.coders.adaptive.bank import MAX_PLACES, NETWORK_ROW
 from pcacodec.coders.adaptive.canvas import LEAF_SIZE, Block, child_of, has_part, root_at, within_tile
 from pcacodec.coders.adaptive.contexts import (
     BAND,
     LAST_QUANTIZER,
     QUANTIZER_ROWS,
+    SCALE_ROW,
     Context,
     context_of,
     last_row,
     mark_leaf,
     next_state,
-    scale_class,
     set_priors,
-    track,
 )
 from pcacodec.coders.adaptive.layout import (
     INDEX_BITS,
@@ -32,14 +31,15 @@ from pcacodec.coders.adaptive.layout import (
     LAST_TOKEN,
     LEAF,
     ROOT_SIDE,
+    SCALES,
     SMALLEST,
     TAPS,
 )
-from pcacodec.coders.adaptive.reconstruct import place_block, prepare, synthesize
-from pcacodec.kernels.entropy import ROW, consume, find_token, open_stream, read_bits, read_token, refill, symbol
+from pcacodec.coders.adaptive.reconstruct import place_block, prefetch_predictor, prepare, synthesize
+from pcacodec.kernels.entropy import ROW, SMALL_TOKENS, consume, find_small_token, find_token, open_stream, read_bits, read_token, refill, symbol
 from pcacodec.kernels.jit import inline, kernel, routine
 from pcacodec.kernels.records import Record
-from pcacodec.kernels.vector import at, load, splat, store, wide
+from pcacodec.kernels.vector import Lanes, add_saturated, at, convert, load, prefetch, slide, splat, store, wide
 
 SIGNED_BITS = INDEX_BITS + (INDEX_EDGES[:-1] > 0)  # a non-zero index has a sign, in its lowest raw bit
 NO_DATA, NO_PLAN, NO_SYMBOLS = np.frombuffer(b"", np.uint8), np.empty(0, np.int16), np.empty((2, 0), np.int64)
@@ -82,6 +82,13 @@ def _code_leaf(bank: Record, canvas: Record, stream: Stream, block: Block, conte
     shape = block.shape
     guided = _code_choice(bank, canvas, stream, context.guided_row) if canvas.plane else 0
     network = _code_network(bank, canvas, stream, context.network_row)
+    place = wide(at(bank.place, 64 * shape + network))
+    prefetch(bank.taps, place * TAPS)
+    prefetch(bank.gains, place)
+    for slope in range(3):
+        prefetch(bank.slopes, slope * MAX_PLACES + place)
+    if not stream.writing:
+        prefetch_predictor(bank, shape, network)
     last = min(_code_last(bank, canvas, stream, last_row(bank, shape, network, context)), at(bank.outputs, shape))
     leaf = (
         block.x,
@@ -99,9 +106,10 @@ def _code_leaf(bank: Record, canvas: Record, stream: Stream, block: Block, conte
     for field in range(LEAF_SIZE):
         store(canvas.leaves, canvas.leaf_count * LEAF_SIZE + field, leaf[field])
     canvas.leaf_count += 1
+    for output in range(2, last, 2):
+        prefetch(bank.taps, (place + output) * TAPS)
     if not stream.writing:
         prepare(canvas, block, guided != 0)
-    place = wide(at(bank.place, 64 * shape + network))
     set_priors(bank, canvas, shape, place, context, last, last)
     _code_outputs(bank, canvas, stream, place, last)
     if not stream.writing:  # the search has done this for the writer
@@ -164,26 +172,39 @@ def _code_outputs(bank: Record, canvas: Record, stream: Stream, place: int, last
     state, position = canvas.state, canvas.position
     pending, tracked, trellis, quantizer = splat(np.uint16(0), TAPS), 0, 0, LAST_QUANTIZER
     for output in range(last - 1, -1, -1):
-        row = at(BAND, output) + quantizer * QUANTIZER_ROWS + scale_class(at(canvas.priors, output) + tracked) * ROW
+        scale = at(canvas.priors, output) + tracked
+        row = at(BAND, output) + quantizer * QUANTIZER_ROWS + (at(SCALE_ROW, scale >> 2) if scale < 65536 else (SCALES - 1) * ROW)
         if stream.writing:
             value = wide(at(stream.plan, canvas.planned + output))
             magnitude = abs(value)
-            index = (magnitude + 1) >> 1
+            index, capped = (magnitude + 1) >> 1, min(magnitude, 255)
             token = wide(at(INDEX_TOKEN, index))
             bits = (index - at(INDEX_EDGES, token)) << 1 | (value < 0)
             position = _write(bank, stream, position, row + token, at(SIGNED_BITS, token), bits)
         else:
-            index, state = read_token(state, bank.rows, row)
-            if index < 12:  # the common case, without two loads on the critical path
+            index = find_small_token(state, bank.rows, row)
+            if index < SMALL_TOKENS:
+                state = consume(state, at(bank.rows, row + index), at(bank.rows, row + index + 1))
                 bits, state = read_bits(state, wide(index > 0))
+                magnitude = capped = 2 * index - (trellis & (index > 0))
             else:
-                bits, state = read_bits(state, at(SIGNED_BITS, index))
-                index = at(INDEX_EDGES, index) + (bits >> 1)
+                token, state = read_token(state, bank.rows, row)
+                bits, state = read_bits(state, at(SIGNED_BITS, token))
+                index = at(INDEX_EDGES, token) + (bits >> 1)
+                magnitude = 2 * index - (trellis & 1)
+                capped = min(magnitude, 255)
             state, position = refill(state, position, stream.data)
-            magnitude = max(2 * index - (trellis & 1), 0)
             store(canvas.outputs, output, (magnitude ^ -(bits & 1)) + (bits & 1))
-        pending, tracked = track(bank, place + output, pending, magnitude)
+        pending, tracked = _track(bank, place + output, pending, capped)
         trellis = next_state(trellis, index)
         quantizer = trellis & 1
     canvas.state, canvas.position = state, position
     canvas.planned += last
+
+
+@inline
+def _track(bank: Record, place: int, pending: Lanes, magnitude: int) -> tuple[Lanes, int]:
+    """Add an output to what is pending for the TAPS below it. The next one's sum also comes back, sooner, alone."""
+    taps = convert(load(bank.taps, place * TAPS, TAPS), np.uint16)
+    nearest = wide(pending[1]) + wide(at(bank.taps, place * TAPS)) * magnitude
+    return add_saturated(slide(pending, 1), taps * magnitude), nearest

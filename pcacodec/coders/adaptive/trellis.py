@@ -6,23 +6,17 @@ coded before it, so the path is found with the scales of a first guess and then 
 
 import numpy as np
 
-from pcacodec.coders.adaptive.analysis import CANDIDATE_QUANTA, WHOLE_QUANTA
+from pcacodec.coders.adaptive.analysis import CANDIDATE_QUANTA, TAP_SPAN, WHOLE_QUANTA
 from pcacodec.coders.adaptive.bank import INDEX_ROWS
-from pcacodec.coders.adaptive.contexts import (
-    BAND,
-    LAST_QUANTIZER,
-    QUANTIZER_ROWS,
-    Context,
-    next_state,
-    scale_class,
-    set_priors,
-    track,
-)
-from pcacodec.coders.adaptive.layout import INDEX_TOKEN, LAST_TOKEN, TAPS
+from pcacodec.coders.adaptive.canvas import LANES
+from pcacodec.coders.adaptive.contexts import BAND, QUANTIZER_ROWS, Context, set_priors
+from pcacodec.coders.adaptive.layout import INDEX_TOKEN, LAST_TOKEN
+from pcacodec.coders.adaptive.shortlist import rough_log2
 from pcacodec.kernels.entropy import ROW
 from pcacodec.kernels.jit import inline, routine
+from pcacodec.kernels.matrix import multiply_16
 from pcacodec.kernels.records import Record
-from pcacodec.kernels.vector import at, bit_length, bitmask, least, load, pick, splat, store, wide
+from pcacodec.kernels.vector import Lanes, at, bit_length, bitmask, convert, gather, least, load, pick, splat, store, total, where, wide
 
 INFINITE = np.float32(1e30)
 LARGEST = np.float32(32000)  # an output, in quanta
@@ -36,78 +30,86 @@ _STARTS = (4, 8, 5, 8, 8, 8, 8, 8)  # the last output leads to state 0 or 2
 _FROM = sum(state << 4 * index for index, state in enumerate(_EVEN_FROM))
 
 
-@routine
-def price(bank: Record, analysis: Record, canvas: Record, search: Record, place: int, last: int) -> float:
-    """The bits of the first `last` trial outputs, given their priors. Notes each one's row of scale and band."""
-    pending, tracked, trellis, quantizer, bits = splat(np.uint16(0), TAPS), 0, 0, LAST_QUANTIZER, np.float32(0)
-    for output in range(last - 1, -1, -1):
-        row = at(BAND, output) + scale_class(at(canvas.priors, output) + tracked) * ROW
-        store(search.classes, output, row)
-        magnitude = abs(wide(at(search.trial, output)))
-        index = (magnitude + 1) >> 1
-        bits += at(analysis.bits, row + quantizer * QUANTIZER_ROWS + at(INDEX_TOKEN, index))
-        pending, tracked = track(bank, place + output, pending, magnitude)
-        trellis = next_state(trellis, index)
-        quantizer = trellis & 1
-    return bits
-
-
 @inline
-def _folded(size: float) -> tuple[int, int]:
-    """A size's row among the candidates, and the quanta to add to that row's. The pattern repeats every four."""
-    whole = wide(min(size, LARGEST))
-    row = whole if whole < WHOLE_QUANTA else WHOLE_QUANTA - 4 + (whole & 3)
-    return row, whole - row
+def begin(search: Record, measured: int, guess: int, count: int) -> tuple[int, int]:
+    """Take up to `count` measured outputs, and round them for a first guess at their scales.
+
+    `guess` is a likely `last`, or 0. Returns one that is not 0, and the largest worth trying; both are 0 if none is.
+    """
+    reach = guess
+    for output in range(0, count, 16):
+        sizes = min(abs(load(search.measured, measured + output, 16)), LARGEST)
+        magnitudes = convert(convert(min(sizes + 0.3, 255), np.int32), np.int16)
+        store(search.magnitudes, output, where(load(LANES, 0, 16) < (guess if guess else count) - output, magnitudes, 0))
+        large = bitmask(sizes > 1.25)
+        reach = max(reach, output + bit_length(large) if large else 0)
+        wholes = convert(sizes, np.int32)
+        folded = min(wholes, (wholes & 3) + (WHOLE_QUANTA - 4))
+        store(search.wholes, output, folded)
+        store(search.sizes, output, sizes - convert(wholes - folded, np.float32))
+    return guess if guess else reach, reach
 
 
 @routine
-def find_path(analysis: Record, search: Record, measured: int, count: int, last_row: int) -> tuple[int, float]:
-    """Quantize up to `count` measured outputs into the trial. Returns `last`, at least 1, and their squared error."""
+def set_classes(bank: Record, analysis: Record, canvas: Record, search: Record, shape: int, network: int, context: Context, last: int, count: int) -> None:
+    """The rows of `count` outputs, from the magnitudes before `last`: the tracker's sums, 16 at a time."""
+    set_priors(bank, canvas, shape, wide(at(bank.place, 64 * shape + network)), context, last, count)
+    for output in range(0, count, 16):
+        taps = at(analysis.taps_at, 64 * shape + network) + output * TAP_SPAN
+        tracked = multiply_16(analysis.weights, taps, search.magnitudes, output, min(last - output, TAP_SPAN))
+        scales = convert(min(load(canvas.priors, output, 16) + tracked * 2 + 16, 65535), np.float32)
+        classes = (rough_log2(scales) >> 21) - 16
+        store(search.classes, output, classes * ROW + convert(load(BAND, output, 16), np.int32))
+
+
+@routine
+def find_path(analysis: Record, search: Record, measured: int, count: int, last_row: int) -> int:
+    """Pick a candidate for up to `count` outputs. Returns `last`, which is at least 1."""
     costs, dropped, never = splat(INFINITE, 8), np.float32(0), splat(INFINITE, 8)
-    for output in range(count - 1, -1, -1):
-        size = abs(at(search.measured, measured + output))
-        row, excess = _folded(size)
-        error = load(CANDIDATE_QUANTA, 8 * row, 8) - (size - np.float32(excess))
-        bits = load(
-            analysis.candidate_bits, ((at(search.classes, output) - INDEX_ROWS) >> 2) * WHOLE_QUANTA + 8 * row, 8
-        )
-        steps = error * error + bits * search.bit_cost
+    bit_cost, output = search.bit_cost, count
+    while output:
+        output -= 1
+        row = 8 * wide(at(search.wholes, output))
+        error = load(CANDIDATE_QUANTA, row, 8) - at(search.sizes, output)
+        bits = load(analysis.candidate_bits, ((at(search.classes, output) - INDEX_ROWS) >> 2) * WHOLE_QUANTA + row, 8)
+        steps = error * error + bits * bit_cost
         even = pick(costs, costs, _EVEN_FROM) + pick(steps, steps, _EVEN_CANDIDATE)
         odd = pick(costs, costs, _ODD_FROM) + pick(steps, steps, _ODD_CANDIDATE)
-        start = dropped + search.bit_cost * at(analysis.bits, last_row + at(LAST_TOKEN, output + 1))
-        starts, onward = pick(steps, never, _STARTS) + start, min(even, odd)
-        store(search.decisions, output, bitmask(odd < even) | bitmask(starts < onward) << 8)
-        costs = min(starts, onward)
-        dropped += size * size
-    state, last, squares = max(bit_length(bitmask(costs == least(costs))) - 1, 0), 0, np.float32(0)
-    while True:
-        decisions, value = at(search.decisions, last) >> state, at(search.measured, measured + last)
-        ends = decisions & 256 != 0 or last == count - 1
-        parity = (state >> 1) & 1 if ends else decisions & 1
+        starts = pick(steps, never, _STARTS) + (dropped + bit_cost * at(analysis.bits, last_row + at(LAST_TOKEN, output + 1)))
+        store(search.decisions, output, bitmask(odd < even) | bitmask(starts < min(even, odd)) << 8)
+        costs = min(even, min(starts, odd))
+        dropped += at(search.measured, measured + output) * at(search.measured, measured + output)
+    state = max(bit_length(bitmask(costs == least(costs))) - 1, 0)
+    while output < count - 1 and not at(search.decisions, output) >> state & 256:
+        parity = at(search.decisions, output) >> state & 1
         state = (_FROM >> 4 * (state ^ (parity << 1))) & 7
-        row, excess = _folded(abs(value))
-        quanta = at(CANDIDATE_QUANTA, 8 * row + (4 if ends else 2 * (state & 1)) + parity) + np.float32(excess)
-        store(search.trial, last, wide(np.copysign(quanta, value)))
-        squares += (abs(value) - quanta) * (abs(value) - quanta)
-        last += 1
-        if ends:
-            return last, squares
+        store(search.picks, output, 2 * (state & 1) + parity)
+        output += 1
+    store(search.picks, output, 4 + (state >> 1 & 1))
+    return output + 1
 
 
 @inline
-def guess_classes(
-    bank: Record,
-    analysis: Record,
-    canvas: Record,
-    search: Record,
-    shape: int,
-    place: int,
-    context: Context,
-    last: int,
-    count: int,
-) -> None:
-    """Note the rows of `count` outputs as if the trial's first `last` were coded."""
-    for output in range(last, count, 16):
-        store(search.trial, output, splat(np.int16(0), 16))
-    set_priors(bank, canvas, shape, place, context, last, count)
-    price(bank, analysis, canvas, search, place, count)
+def set_trial(search: Record, measured: int, last: int) -> float:
+    """Put the picked outputs in the trial, and return their squared error."""
+    squares = splat(np.float32(0), 8)
+    for output in range(0, last, 8):
+        within = load(LANES, 0, 8) < last - output
+        candidates = where(within, load(search.wholes, output, 8) * 8 + load(search.picks, output, 8), 0)
+        values = load(search.measured, measured + output, 8)
+        error = where(within, gather(CANDIDATE_QUANTA, candidates) - load(search.sizes, output, 8), 0)
+        squares += error * error
+        quanta = convert(where(within, convert(min(abs(values), LARGEST) + error + 0.5, np.int32), 0), np.int16)
+        store(search.magnitudes, output, min(quanta, 255))
+        store(search.trial, output, where(values < 0, quanta * -1, quanta))
+    return total(squares)
+
+
+@inline
+def price(analysis: Record, search: Record, last: int) -> float:
+    """The bits of the trial's outputs, by the classes that are set."""
+    bits = np.float32(0)
+    for output in range(last):
+        row = at(search.classes, output) + (at(search.picks, output) >> 1) * QUANTIZER_ROWS
+        bits += at(analysis.bits, row + at(INDEX_TOKEN, (abs(wide(at(search.trial, output))) + 1) >> 1))
+    return bits

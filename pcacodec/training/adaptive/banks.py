@@ -12,7 +12,7 @@ from pcacodec.coders.adaptive.networks import Bank, Networks
 from pcacodec.training.adaptive.masks import prior_of, solve_network, unit_masks
 from pcacodec.training.adaptive.observe import Leaves, PlaneObservation
 from pcacodec.training.adaptive.shortlisters import fit_shortlister, split_survey, transposed_entries
-from pcacodec.training.adaptive.tables import recount
+from pcacodec.training.adaptive.tables import flattened, recount
 from pcacodec.training.adaptive.tracker import fit_tracker
 
 Shape = tuple[int, int]
@@ -76,7 +76,7 @@ class BankTrainer:
                 rows = rows[leaves.facts[rows, 0] > 0][:_TRACKED_LEAVES]
                 self._tracked[key].append((leaves.magnitudes[rows], leaves.facts[rows]))
 
-    def update(self, *, tables: bool, masks: bool, keep: float) -> None:
+    def update(self, *, tables: bool, masks: bool, sharpness: float, keep: float) -> None:
         """Refit all but the shortlisters, and keep this share of the sums for the next round."""
         for shape in list(self._pending):
             self._fold(shape)
@@ -84,6 +84,7 @@ class BankTrainer:
         if tables:
             networks = {shape: self._refit(shape, masks) for shape in self.bank.networks}
             self.bank = recount(self.bank._replace(networks=networks, ramps=self._ramps()), self._start, self._counts)
+            self.bank = flattened(self.bank, sharpness) if sharpness < 1 else self.bank
         self._tracked.clear()
         for sums in (self._counts, self._edge_sums, *self._covariances.values()):
             sums *= keep

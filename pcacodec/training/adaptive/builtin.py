@@ -6,39 +6,59 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from pcacodec.coders.adaptive.effort import Effort
 from pcacodec.coders.adaptive.layout import STORED_SHAPES
 from pcacodec.training.adaptive.banks import BankTrainer
-from pcacodec.training.adaptive.rounds import Crop, Trainer
+from pcacodec.training.adaptive.rounds import Crop, Round, Trainer
 from pcacodec.training.adaptive.shortlisters import blank_shortlister
 from pcacodec.training.adaptive.start import Size, untrained_bank
 
 # By stored shape: 4x4, 4x8, 8x8, 4x16, 8x16, 16x16, 8x32, 16x32, 32x32, 64x64.
 FIRST_PLANE = (
-    Size(20, 16, 12, 32),
-    Size(32, 32, 14, 48),
-    Size(30, 64, 16, 48),
-    Size(24, 48, 16, 48),
-    Size(32, 80, 16, 48),
-    Size(18, 128, 24, 48),
-    Size(12, 80, 16, 48),
-    Size(10, 96, 24, 48),
-    Size(6, 96, 24, 48),
+    Size(30, 16, 12, 32),
+    Size(48, 32, 14, 32),
+    Size(30, 64, 16, 32),
+    Size(40, 64, 16, 32),
+    Size(32, 112, 16, 32),
+    Size(14, 128, 24, 32),
+    Size(14, 96, 16, 32),
+    Size(8, 96, 24, 32),
+    Size(5, 96, 24, 32),
     Size(1, 32, 16, 0),
 )
 LATER_PLANES = (
-    Size(4, 16, 8, 16),
-    Size(8, 32, 12, 16),
+    Size(6, 16, 8, 16),
+    Size(12, 32, 12, 16),
     Size(8, 64, 16, 32),
-    Size(6, 32, 12, 16),
-    Size(8, 48, 16, 32),
+    Size(10, 32, 12, 16),
+    Size(12, 48, 16, 32),
     Size(7, 64, 16, 32),
+    Size(6, 32, 16, 16),
     Size(4, 32, 16, 16),
-    Size(4, 32, 16, 16),
-    Size(3, 48, 16, 16),
+    Size(3, 48, 12, 16),
     Size(1, 16, 8, 0),
 )
 SIDE = 384
 STEPS = (7, 72)
+
+
+def _effort(split_margin: float, shortlist: int) -> Effort:
+    return Effort(split_margin, 9.0, shortlist, 2, 1, True, False)
+
+
+# Megapixels, and what is done with them. The first round only teaches the shortlisters. Rare shapes and networks
+# are kept in play until they have seen enough to compete.
+ROUNDS = (
+    (2, Round(_effort(9, 1), tables=False, keep=0, survey_share=1, shortlist_steps=400)),
+    (6, Round(_effort(1.5, 16), sharpness=0, keep=0.3, survey_share=0.5, shortlist_steps=600)),
+    *((mp, Round(_effort(1, 12), sharpness=0.2, keep=0.3, survey_share=0.3, shortlist_steps=600)) for mp in (12, 16, 24)),
+    *((mp, Round(_effort(1, 10), sharpness=0.5, keep=0.4, shortlist_steps=800)) for mp in (32, 40, 48)),
+    *((64, Round(_effort(1, 8), sharpness=0.8, keep=0.4, shortlist_steps=1000)),) * 4,
+    *((mp, Round(_effort(1.2, 8), survey_share=0.05, shortlist_steps=1500)) for mp in (96, 96, 96, 128, 128)),
+    *((mp, Round(_effort(1.5, 8), keep=0.7, survey_share=0.05, shortlist_steps=1500)) for mp in (160, 200)),
+    (64, Round(_effort(1.5, 8), masks=False, keep=0.7, survey_share=0.5)),
+    (64, Round(_effort(1.5, 8), masks=False, survey_share=0.5, shortlist_steps=10_000, shortlist_rate=5e-3)),
+)
 
 
 def untrained(rng: np.random.Generator) -> Trainer:
@@ -46,7 +66,7 @@ def untrained(rng: np.random.Generator) -> Trainer:
     for plane, row in enumerate((FIRST_PLANE, LATER_PLANES)):
         sizes = dict(zip(STORED_SHAPES, row, strict=True))
         shortlisters = {shape: blank_shortlister(shape, size.features, rng) for shape, size in sizes.items()}
-        banks[plane] = BankTrainer(untrained_bank(sizes), shortlisters, trust=0.03)
+        banks[plane] = BankTrainer(untrained_bank(sizes), shortlisters, trust=0.1)
     return Trainer(banks, [], None, rng)
 
 
@@ -69,6 +89,6 @@ def crops(photos: list[np.ndarray], pixels: int, rng: np.random.Generator) -> It
             size = np.minimum(photo.shape[:2], SIDE - rng.integers(64, size=2) * (rng.random() < 0.3))
             y, x = rng.integers(photo.shape[:2] - size + 1)
             crop = photo[y : y + size[0], x : x + size[1], slice(1, 2) if rng.random() < 0.06 else slice(3)]
-            yield np.ascontiguousarray(crop), float(np.exp(rng.uniform(*np.log(STEPS))))
+            yield np.ascontiguousarray(crop), STEPS[0] * (STEPS[1] / STEPS[0]) ** (rng.random() ** 0.8)
             if (pixels := pixels - size.prod()) <= 0:
                 return

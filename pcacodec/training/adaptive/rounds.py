@@ -26,10 +26,11 @@ class Round(NamedTuple):
     effort: Effort
     tables: bool = True  # whether tables, trackers and ramps are refitted
     masks: bool = True  # and, if so, predictors and masks too
+    sharpness: float = 1.0  # of the odds of splits and networks; less keeps the rare ones in play
     keep: float = 0.5  # the share of the sums that the next round starts with
     survey_share: float = 0.1  # about how much of the area is logged for each shape's shortlister
     shortlist_steps: int = 0
-    shortlist_rate: float = 3e-3
+    shortlist_rate: float = 8e-3
 
 
 class Trainer:
@@ -66,7 +67,7 @@ class Trainer:
 
         def update(trainer: BankTrainer, rng: np.random.Generator) -> None:
             trainer.visits[:] = 0
-            trainer.update(tables=settings.tables, masks=settings.masks, keep=settings.keep)
+            trainer.update(tables=settings.tables, masks=settings.masks, sharpness=settings.sharpness, keep=settings.keep)
             if settings.shortlist_steps:
                 trainer.update_shortlisters(settings.shortlist_steps, settings.shortlist_rate, rng)
 

@@ -42,3 +42,13 @@ def recount(bank: Bank, earlier: Bank, counts: np.ndarray) -> Bank:
         lasts = _blend(*next(pairs), (len(old.lasts), 12, 4), (0, 1, 2), (0, 2), (0,), (1, 2), (2,))
         networks[shape] = old._replace(choices=np.stack(sides, -1).reshape(old.choices.shape), lasts=lasts)
     return bank._replace(networks=networks, indices=indices, splits=splits, guided=guided)
+
+
+def flattened(bank: Bank, sharpness: float) -> Bank:
+    """The bank with the odds of its splits and networks raised to a power below 1."""
+
+    def soften(codes: np.ndarray) -> np.ndarray:
+        return (255 - (255 - codes) * sharpness).round().astype(np.uint8)
+
+    networks = {shape: old._replace(choices=soften(old.choices)) for shape, old in bank.networks.items()}
+    return bank._replace(networks=networks, splits=soften(bank.splits))
