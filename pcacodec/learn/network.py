@@ -118,14 +118,53 @@ def cross_entropy(logits: np.ndarray, targets: np.ndarray) -> tuple[float, np.nd
     return loss / len(logits), (probabilities * targets.sum(-1, keepdims=True) - targets) / np.float32(len(logits))
 
 
+class _Moments:
+    """Adam's running means for one parameter."""
+
+    def __init__(self, parameter: np.ndarray) -> None:
+        self._mean, self._square = np.zeros_like(parameter), np.zeros_like(parameter)
+
+    def direction(self, gradient: np.ndarray, step: int) -> np.ndarray:
+        self._mean += 0.1 * (gradient - self._mean)
+        return self._scaled(self._mean, gradient)
+
+    def _scaled(self, mean: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        self._square += 0.01 * (gradient * gradient + 1e-24 - self._square)  # the floor avoids slow denormal numbers
+        return mean / np.sqrt(self._square)
+
+
+class _RotatedMoments(_Moments):
+    """Adam along the principal axes of a matrix's gradients, which undoes the correlation of its inputs and outputs."""
+
+    def __init__(self, parameter: np.ndarray) -> None:
+        super().__init__(parameter)
+        self._covariances = [np.zeros((length, length), np.float32) for length in parameter.shape]
+
+    def direction(self, gradient: np.ndarray, step: int) -> np.ndarray:
+        self._mean += 0.1 * (gradient - self._mean)
+        if step < 100 or step % 4 == 0:
+            for covariance, rows in zip(self._covariances, (gradient, gradient.T), strict=True):
+                covariance += 0.01 * (rows @ rows.T - covariance)
+        if step % 200 == 0 or step in (1, 4, 16, 64):
+            self._axes = [np.linalg.eigh(covariance)[1] for covariance in self._covariances]
+        left, right = self._axes
+        return left @ self._scaled(left.T @ self._mean @ right, left.T @ gradient @ right).clip(-3, 3) @ right.T
+
+
 def fit(
-    network: Layer, batches: Iterable[tuple[np.ndarray, np.ndarray]], loss: Loss, *, steps: int, rate: float
+    network: Layer,
+    batches: Iterable[tuple[np.ndarray, np.ndarray]],
+    loss: Loss,
+    *,
+    steps: int,
+    rate: float,
+    rotate: bool = False,
 ) -> list[float]:
     """Train by Adam on the first `steps` batches of (inputs, targets), and return each one's loss.
 
-    The learning rate rises quickly to `rate` and then falls evenly to zero.
+    The learning rate rises quickly to `rate` and then falls evenly to zero. `rotate` makes steps dearer and far better.
     """
-    moments = [(np.zeros_like(parameter), np.zeros_like(parameter)) for parameter in network.parameters]
+    moments = [(_RotatedMoments if rotate and array.ndim == 2 else _Moments)(array) for array in network.parameters]
     losses = []
     for step, (inputs, targets) in zip(range(1, steps + 1), batches, strict=False):
         value, gradient = loss(network.forward(inputs), targets)
@@ -133,8 +172,6 @@ def fit(
         losses.append(value)
         schedule = min(step / (0.02 * steps + 1), 1 - (step - 1) / steps)
         size = np.float32(rate * schedule * np.sqrt(1 - 0.99**step) / (1 - 0.9**step))
-        for parameter, slope, (mean, square) in zip(network.parameters, network.gradients, moments, strict=True):
-            mean += 0.1 * (slope - mean)
-            square += 0.01 * (slope * slope + 1e-24 - square)  # the floor keeps it out of slow denormal numbers
-            parameter -= size * mean / np.sqrt(square)
+        for parameter, slope, moment in zip(network.parameters, network.gradients, moments, strict=True):
+            parameter -= size * moment.direction(slope, step)
     return losses

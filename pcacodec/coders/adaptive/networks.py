@@ -104,7 +104,7 @@ def _read_networks(arrays: Arrays, prefix: str, height: int, width: int) -> Netw
         checked(arrays, prefix + "patterns", "i1", count, rank, area),
         masks,
         checked(arrays, prefix + "gains", "u2", count, outputs),
-        checked(arrays, prefix + "variances", "f4", count, outputs),
+        checked(arrays, prefix + "variances", "f2", count, outputs),
         checked(arrays, prefix + "taps", "u1", count, outputs, layout.TAPS),
         checked(arrays, prefix + "slopes", "u2", count, 3, outputs),
         checked(arrays, prefix + "bases", "u2", tokens, outputs),
@@ -141,4 +141,4 @@ def _describe_bank(arrays: Arrays, bank: int) -> Iterator[Description]:
         masks = (networks.masks * (networks.gains[..., None] / 2**22)).reshape(*networks.gains.shape, *shape)
         weights = weights_of(networks.choices).sum(2)
         shares = (weights / weights.sum(1, keepdims=True)).mean(0)
-        yield Description(bank, *shape, masks, networks.variances * layout.QUANTUM_PER_STEP**2, shares)
+        yield Description(bank, *shape, masks, networks.variances.astype(float) * layout.QUANTUM_PER_STEP**2, shares)

@@ -1,7 +1,7 @@
 """The restoring filter: a small convolutional network that predicts the error of the first three decoded planes.
 
 It works on 2 x 2 patches. A patch's inputs are its samples in each plane, less their surroundings' mean, and four
-facts about the first plane's leaf there. Values are in 1/128 of a quantum, and weights in 1/1024.
+facts about the first plane's leaf there. Inside the network ONE is 1, and weights are in 1/1024.
 """
 
 from typing import NamedTuple
@@ -35,7 +35,9 @@ from pcacodec.model import Model
 INPUTS, UNITS = 16, 32
 WEIGHT_BITS = 10
 MAX_LAYERS = 8
-MAX_INPUT = 2047
+MAX_INPUT = 2047  # in 1/128 of a quantum
+ONE = 512
+ERROR_BITS = 5  # the outputs are errors in 1/128 of a quantum, with this many more bits
 _PAIRED = 2 * UNITS
 _MIDDLES = (1, 2, 5, 6)
 
@@ -97,22 +99,23 @@ def patch_inputs(planes: np.ndarray, width: int, cells: np.ndarray, precisions: 
                 sums = load(lines, x, 4) + upper + lower + load(lines, 3 * stride + x, 4)
                 values = convert(pick(upper, lower, _MIDDLES), np.int32) - ((total(convert(sums, np.int32)) + 8) >> 4)
                 clamped = convert(min(max(values << shift, -MAX_INPUT), MAX_INPUT), np.int16)
-                store(inputs, (row * columns + (x >> 1)) * INPUTS + 4 * plane, clamped)
+                stretched = clamped + min(max(clamped, -128), 128) * 3  # ringing is small beside the edge that it lines
+                store(inputs, (row * columns + (x >> 1)) * INPUTS + 4 * plane, stretched)
         for column in range(columns):
             cell = wide(at(cells, ((row >> 1) + 1) * CELL_STRIDE + (column >> 1) + 1))
             facts = (row * columns + column) * INPUTS + 4 * RESTORED_PLANES
             store(inputs, facts, _side_of(column, at(WIDTH, cell & 15)))
             store(inputs, facts + 1, _side_of(row, at(HEIGHT, cell & 15)))
-            store(inputs, facts + 2, 32 * (at(LOG_AREA, cell & 15) - 8))
-            store(inputs, facts + 3, 32 * (bit_length(density_of(cell)) - 5))
+            store(inputs, facts + 2, ONE // 4 * (at(LOG_AREA, cell & 15) - 8))
+            store(inputs, facts + 3, ONE // 4 * (bit_length(density_of(cell)) - 5))
     return inputs
 
 
 @inline
 def _side_of(patch: int, length: int) -> int:
-    """128 for a leaf's first patch along a side, -128 for its last, and 0 between."""
+    """ONE for a leaf's first patch along a side, -ONE for its last, and 0 between."""
     last = (length >> 1) - 1
-    return 128 * (wide(patch & last == 0) - (patch & last == last))
+    return ONE * (wide(patch & last == 0) - (patch & last == last))
 
 
 @kernel
@@ -212,7 +215,7 @@ def _correct(
 ) -> None:
     height, pitch = planes.shape[1:]
     for plane in range(len(strengths)):
-        shift, strength = 3 + FINEST - precisions[plane], strengths[plane]
+        shift, strength = 3 + ERROR_BITS + FINEST - precisions[plane], strengths[plane]
         for y in range(2 * row, min(2 * row + 2, height)):
             for column in range(columns):
                 index = (plane * height + y) * pitch + 2 * column

@@ -110,7 +110,7 @@ class BankTrainer:
                     prior,
                     sweeps=5,
                 )
-                solved = solved._replace(variances=solved.variances / (self._weights[shape, number] + blocks))
+                solved = solved._replace(variances=(solved.variances / (self._weights[shape, number] + blocks)).clip(max=6e4))
                 for name, array in solved._asdict().items():
                     getattr(new, name)[number] = array
         return new

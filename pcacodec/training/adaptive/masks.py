@@ -37,7 +37,7 @@ def unit_masks(networks: Networks, number: int) -> np.ndarray:
 
 def prior_of(networks: Networks, number: int, blocks: float) -> Prior:
     predictor = _predictor(networks.probes[number], networks.shifts[number], networks.patterns[number])
-    variances = networks.variances[number] + 1e-12
+    variances = networks.variances[number].astype(np.float32) + 1e-6
     # Leaves are weighted to a residual of about a half in each sample.
     return Prior(
         predictor, unit_masks(networks, number), variances * (0.5 * predictor.shape[1] / variances.sum()), blocks

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pcacodec.coders.adaptive.restore import INPUTS, UNITS, WEIGHT_BITS
+from pcacodec.coders.adaptive.restore import ERROR_BITS, INPUTS, ONE, UNITS, WEIGHT_BITS
 from pcacodec.learn.network import Dense, Layer, Network, Relu, fit, squared_error
 from pcacodec.training.adaptive.observe import Patches
 
 Layers = list[tuple[np.ndarray, np.ndarray]]  # as `restore.read_layers` gives them
 
-_ONE = 128  # a quantum
 _BATCH_PATCHES = 3200
-_WINDOW = 24
+_WINDOW = 20
 
 
 def _neighbourhoods(images: np.ndarray, side: int) -> np.ndarray:
@@ -55,16 +54,16 @@ def untrained_layers(sides: tuple[int, ...], rng: np.random.Generator) -> Layers
 def _in_integers(weights: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The half that is added to each bias makes the filter's shift round to nearest."""
     stored = (weights * 2**WEIGHT_BITS).round().clip(-32767, 32767).astype(np.int16)
-    return stored, ((biases * _ONE + 0.5) * 2**WEIGHT_BITS).round().astype(np.int32)
+    return stored, ((biases * ONE + 0.5) * 2**WEIGHT_BITS).round().astype(np.int32)
 
 
 def fit_filter(layers: Layers, patches: list[Patches], steps: int, rate: float, rng: np.random.Generator) -> Layers:
     outputs = patches[0].errors.shape[-1]
-    floats = [(weights / 2**WEIGHT_BITS, (biases / 2**WEIGHT_BITS - 0.5) / _ONE) for weights, biases in layers]
+    floats = [(weights / 2**WEIGHT_BITS, (biases / 2**WEIGHT_BITS - 0.5) / ONE) for weights, biases in layers]
     last = _Convolution(floats[-1][0][:outputs], floats[-1][1][:outputs])
     convolutions = [*(_Convolution(*layer) for layer in floats[:-1]), last]
     stack: list[Layer] = [layer for convolution in convolutions for layer in (convolution, Relu())][:-1]
-    fit(Network(*stack), _batches(patches, rng), squared_error, steps=steps, rate=rate)
+    fit(Network(*stack), _batches(patches, rng), squared_error, steps=steps, rate=rate, rotate=True)
     for (weights, biases), convolution in zip(floats, convolutions, strict=True):
         count = len(convolution.parameters[1])
         weights[:count], biases[:count] = (
@@ -86,5 +85,5 @@ def _batches(patches: list[Patches], rng: np.random.Generator) -> Iterator[tuple
         cuts = [
             (patches[i], np.s_[y : y + window[0], x : x + window[1]]) for i, (y, x) in zip(chosen, corners, strict=True)
         ]
-        inputs, errors = (np.array([one[part][cut] for one, cut in cuts], np.float32) / _ONE for part in (0, 1))
-        yield inputs, errors
+        inputs, errors = (np.array([one[part][cut] for one, cut in cuts], np.float32) / ONE for part in (0, 1))
+        yield inputs, errors * (1 << ERROR_BITS)

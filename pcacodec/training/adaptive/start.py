@@ -54,11 +54,12 @@ def _untrained_networks(shape: tuple[int, int], size: Size) -> Networks:
         for kernel in _kernels(shape, size.networks)
     ]
     count, outputs, tokens = size.networks, size.outputs, last_tokens(size.outputs)
+    stacked = {name: np.array([getattr(one, name) for one in solved]) for name in solved[0]._fields}
     reach = 2 + 0.16 * np.arange(outputs)[:, None]
     taps = np.broadcast_to(200 / reach * (1 - 1 / reach) ** np.arange(layout.TAPS), (count, outputs, layout.TAPS))
     ends = layout.LAST_EDGES[1 : tokens + 1, None]
     return Networks(
-        **{name: np.array([getattr(one, name) for one in solved]) for name in solved[0]._fields},
+        **stacked | {"variances": stacked["variances"].astype(np.float16)},
         taps=taps.round().clip(1).astype(np.uint8),
         slopes=np.broadcast_to(np.array([[16], [64], [32]], np.uint16), (count, 3, outputs)).copy(),
         bases=(80 * np.sqrt(ends / np.arange(1, outputs + 1)).clip(1)).astype(np.uint16),
