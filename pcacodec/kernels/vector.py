@@ -124,9 +124,13 @@ def store(context: Any, builder: Any, kinds: Any, array: Any, index: Any, value:
 def prefetch(context: Any, builder: Any, kinds: Any, array: Any, index: Any) -> Any:
     """prefetch(array, index): start to bring an element's cache line in. Any index is safe."""
     data = context.make_array(kinds[0])(context, builder, array).data
-    address = builder.bitcast(builder.gep(data, [context.cast(builder, index, kinds[1], types.int64)]), cgutils.voidptr_t)
+    address = builder.bitcast(
+        builder.gep(data, [context.cast(builder, index, kinds[1], types.int64)]), cgutils.voidptr_t
+    )
     kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
-    builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *map(_I32, (0, 3, 1))])
+    builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *map(_I32, (0, 3, 1))]
+    )
     return context.get_dummy_value()
 
 

@@ -13,7 +13,7 @@ import zlib
 from types import SimpleNamespace
 
 import numpy as np
-from reference import classic, exact
+from reference import adaptive, classic, exact
 
 TYPES = ["b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
 AXES = sorted("".join(order) for names in ("XY", "CXY", "PXY", "CPXY") for order in itertools.permutations(names))
@@ -177,8 +177,6 @@ def run_coder(layer, shape, code_type, arrays):
         return packed_array(layer.payload, shape, code_type.itemsize, layer.parameter)
     largest = 256**code_type.itemsize - 1
     if layer.coder == 0:
-        from reference import adaptive
-
         step = (1024 + layer.parameter % 1024) * 2 ** (layer.parameter // 1024) // 4
         codes = adaptive.decode_tile(layer.payload, shape, largest, step, arrays)
     elif layer.coder == 1:

@@ -1,4 +1,4 @@
-"""What only the encoder needs of a bank: masks laid out to measure outputs, the cost of each token, the shortlisters."""
+"""What only the encoder needs of a bank: masks laid out to measure outputs, each token's bits, the shortlisters."""
 
 import functools
 from collections.abc import Callable
@@ -137,7 +137,9 @@ def _tap_matrices(taps: np.ndarray) -> np.ndarray:
     """For each 16 outputs, a slab from the TAP_SPAN magnitudes that start with theirs. Halved, to fit signed bytes."""
     count, outputs, _ = taps.shape
     halved = np.zeros((count, padded(outputs, 16) + TAP_SPAN, TAP_SPAN + 16), np.int8)
-    halved[:, :outputs, : layout.TAPS] = (taps >> 1) + (taps & (taps >> 1 < 127) & np.arange(layout.TAPS, dtype=np.uint8))
+    halved[:, :outputs, : layout.TAPS] = (taps >> 1) + (
+        taps & (taps >> 1 < 127) & np.arange(layout.TAPS, dtype=np.uint8)
+    )
     targets = np.arange(padded(outputs, 16))[:, None]
     sources = targets // 16 * 16 + np.arange(TAP_SPAN)
     places = sources * halved.shape[2] + (sources - targets - 1) % halved.shape[2]

@@ -8,14 +8,14 @@ import numpy as np
 
 from pcacodec.coders.adaptive import layout
 from pcacodec.coders.adaptive.layout import MAX_NETWORKS, SHAPES, STORED_SHAPES
-from pcacodec.coders.adaptive.networks import Bank, Networks, first_planes, read_bank, require, weights_of
+from pcacodec.coders.adaptive.networks import Bank, Networks, first_planes, read_bank, weights_of
 from pcacodec.kernels import records
 from pcacodec.kernels.entropy import ROW, cumulative
 from pcacodec.kernels.matrix import SLACK, padded, slabs
 from pcacodec.kernels.records import Record
 from pcacodec.model import Model
 
-MAX_WEIGHTS = 1 << 25
+MAX_WEIGHTS = 5 * layout.MAX_STORED_WEIGHTS  # with their transposes, and padding
 MAX_STORED = len(STORED_SHAPES) * MAX_NETWORKS
 MAX_PLACES = MAX_STORED * layout.MAX_OUTPUTS
 NETWORK_ROW = 2 * ROW
@@ -152,7 +152,6 @@ def _matrices(networks: Networks, shape: tuple[int, int], transposed: bool) -> t
 
 def store_matrices(weights: np.ndarray, offset: int, matrices: np.ndarray, offsets: np.ndarray) -> int:
     """Append one matrix for each network, note in `offsets` where each went, and return the next free offset."""
-    require(offset + matrices.size <= MAX_WEIGHTS, "it has too many weights")
     weights[offset : offset + matrices.size] = matrices.ravel()
     offsets[: len(matrices)] = offset + matrices[0].size * np.arange(len(matrices))
     return padded(offset + matrices.size, 64)

@@ -26,13 +26,12 @@ from pcacodec.coders.adaptive.layout import (
     NETWORK_CONTEXTS,
     SCALES,
     SPLIT_CONTEXTS,
-    TAPS,
     WIDTH,
 )
 from pcacodec.kernels.entropy import ROW
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.records import Record
-from pcacodec.kernels.vector import Lanes, add_saturated, at, bit_length, convert, load, slide, splat, store, wide
+from pcacodec.kernels.vector import at, convert, load, splat, store, wide
 
 # A cell describes the leaf that covers it: shape (4 bits), family (4), guided (1), density (11) and level (12).
 # Density is the non-zero outputs in 1024 samples, and level the sum of their magnitudes in 256 samples.

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from pcacodec.coders.adaptive.analysis import HIDDEN, MAX_FEATURES, SCORES, TAP_SPAN, TEXTURES
 from pcacodec.coders.adaptive.canvas import BLOCK_STRIDE, PLANE
 from pcacodec.coders.adaptive.layout import MAX_OUTPUTS, MAX_SIDE, SHAPES
@@ -12,21 +14,21 @@ class Effort(NamedTuple):
     """Margins are in the shortlister's units: the logarithm of odds."""
 
     split_margin: float  # ways to split a block are tried if they score within this of the best
-    network_margin: float  # and so are networks...
+    leaf_margin: float  # a leaf, being quick to try, gets this much more
+    leaf_bias: float  # added to a leaf's score, for fewer and larger leaves
+    network_margin: float  # networks are tried if they score within this of the best...
     shortlist: int  # ...up to this many
-    finalists: int  # how many of those, by an estimate of their cost, are really quantized
-    passes: int  # of the trellis, each with the scales that the one before gave
+    finalists: int  # how many of those, by an estimate of their cost, may be really quantized
     both_ways: bool  # whether a block is tried both with and without its guide
     restore: bool  # whether the restoring filter is used
 
 
 EFFORTS = {
-    "fast": Effort(0.0, 0.0, 1, 1, 1, False, False),
-    "default": Effort(1.0, 2.0, 4, 1, 1, False, False),
-    "best": Effort(3.5, 5.0, 16, 4, 2, True, True),
+    "fast": Effort(0.0, 0.0, 1.0, 0.0, 1, 1, False, False),
+    "default": Effort(1.0, 2.0, 0.0, 2.5, 5, 2, False, False),
+    "best": Effort(3.5, 2.0, 0.0, 6.0, 16, 5, True, True),
 }
-TUNE = [1.05, 1, .53, .35, 1.3, 2.9, 0.3, 2.0, 1.6, 1, .24,2,0,0,0,0]
-BIT_COST = 0.30  # the squared error, in squared quanta, that is worth one bit
+BIT_COST = np.float32(0.30)  # the squared error, in squared quanta, that is worth one bit
 
 RUN = MAX_OUTPUTS + 32
 SLOTS = 2 * SCORES
@@ -34,15 +36,7 @@ DEPTHS = 9
 SURVEY_SIZE = 1 << 24
 
 SEARCH = records.layout(
-    split_margin="f4",
-    network_margin="f4",
-    shortlist="i8",
-    finalists="i8",
-    passes="i8",
-    both_ways="i8",
-    bit_cost="f4",
-    finalist_margin="f4",
-    tune=("f4", 16),
+    **{name: "f4" if kind is float else "i8" for name, kind in Effort.__annotations__.items()},
     per_quantum="f4",  # one over the plane's quantum
     planned="i8",
     leaf_error="f4",  # of the latest leaf, in squared quanta

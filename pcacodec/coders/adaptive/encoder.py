@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from pcacodec.coders.adaptive import effort as effort_module
 
 from pcacodec.coders.adaptive.analysis import analysis_of
 from pcacodec.coders.adaptive.bank import bank_number, unpacked
@@ -86,10 +85,9 @@ def code_planes(
     `survey` gives, for each shape, the period at which blocks are logged and the count to start from.
     """
     with canvases.borrow() as canvas, searches.borrow() as search:
-        for name in Effort._fields[:-1]:
-            search[name] = getattr(effort, name)
-        search["bit_cost"], (search["periods"], search["visits"]) = BIT_COST, survey
-        search["tune"] = effort_module.TUNE; search["finalist_margin"] = effort_module.TUNE[8]
+        for name, value in zip(Effort._fields, effort, strict=True):
+            search[name] = value
+        search["periods"], search["visits"] = survey
         for plane in range(len(planes)):
             number = bank_number(model, plane)
             bank = unpacked(model, number)

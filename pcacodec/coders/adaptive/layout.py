@@ -7,6 +7,7 @@ ROOT_SIDE = 64
 MAX_NETWORKS = 60  # for one shape
 MAX_OUTPUTS = 256
 MAX_RANK = 32
+MAX_STORED_WEIGHTS = 1 << 23  # in one bank
 MAX_CHANNELS = 2048
 MAX_SAMPLE = 8191  # in a plane; the difference of two, doubled, fits 16 bits
 FINEST = 7  # a plane's quantum is 2**precision of its units, and precision is at most this

@@ -4,12 +4,12 @@ import numpy as np
 
 from pcacodec.coders.adaptive.analysis import SCORES
 from pcacodec.coders.adaptive.canvas import BLOCK_STRIDE, LANES, STRIDE, Block, copy_rows, corner_of
-from pcacodec.coders.adaptive.contexts import Context, last_row, mark_leaf, set_priors
-from pcacodec.coders.adaptive.effort import RUN
+from pcacodec.coders.adaptive.contexts import Context, last_row, mark_leaf
+from pcacodec.coders.adaptive.effort import BIT_COST, RUN
 from pcacodec.coders.adaptive.layout import HEIGHT, LAST_TOKEN, LOG_AREA, MAX_NETWORKS, MAX_OUTPUTS, WIDTH
 from pcacodec.coders.adaptive.reconstruct import place_block, prefetch_predictor, prepare, synthesize
 from pcacodec.coders.adaptive.shortlist import rough_log2
-from pcacodec.coders.adaptive.trellis import INFINITE, begin, find_path, price, set_classes, set_trial
+from pcacodec.coders.adaptive.trellis import INFINITE, ZERO, begin, find_path, price, set_classes, set_trial
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.matrix import multiply_16
 from pcacodec.kernels.records import Record
@@ -53,7 +53,7 @@ def set_targets(canvas: Record, search: Record, block: Block) -> int:
         store(target, index, load(search.residual, index, 32) - load(canvas.offsets, index, 32))
     if abs(share) < _LEAST_SHARE:
         return PLAIN
-    saving = plain_sum = guided_sum = splat(np.float32(0), 16)
+    saving = plain_sum = guided_sum = splat(ZERO, 16)
     for index in range(0, area, 16):
         rest = load(search.residual, index, 16) - load(canvas.offsets, BLOCK_STRIDE + index, 16)
         store(target, BLOCK_STRIDE + index, rest)
@@ -69,7 +69,7 @@ def set_targets(canvas: Record, search: Record, block: Block) -> int:
 @inline
 def set_residual(canvas: Record, search: Record, guided: int, area: int) -> float:
     """Subtract the prediction on the canvas from the block, and return what is left, in squared quanta."""
-    squares = splat(np.float32(0), 16)
+    squares = splat(ZERO, 16)
     for index in range(0, area, 32):
         start = guided * BLOCK_STRIDE + index
         residual = load(search.target, start, 32) + load(canvas.offsets, start, 32) - load(canvas.block, index, 32)
@@ -80,7 +80,7 @@ def set_residual(canvas: Record, search: Record, guided: int, area: int) -> floa
 
 @inline
 def _side_bits(analysis: Record, canvas: Record, context: Context, network: int, guided: int) -> float:
-    flag = at(analysis.bits, context.guided_row + guided) if canvas.plane else np.float32(0)
+    flag = at(analysis.bits, context.guided_row + guided) if canvas.plane else ZERO
     return flag + at(analysis.bits, context.network_row + network)
 
 
@@ -97,11 +97,11 @@ def estimate(
     slot: int,
 ) -> float:
     """Measure a network's outputs into a slot, for as long as they are worth coding, and estimate their cost."""
-    area, number, bit_cost = 1 << at(LOG_AREA, shape), 64 * shape + network, search.bit_cost
+    area, number = 1 << at(LOG_AREA, shape), 64 * shape + network
     synthesize(bank, canvas, shape, network, guided, 0)
     energy = unreached = set_residual(canvas, search, guided, area)
     count = last = 0
-    reached = running = saving = best = np.float32(0)
+    reached = running = saving = best = ZERO
     while count < at(bank.outputs, shape):
         sums = multiply_16(analysis.weights, at(analysis.masks_at, number) + count * area, search.residual, 0, area)
         outputs = (
@@ -109,9 +109,10 @@ def estimate(
         )
         store(search.measured, slot * RUN + count, outputs)
         sizes, squares = abs(outputs), outputs * outputs
-        as_zero = (sizes * search.tune[2] + search.tune[3]) * bit_cost
+        # What each output adds to the cost, beyond its square, if it is dropped and if it is coded.
+        as_zero = (sizes * 0.53 + 0.35) * BIT_COST
         as_index = (
-            (convert(rough_log2(max(sizes * 0.6, 1)), np.float32) * (search.tune[4] / 2**23) + search.tune[5]) * bit_cost - squares + 0.24
+            (convert(rough_log2(max(sizes * 0.6, 1)), np.float32) * (1.3 / 2**23) + 2.8) * BIT_COST - squares + 0.24
         )
         costs = min(as_zero, as_index)
         costs += slide(costs, -1)
@@ -119,22 +120,22 @@ def estimate(
         costs += slide(costs, -4)
         costs += slide(costs, -8) + running
         running = costs[15]
-        ends = where(as_index < as_zero, costs + load(_LAST_BITS, count, 16) * bit_cost, INFINITE)
+        ends = where(as_index < as_zero, costs + load(_LAST_BITS, count, 16) * BIT_COST, INFINITE)
         if least(ends) < best:
             best = least(ends)
             last = count + bit_length(bitmask(ends == best))
-            saving = best - at(_LAST_BITS, last - 1) * bit_cost
+            saving = best - at(_LAST_BITS, last - 1) * BIT_COST
         count += 16
         reached += total(squares)
-        unreached = max(energy - reached, np.float32(0)) if count < area else np.float32(0)
+        unreached = max(energy - reached, ZERO) if count < area else ZERO
         if unreached < 3 or (count > 2 * last + 6 and unreached < 0.5 * (area - count)):
             break
     row = last_row(bank, shape, network, context)
-    cost = min(saving + bit_cost * at(analysis.bits, row + at(LAST_TOKEN, last)), bit_cost * at(analysis.bits, row))
+    cost = min(saving + BIT_COST * at(analysis.bits, row + at(LAST_TOKEN, last)), BIT_COST * at(analysis.bits, row))
     for field, value in enumerate((network, guided, last, min(count, at(bank.outputs, shape)))):
         store(search.slots, 4 * slot + field, value)
     store(search.unreached, slot, unreached)
-    return reached + unreached + cost + bit_cost * _side_bits(analysis, canvas, context, network, guided)
+    return reached + unreached + cost + BIT_COST * _side_bits(analysis, canvas, context, network, guided)
 
 
 @inline
@@ -166,7 +167,7 @@ def _estimate_shortlist(
 @inline
 def _energy_from(search: Record, slot: int, start: int) -> float:
     """Of a slot's outputs from `start` on, and of what they do not reach."""
-    squares, count = splat(np.float32(0), 16), at(search.slots, 4 * slot + 3)
+    squares, count = splat(ZERO, 16), at(search.slots, 4 * slot + 3)
     for output in range(start, count, 16):
         values = load(search.measured, slot * RUN + output, 16)
         squares += where(load(LANES, 0, 16) < count - output, values * values, 0)
@@ -181,41 +182,58 @@ def _cheapest_slot(search: Record, slots: int) -> int:
     return slot
 
 
+@inline
+def _quantize(
+    bank: Record, analysis: Record, canvas: Record, search: Record, shape: int, context: Context, slot: int
+) -> tuple[float, float, int]:
+    """Put a slot's outputs in the trial, or none if that is cheaper. Returns their cost, their bits and `last`."""
+    network, guided, guess, count = _slot_of(search, slot)
+    row, side_bits = last_row(bank, shape, network, context), _side_bits(analysis, canvas, context, network, guided)
+    empty_bits = side_bits + at(analysis.bits, row)
+    empty_cost = _energy_from(search, slot, 0) + BIT_COST * empty_bits
+    guess, reach = begin(search, slot * RUN, guess, min(count, guess + (guess >> 1) + 8))
+    if reach:
+        set_classes(bank, analysis, canvas, search, shape, network, context, guess, reach)
+        last = find_path(analysis, search, slot * RUN, reach, row)
+        squares = set_trial(search, slot * RUN, last) + _energy_from(search, slot, last)
+        bits = side_bits + at(analysis.bits, row + at(LAST_TOKEN, last)) + price(analysis, search, last)
+        if squares + BIT_COST * bits < empty_cost:
+            return squares + BIT_COST * bits, bits, last
+    return empty_cost, empty_bits, 0
+
+
 @routine
-def code_leaf(bank: Record, analysis: Record, canvas: Record, search: Record, block: Block, context: Context, ways: int, limit: float) -> float:
+def code_leaf(
+    bank: Record,
+    analysis: Record,
+    canvas: Record,
+    search: Record,
+    block: Block,
+    context: Context,
+    ways: int,
+    limit: float,
+) -> float:
     """Choose how to code a block as a leaf, plan it and put it on the canvas.
 
     Returns its cost, or INFINITE with nothing done if that is unlikely to be under `limit`.
     """
-    shape, slots, bit_cost = block.shape, 0, search.bit_cost
+    shape, slots = block.shape, 0
     for guided in range(2):
         if ways >> guided & 1:
             slots = _estimate_shortlist(bank, analysis, canvas, search, shape, context, guided, slots)
-    best, best_bits, best_slot, best_last, likely = INFINITE, np.float32(0), 0, 0, limit * np.float32(search.tune[0]) + search.tune[1]
+    best, best_bits, best_slot, best_last = INFINITE, ZERO, 0, 0
+    likely = 1.04 * limit + 1  # estimates above this are not worth quantizing
     for _ in range(min(search.finalists, slots)):
         slot = _cheapest_slot(search, slots)
-        network, guided, guess, count = _slot_of(search, slot)
         if at(search.estimates, slot) > likely:
             break
-        likely = min(likely, at(search.estimates, slot) + search.finalist_margin * (1 + np.float32(0.03) * np.float32(guess)))
+        likely = min(likely, at(search.estimates, slot) + search.finalists * (0.8 + 0.02 * _slot_of(search, slot)[2]))
         store(search.estimates, slot, INFINITE)
-        row, side_bits = last_row(bank, shape, network, context), _side_bits(analysis, canvas, context, network, guided)
-        bits = side_bits + at(analysis.bits, row)
-        cost = _energy_from(search, slot, 0) + bit_cost * bits
+        cost, bits, last = _quantize(bank, analysis, canvas, search, shape, context, slot)
         if cost < best:
-            best, best_bits, best_slot, best_last = cost, bits, slot, 0
-        last, reach = begin(search, slot * RUN, guess, min(count, guess + (guess >> 1) + 8))
-        set_classes(bank, analysis, canvas, search, shape, network, context, last, reach)
-        for _ in range(search.passes if reach else 0):
-            last = find_path(analysis, search, slot * RUN, reach, row)
-            squares = set_trial(search, slot * RUN, last)
-            set_classes(bank, analysis, canvas, search, shape, network, context, last, reach)
-            bits = side_bits + at(analysis.bits, row + at(LAST_TOKEN, last)) + price(analysis, search, last)
-            cost = squares + _energy_from(search, slot, last) + bit_cost * bits
-            if cost < best:
-                best, best_bits, best_slot, best_last = cost, bits, slot, last
-                copy_rows(search.trial, 0, 0, canvas.outputs, 0, 0, 1, last)
-    if best >= min(limit * np.float32(1.01), INFINITE):
+            best, best_bits, best_slot, best_last = cost, bits, slot, last
+            copy_rows(search.trial, 0, 0, canvas.outputs, 0, 0, 1, last)
+    if best >= min(1.01 * limit, INFINITE):
         return INFINITE
     network, guided, _, _ = _slot_of(search, best_slot)
     _plan_leaf(canvas, search, network, guided, best_last)
@@ -223,7 +241,7 @@ def code_leaf(bank: Record, analysis: Record, canvas: Record, search: Record, bl
     synthesize(bank, canvas, shape, network, guided, best_last)
     place_block(canvas, block)
     search.leaf_error = squared_error(canvas, search, block)
-    return search.leaf_error + bit_cost * best_bits
+    return search.leaf_error + BIT_COST * best_bits
 
 
 @inline
@@ -253,7 +271,7 @@ def squared_error(canvas: Record, search: Record, block: Block) -> float:
     """Of the part of a block that is within the tile, in squared quanta."""
     height = min(at(HEIGHT, block.shape), canvas.height - block.y)
     width = min(at(WIDTH, block.shape), canvas.width - block.x)
-    squares = splat(np.float32(0), 8)
+    squares = splat(ZERO, 8)
     for column in range(0, width, 16):
         within, index = load(LANES, 0, 16) < width - column, corner_of(block) + column
         for _ in range(height):

@@ -81,8 +81,13 @@ def read_bank(arrays: Arrays, bank: int) -> Bank:
         shape for shape in layout.STORED_SHAPES if shape == (4, 4) or shape_prefix(bank, shape) + "masks" in arrays
     ]
     prefix = f"adaptive.{bank}."
+    networks = {shape: _read_networks(arrays, shape_prefix(bank, shape), *shape) for shape in shapes}
+    weights = sum(
+        (one.shifts.size + one.gains.size) * (one.masks.shape[2] + one.probes.shape[2]) for one in networks.values()
+    )
+    require(weights <= layout.MAX_STORED_WEIGHTS, "it has too many weights")
     return Bank(
-        {shape: _read_networks(arrays, shape_prefix(bank, shape), *shape) for shape in shapes},
+        networks,
         checked(arrays, prefix + "splits", "u1", len(layout.SHAPES), layout.SPLIT_CONTEXTS, 4),
         checked(arrays, prefix + "guided", "u1", len(layout.SHAPES), layout.GUIDED_CONTEXTS, 2),
         checked(arrays, prefix + "indices", "u1", layout.QUANTIZERS, layout.BANDS, layout.SCALES, 31),

@@ -118,7 +118,7 @@ def prefetch_predictor(bank: Record, shape: int, network: int) -> None:
 
 @routine
 def synthesize(bank: Record, canvas: Record, shape: int, network: int, guided: int, last: int) -> None:
-    """Fill the canvas's block: offsets, plus the network's prediction, plus its masks times the first `last` outputs."""
+    """Fill the canvas's block: offsets, plus the network's prediction, plus masks times the first `last` outputs."""
     number, rank, length = 64 * shape + network, at(bank.rank, shape), border_length(shape)
     for feature in range(0, rank, 16):
         probes = at(bank.probes_at, number) + feature * ((length + 7) & -8)

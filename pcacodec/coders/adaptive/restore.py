@@ -50,7 +50,7 @@ class Filter(NamedTuple):
 
 def read_layers(arrays: Arrays) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each layer's (UNITS, side, side, inputs) weights and its biases. A model without the filter has none."""
-    layers = []
+    layers: list[tuple[np.ndarray, np.ndarray]] = []
     while len(layers) < MAX_LAYERS and (prefix := f"adaptive.restore.{len(layers)}.") + "weights" in arrays:
         sides = range(1, 4, 2)
         weights = checked(arrays, prefix + "weights", "i2", UNITS, sides, sides, UNITS if layers else INPUTS)

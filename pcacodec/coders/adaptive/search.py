@@ -1,4 +1,4 @@
-"""The search for how to split each root: the likely ways are coded against decoded neighbours, and the cheapest kept."""
+"""How to split each root: the likely ways are coded against decoded neighbours, and the cheapest is kept."""
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from pcacodec.coders.adaptive.canvas import (
     within_tile,
 )
 from pcacodec.coders.adaptive.contexts import Context, context_of
+from pcacodec.coders.adaptive.effort import BIT_COST
 from pcacodec.coders.adaptive.layout import HEIGHT, LEAF, MAX_NETWORKS, ROOT_SIDE, SMALLEST, WIDTH
 from pcacodec.coders.adaptive.leaf import GUIDED, code_leaf, plan, set_targets, squared_error
 from pcacodec.coders.adaptive.shortlist import score_choices, sum_textures
@@ -25,6 +26,8 @@ from pcacodec.coders.adaptive.trellis import INFINITE
 from pcacodec.kernels.jit import inline, kernel, routine
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import Lanes, at, bit_length, bitmask, least, load, store, where, wide
+
+_SPLIT_BITS = np.array([1, 2, 4, 8], np.int32)
 
 
 @kernel
@@ -35,7 +38,7 @@ def search_plane(bank: Record, analysis: Record, canvas: Record, search: Record)
     for y in range(0, canvas.height, ROOT_SIDE):
         for x in range(0, canvas.width, ROOT_SIDE):
             sum_textures(search, x, y)
-            _search_block(bank, analysis, canvas, search, root_at(x, y), wide(0), np.float32(INFINITE))
+            _search_block(bank, analysis, canvas, search, root_at(x, y), wide(0), INFINITE)
             search.error += squared_error(canvas, search, root_at(x, y))
 
 
@@ -54,41 +57,33 @@ def _search_block(
         log_block(bank, analysis, canvas, search, block.shape, context, scored) if is_due(search, block.shape) else 0
     )
     if block.shape == SMALLEST:
-        return np.float32(code_leaf(bank, analysis, canvas, search, block, context, ways, limit))
+        return code_leaf(bank, analysis, canvas, search, block, context, ways, limit)
     doubts = _doubts(analysis, search, context, scored)
-    # Where a leaf is unlikely, every other way leads deep: those are slow to try, and differ little.
-    margin = search.split_margin * (search.tune[9] if canvas.plane else 1)
-    untried = bitmask(doubts <= min(INFINITE if logged else least(doubts) + max(margin - search.tune[6] * (doubts[LEAF] - least(doubts)), 0), NEVER))
-    untried |= doubts[LEAF] < least(doubts) + margin + search.tune[7]
-    start = end = search.planned
+    untried = bitmask(doubts < INFINITE) if logged else _likely_splits(search, doubts)
+    start = end = search.planned  # the best plan so far
     best, on_canvas = INFINITE if logged else limit, False
     while untried:
-        # A leaf goes first, while its targets are still set.
-        split = LEAF if untried & 1 else _least_doubted(doubts, untried)
+        split = LEAF if untried & 1 else _least_doubted(doubts, untried)  # a leaf goes while its targets are still set
         untried ^= 1 << split
         if on_canvas:
             _save(canvas, search, block, depth)
         search.planned = end
         plan(search, split)
-        cost, bound = search.bit_cost * at(analysis.bits, context.split_row + split), INFINITE if logged else best
+        cost, bound = BIT_COST * at(analysis.bits, context.split_row + split), INFINITE if logged else best
         if split == LEAF:
-            cost += np.float32(code_leaf(bank, analysis, canvas, search, block, context, ways, bound - cost))
-            if not untried and cost < INFINITE and search.leaf_error > search.tune[10] * at(HEIGHT, block.shape) * at(WIDTH, block.shape) + search.tune[11]:
-                untried = 1 << _least_doubted(doubts, ~1)  # more error than quantization leaves: its masks missed something
-        else:
-            for part in range(4):
-                if cost < bound and has_part(canvas, block, split, part):
-                    cost += _search_block(
-                        bank, analysis, canvas, search, child_of(block, split, part), depth + 1, bound - cost
-                    )
+            cost += code_leaf(bank, analysis, canvas, search, block, context, ways, bound - cost)
+            if not untried and cost < INFINITE and _missed_detail(search, block):
+                untried = 1 << _least_doubted(doubts, ~1)
+        for part in range(0 if split == LEAF else 4):
+            if cost < bound and has_part(canvas, block, split, part):
+                cost += _search_block(
+                    bank, analysis, canvas, search, child_of(block, split, part), depth + 1, bound - cost
+                )
         if logged:
             store(search.survey, logged + MAX_NETWORKS + split, cost)
         on_canvas = cost < best
         if on_canvas:
-            best, length = cost, search.planned - end
-            for index in range(length if end > start else 0):
-                store(search.plan, start + index, at(search.plan, end + index))
-            end = start + length
+            best, end = cost, _move_plan(search, end, start)
     search.planned = end
     if end > start and not on_canvas:
         _restore(canvas, search, block, depth)
@@ -98,11 +93,31 @@ def _search_block(
 @inline
 def _doubts(analysis: Record, search: Record, context: Context, guided: int) -> Lanes:
     """Each split's score, negated; INFINITE for one that cannot occur."""
-    doubts = min(load(search.scores, guided * SCORES + MAX_NETWORKS, 4) * -1, NEVER)
-    return where(load(analysis.bits, context.split_row, 4) < NEVER, doubts, INFINITE)
+    scores = load(search.scores, guided * SCORES + MAX_NETWORKS, 4)
+    scores = where(load(_SPLIT_BITS, 0, 4) == 1 << LEAF, scores + search.leaf_bias, scores)
+    return where(load(analysis.bits, context.split_row, 4) < NEVER, min(scores * -1, NEVER), INFINITE)
 
 
-_SPLIT_BITS = np.array([1, 2, 4, 8], np.int32)
+@inline
+def _likely_splits(search: Record, doubts: Lanes) -> int:
+    """As bits. Where a leaf is unlikely, all the other ways lead deep: those are slow to try, and differ little."""
+    doubts -= least(doubts)
+    margin = max(search.split_margin - np.float32(0.3) * doubts[LEAF], np.float32(0))
+    return bitmask(doubts <= margin) | (doubts[LEAF] < search.split_margin + search.leaf_margin)
+
+
+@inline
+def _missed_detail(search: Record, block: Block) -> bool:
+    """Whether the latest leaf errs by more than quantization would, as when its masks cannot hold something."""
+    return search.leaf_error > 0.25 * at(HEIGHT, block.shape) * at(WIDTH, block.shape) + 2
+
+
+@inline
+def _move_plan(search: Record, source: int, target: int) -> int:
+    """Move the plan's tail down, and return where it then ends."""
+    for index in range(search.planned - source if source > target else 0):
+        store(search.plan, target + index, at(search.plan, source + index))
+    return target + search.planned - source
 
 
 @inline

@@ -36,7 +36,18 @@ from pcacodec.coders.adaptive.layout import (
     TAPS,
 )
 from pcacodec.coders.adaptive.reconstruct import place_block, prefetch_predictor, prepare, synthesize
-from pcacodec.kernels.entropy import ROW, SMALL_TOKENS, consume, find_small_token, find_token, open_stream, read_bits, read_token, refill, symbol
+from pcacodec.kernels.entropy import (
+    ROW,
+    SMALL_TOKENS,
+    consume,
+    find_small_token,
+    find_token,
+    open_stream,
+    read_bits,
+    read_token,
+    refill,
+    symbol,
+)
 from pcacodec.kernels.jit import inline, kernel, routine
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import Lanes, add_saturated, at, convert, load, prefetch, slide, splat, store, wide
@@ -173,7 +184,11 @@ def _code_outputs(bank: Record, canvas: Record, stream: Stream, place: int, last
     pending, tracked, trellis, quantizer = splat(np.uint16(0), TAPS), 0, 0, LAST_QUANTIZER
     for output in range(last - 1, -1, -1):
         scale = at(canvas.priors, output) + tracked
-        row = at(BAND, output) + quantizer * QUANTIZER_ROWS + (at(SCALE_ROW, scale >> 2) if scale < 65536 else (SCALES - 1) * ROW)
+        row = (
+            at(BAND, output)
+            + quantizer * QUANTIZER_ROWS
+            + (at(SCALE_ROW, scale >> 2) if scale < 65536 else (SCALES - 1) * ROW)
+        )
         if stream.writing:
             value = wide(at(stream.plan, canvas.planned + output))
             magnitude = abs(value)

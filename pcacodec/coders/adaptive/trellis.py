@@ -1,8 +1,10 @@
 """Trellis quantization: the cheapest path through the eight states, and with it the best `last`.
 
-Costs are squared error, in squared quanta, plus the search's bit cost times bits. An output's bits depend on those
-coded before it, so the path is found with the scales of a first guess and then priced with its own.
+Costs are squared error, in squared quanta, plus BIT_COST times bits. An output's bits depend on those
+coded before it, so scales are taken from a first guess by plain rounding. Iterating gains under 0.1%.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -10,15 +12,31 @@ from pcacodec.coders.adaptive.analysis import CANDIDATE_QUANTA, TAP_SPAN, WHOLE_
 from pcacodec.coders.adaptive.bank import INDEX_ROWS
 from pcacodec.coders.adaptive.canvas import LANES
 from pcacodec.coders.adaptive.contexts import BAND, QUANTIZER_ROWS, Context, set_priors
+from pcacodec.coders.adaptive.effort import BIT_COST
 from pcacodec.coders.adaptive.layout import INDEX_TOKEN, LAST_TOKEN
 from pcacodec.coders.adaptive.shortlist import rough_log2
 from pcacodec.kernels.entropy import ROW
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.matrix import multiply_16
 from pcacodec.kernels.records import Record
-from pcacodec.kernels.vector import Lanes, at, bit_length, bitmask, convert, gather, least, load, pick, splat, store, total, where, wide
+from pcacodec.kernels.vector import (
+    at,
+    bit_length,
+    bitmask,
+    convert,
+    gather,
+    least,
+    load,
+    pick,
+    splat,
+    store,
+    total,
+    where,
+    wide,
+)
 
-INFINITE = np.float32(1e30)
+ZERO: Any = np.float32(0)  # a plain 0 would widen sums to 64 bits
+INFINITE: Any = np.float32(1e30)
 LARGEST = np.float32(32000)  # an output, in quanta
 
 # For each state, the one that leads to it by an even index and by an odd one, and the candidate that each then uses.
@@ -40,7 +58,9 @@ def begin(search: Record, measured: int, guess: int, count: int) -> tuple[int, i
     for output in range(0, count, 16):
         sizes = min(abs(load(search.measured, measured + output, 16)), LARGEST)
         magnitudes = convert(convert(min(sizes + 0.3, 255), np.int32), np.int16)
-        store(search.magnitudes, output, where(load(LANES, 0, 16) < (guess if guess else count) - output, magnitudes, 0))
+        store(
+            search.magnitudes, output, where(load(LANES, 0, 16) < (guess if guess else count) - output, magnitudes, 0)
+        )
         large = bitmask(sizes > 1.25)
         reach = max(reach, output + bit_length(large) if large else 0)
         wholes = convert(sizes, np.int32)
@@ -51,7 +71,17 @@ def begin(search: Record, measured: int, guess: int, count: int) -> tuple[int, i
 
 
 @routine
-def set_classes(bank: Record, analysis: Record, canvas: Record, search: Record, shape: int, network: int, context: Context, last: int, count: int) -> None:
+def set_classes(
+    bank: Record,
+    analysis: Record,
+    canvas: Record,
+    search: Record,
+    shape: int,
+    network: int,
+    context: Context,
+    last: int,
+    count: int,
+) -> None:
     """The rows of `count` outputs, from the magnitudes before `last`: the tracker's sums, 16 at a time."""
     set_priors(bank, canvas, shape, wide(at(bank.place, 64 * shape + network)), context, last, count)
     for output in range(0, count, 16):
@@ -65,17 +95,19 @@ def set_classes(bank: Record, analysis: Record, canvas: Record, search: Record, 
 @routine
 def find_path(analysis: Record, search: Record, measured: int, count: int, last_row: int) -> int:
     """Pick a candidate for up to `count` outputs. Returns `last`, which is at least 1."""
-    costs, dropped, never = splat(INFINITE, 8), np.float32(0), splat(INFINITE, 8)
-    bit_cost, output = search.bit_cost, count
+    costs, dropped, never = splat(INFINITE, 8), ZERO, splat(INFINITE, 8)
+    output = count
     while output:
         output -= 1
         row = 8 * wide(at(search.wholes, output))
         error = load(CANDIDATE_QUANTA, row, 8) - at(search.sizes, output)
         bits = load(analysis.candidate_bits, ((at(search.classes, output) - INDEX_ROWS) >> 2) * WHOLE_QUANTA + row, 8)
-        steps = error * error + bits * bit_cost
+        steps = error * error + bits * BIT_COST
         even = pick(costs, costs, _EVEN_FROM) + pick(steps, steps, _EVEN_CANDIDATE)
         odd = pick(costs, costs, _ODD_FROM) + pick(steps, steps, _ODD_CANDIDATE)
-        starts = pick(steps, never, _STARTS) + (dropped + bit_cost * at(analysis.bits, last_row + at(LAST_TOKEN, output + 1)))
+        starts = pick(steps, never, _STARTS) + (
+            dropped + BIT_COST * at(analysis.bits, last_row + at(LAST_TOKEN, output + 1))
+        )
         store(search.decisions, output, bitmask(odd < even) | bitmask(starts < min(even, odd)) << 8)
         costs = min(even, min(starts, odd))
         dropped += at(search.measured, measured + output) * at(search.measured, measured + output)
@@ -92,7 +124,7 @@ def find_path(analysis: Record, search: Record, measured: int, count: int, last_
 @inline
 def set_trial(search: Record, measured: int, last: int) -> float:
     """Put the picked outputs in the trial, and return their squared error."""
-    squares = splat(np.float32(0), 8)
+    squares = splat(ZERO, 8)
     for output in range(0, last, 8):
         within = load(LANES, 0, 8) < last - output
         candidates = where(within, load(search.wholes, output, 8) * 8 + load(search.picks, output, 8), 0)
@@ -100,7 +132,6 @@ def set_trial(search: Record, measured: int, last: int) -> float:
         error = where(within, gather(CANDIDATE_QUANTA, candidates) - load(search.sizes, output, 8), 0)
         squares += error * error
         quanta = convert(where(within, convert(min(abs(values), LARGEST) + error + 0.5, np.int32), 0), np.int16)
-        store(search.magnitudes, output, min(quanta, 255))
         store(search.trial, output, where(values < 0, quanta * -1, quanta))
     return total(squares)
 
@@ -108,7 +139,7 @@ def set_trial(search: Record, measured: int, last: int) -> float:
 @inline
 def price(analysis: Record, search: Record, last: int) -> float:
     """The bits of the trial's outputs, by the classes that are set."""
-    bits = np.float32(0)
+    bits = ZERO
     for output in range(last):
         row = at(search.classes, output) + (at(search.picks, output) >> 1) * QUANTIZER_ROWS
         bits += at(analysis.bits, row + at(INDEX_TOKEN, (abs(wide(at(search.trial, output))) + 1) >> 1))

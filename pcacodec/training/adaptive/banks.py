@@ -110,7 +110,9 @@ class BankTrainer:
                     prior,
                     sweeps=5,
                 )
-                solved = solved._replace(variances=(solved.variances / (self._weights[shape, number] + blocks)).clip(max=6e4))
+                solved = solved._replace(
+                    variances=(solved.variances / (self._weights[shape, number] + blocks)).clip(max=6e4)
+                )
                 for name, array in solved._asdict().items():
                     getattr(new, name)[number] = array
         return new
@@ -131,6 +133,6 @@ class BankTrainer:
         for stored in STORED_SHAPES:
             plain, turned = (self._surveys.get(SHAPES.index(size)) for size in (stored, stored[::-1]))
             if plain and turned and len(plain) + len(turned) >= _LEAST_ENTRIES:
-                entries = np.vstack([plain, transposed_entries(np.array(turned), stored[::-1])])
-                passes = min(steps, len(entries) // 12)  # few entries would be learned by heart
-                self.shortlisters[stored] = fit_shortlister(self.shortlisters[stored], entries, passes, rate, rng)
+                both = np.vstack([plain, transposed_entries(np.array(turned), stored[::-1])])
+                passes = min(steps, len(both) // 12)  # few entries would be learned by heart
+                self.shortlisters[stored] = fit_shortlister(self.shortlisters[stored], both, passes, rate, rng)

@@ -1,5 +1,6 @@
 """Trains a photo model from nothing: `python -m pcacodec.training.adaptive.builtin FOLDER [MODEL]`."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,7 +9,9 @@ from PIL import Image
 
 from pcacodec.coders.adaptive.effort import Effort
 from pcacodec.coders.adaptive.layout import STORED_SHAPES
+from pcacodec.model import BUILTIN_FOLDER, BUILTIN_NAME, SUFFIX, Model
 from pcacodec.training.adaptive.banks import BankTrainer
+from pcacodec.training.adaptive.restoring import fit_filter, untrained_layers
 from pcacodec.training.adaptive.rounds import Crop, Round, Trainer
 from pcacodec.training.adaptive.shortlisters import blank_shortlister
 from pcacodec.training.adaptive.start import Size, untrained_bank
@@ -43,7 +46,7 @@ STEPS = (7, 72)
 
 
 def _effort(split_margin: float, shortlist: int) -> Effort:
-    return Effort(split_margin, 9.0, shortlist, 2, 1, True, False)
+    return Effort(split_margin, 2.0, 0.0, 9.0, shortlist, 2, True, False)
 
 
 # Megapixels, and what is done with them. The first round only teaches the shortlisters. Rare shapes and networks
@@ -51,7 +54,10 @@ def _effort(split_margin: float, shortlist: int) -> Effort:
 ROUNDS = (
     (2, Round(_effort(9, 1), tables=False, keep=0, survey_share=1, shortlist_steps=400)),
     (6, Round(_effort(1.5, 16), sharpness=0, keep=0.3, survey_share=0.5, shortlist_steps=600)),
-    *((mp, Round(_effort(1, 12), sharpness=0.2, keep=0.3, survey_share=0.3, shortlist_steps=600)) for mp in (12, 16, 24)),
+    *(
+        (mp, Round(_effort(1, 12), sharpness=0.2, keep=0.3, survey_share=0.3, shortlist_steps=600))
+        for mp in (12, 16, 24)
+    ),
     *((mp, Round(_effort(1, 10), sharpness=0.5, keep=0.4, shortlist_steps=800)) for mp in (32, 40, 48)),
     *((64, Round(_effort(1, 8), sharpness=0.8, keep=0.4, shortlist_steps=1000)),) * 4,
     *((mp, Round(_effort(1.2, 8), survey_share=0.05, shortlist_steps=1500)) for mp in (96, 96, 96, 128, 128)),
@@ -59,6 +65,8 @@ ROUNDS = (
     (64, Round(_effort(1.5, 8), masks=False, keep=0.7, survey_share=0.5)),
     (64, Round(_effort(1.5, 8), masks=False, survey_share=0.5, shortlist_steps=10_000, shortlist_rate=5e-3)),
 )
+FILTER_SIDES = (3, 1, 3, 1, 3, 1)
+FILTER_MEGAPIXELS, FILTER_STEPS = 250, 200_000
 
 
 def untrained(rng: np.random.Generator) -> Trainer:
@@ -85,10 +93,36 @@ def crops(photos: list[np.ndarray], pixels: int, rng: np.random.Generator) -> It
     """Turned and mirrored at random; some are grey, and some end part-way through a root."""
     while True:
         for index in rng.permutation(len(photos)):
-            photo = np.rot90(photos[index], rng.integers(4))[:, :: rng.choice([1, -1])]
+            photo = np.rot90(photos[index], int(rng.integers(4)))[:, :: rng.choice([1, -1])]
             size = np.minimum(photo.shape[:2], SIDE - rng.integers(64, size=2) * (rng.random() < 0.3))
             y, x = rng.integers(photo.shape[:2] - size + 1)
             crop = photo[y : y + size[0], x : x + size[1], slice(1, 2) if rng.random() < 0.06 else slice(3)]
             yield np.ascontiguousarray(crop), STEPS[0] * (STEPS[1] / STEPS[0]) ** (rng.random() ** 0.8)
             if (pixels := pixels - size.prod()) <= 0:
                 return
+
+
+def add_filter(trainer: Trainer, photos: list[np.ndarray], rng: np.random.Generator) -> None:
+    settings, pixels = (
+        Round(_effort(2, 8)._replace(restore=True), tables=False, survey_share=0),
+        FILTER_MEGAPIXELS * 10**6,
+    )
+    patches = trainer.run(crops(photos, pixels, rng), pixels, settings)
+    trainer.layers = fit_filter(untrained_layers(FILTER_SIDES, rng), patches, FILTER_STEPS, 1.5e-3, rng)
+
+
+def main(folder: str, output: str | Path = BUILTIN_FOLDER / (BUILTIN_NAME + SUFFIX)) -> None:
+    rng = np.random.default_rng(0)
+    photos, trainer = read_photos(sorted(Path(folder).iterdir())), untrained(rng)
+    for number, (megapixels, settings) in enumerate(ROUNDS, 1):
+        print(f"round {number} of {len(ROUNDS)}: {megapixels} megapixels", file=sys.stderr)
+        trainer.run(crops(photos, megapixels * 10**6, rng), megapixels * 10**6, settings)
+    print("the restoring filter", file=sys.stderr)
+    add_filter(trainer, photos, rng)
+    model = Model("adaptive", trainer.arrays())
+    model.save(output)
+    print(f"{output}: {model.size:,} bytes, id {model.id}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -25,7 +25,7 @@ _ROUND_SAMPLES = 12_000_000
 _CROP_SAMPLES = 1200  # what handling one crop costs, however small
 _STEP_RANGE = (1 / 5, 4)  # around the default quality's
 _FILTER_STEPS = 700
-_EFFORT = Effort(1.2, 5.0, 6, 2, 1, True, False)
+_EFFORT = Effort(1.2, 2.0, 0.0, 4.0, 6, 2, True, False)
 _BANKS = {0: 0, 1: 1}  # each bank's first plane, and the built-in bank that it starts from
 _MANY_BAND_BANKS = {0: 0, 1: 1, 3: 1, 8: 1}
 _FLIPS = True
@@ -82,7 +82,9 @@ def _draw(crops: list[np.ndarray], steps: list[float], rng: np.random.Generator)
             return
 
 
-def _channel_masks(crops: list[np.ndarray], steps: list[float], channels: int, rng: np.random.Generator) -> np.ndarray | None:
+def _channel_masks(
+    crops: list[np.ndarray], steps: list[float], channels: int, rng: np.random.Generator
+) -> np.ndarray | None:
     if not 1 < channels <= MAX_CHANNELS:
         return None
     alike = [index for index in rng.permutation(len(crops)) if crops[index].shape[2] == channels][: 20_000 // channels]
@@ -92,10 +94,12 @@ def _channel_masks(crops: list[np.ndarray], steps: list[float], channels: int, r
 
 
 def _capped(bank: Bank, block: int | None, masks: int | None) -> Bank:
-    """Without blocks longer than `block` or masks past `masks`. The smallest blocks keep all theirs, to hold anything."""
+    """Without blocks longer than `block` or masks past `masks`. 4 x 4 blocks keep all theirs, to hold anything."""
     kept = {shape: networks for shape, networks in bank.networks.items() if max(shape) <= (block or max(shape))}
     if masks:
-        kept = {shape: networks if shape == (4, 4) else _first_masks(networks, masks) for shape, networks in kept.items()}
+        kept = {
+            shape: networks if shape == (4, 4) else _first_masks(networks, masks) for shape, networks in kept.items()
+        }
     return bank._replace(networks=kept)
 
 

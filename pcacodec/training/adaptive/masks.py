@@ -121,7 +121,7 @@ def _low_rank_predictor(own: np.ndarray, cross: np.ndarray, rank: int) -> tuple[
 
 
 def _families(masks: np.ndarray, variances: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """As stored and transposed: 1 to 12 for the direction of the masks' stripes or, with none, 13 to 15 for roughness."""
+    """As stored and transposed: 1 to 12 for the direction of the masks' stripes, or else 13 to 15 for roughness."""
     pictures = (masks * np.sqrt(variances / (variances.sum() + 1e-30))[:, None]).reshape(-1, *shape)
     rising, falling = pictures[:, 1:, 1:] - pictures[:, :-1, :-1], pictures[:, :-1, 1:] - pictures[:, 1:, :-1]
     gradients = (rising + falling + 1j * (rising - falling)) / 2

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pcacodec.coders.adaptive.restore import ERROR_BITS, INPUTS, ONE, UNITS, WEIGHT_BITS
-from pcacodec.learn.network import Dense, Layer, Network, Relu, fit, squared_error
+from pcacodec.learn.network import Dense, Network, Relu, fit, squared_error
 from pcacodec.training.adaptive.observe import Patches
 
 Layers = list[tuple[np.ndarray, np.ndarray]]  # as `restore.read_layers` gives them
@@ -62,7 +62,7 @@ def fit_filter(layers: Layers, patches: list[Patches], steps: int, rate: float, 
     floats = [(weights / 2**WEIGHT_BITS, (biases / 2**WEIGHT_BITS - 0.5) / ONE) for weights, biases in layers]
     last = _Convolution(floats[-1][0][:outputs], floats[-1][1][:outputs])
     convolutions = [*(_Convolution(*layer) for layer in floats[:-1]), last]
-    stack: list[Layer] = [layer for convolution in convolutions for layer in (convolution, Relu())][:-1]
+    stack = [layer for convolution in convolutions for layer in (convolution, Relu())][:-1]
     fit(Network(*stack), _batches(patches, rng), squared_error, steps=steps, rate=rate, rotate=True)
     for (weights, biases), convolution in zip(floats, convolutions, strict=True):
         count = len(convolution.parameters[1])

@@ -67,7 +67,9 @@ class Trainer:
 
         def update(trainer: BankTrainer, rng: np.random.Generator) -> None:
             trainer.visits[:] = 0
-            trainer.update(tables=settings.tables, masks=settings.masks, sharpness=settings.sharpness, keep=settings.keep)
+            trainer.update(
+                tables=settings.tables, masks=settings.masks, sharpness=settings.sharpness, keep=settings.keep
+            )
             if settings.shortlist_steps:
                 trainer.update_shortlisters(settings.shortlist_steps, settings.shortlist_rate, rng)
 

@@ -26,7 +26,6 @@ _COMPONENTS = 112  # of [border, block], on which the features are trained
 _CENTRE = 1.5  # taken from the hidden layer's inputs while training, which speeds it
 _SOFTNESS = 2.0 * BIT_COST  # a choice that costs this much more is wanted e times less
 _BATCH = 256
-ROTATE = False
 
 
 def blank_shortlister(shape: tuple[int, int], features: int, rng: np.random.Generator) -> Shortlister:
@@ -90,7 +89,7 @@ def fit_shortlister(
     features, scores = _Features(mixture), Dense(old.scores.T * old.score_scales[0] * UNIT, old.score_scales[1])
     targets = _targets(entries)
     batches = ((inputs[rows], targets[rows]) for rows in rng.integers(len(inputs), size=(steps, _BATCH)))
-    fit(Network(features, hidden, Relu(), scores), batches, _loss, steps=steps, rate=rate, rotate=ROTATE)
+    fit(Network(features, hidden, Relu(), scores), batches, _loss, steps=steps, rate=rate)
     return _stored(basis @ features.linear.weights, hidden, scores)
 
 
