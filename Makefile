@@ -13,7 +13,7 @@ demo: $(VENV)/has-plot
 	$(BIN)/pcacodec masks demo/classic.pcam -o demo/masks.png
 	$(BIN)/pcacodec encode sample_images/test -m demo/adaptive.pcam --bpp 1 -o demo/encoded
 	$(BIN)/pcacodec decode demo/encoded -o demo/decoded
-	$(BIN)/pcacodec compare sample_images/test -m demo/classic.pcam -m demo/adaptive.pcam --bpp 1 \
+	$(BIN)/pcacodec compare sample_images/test -m demo/adaptive.pcam -m demo/classic.pcam --bpp 1 \
 		--against jpeg,webp,avif --report demo/report.html
 
 test: $(VENV)/has-dev

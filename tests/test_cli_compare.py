@@ -9,6 +9,8 @@ from command_line import run
 from PIL import Image
 
 import pcacodec
+from pcacodec.compare.results import Result
+from pcacodec.compare.study import break_even
 
 SOURCE = np.asarray(Image.open(Path(__file__).parent.parent / "sample_images/test/astronaut.png"))
 FACE, SUIT = SOURCE[60:156, 170:290], SOURCE[300:400, 100:190]
@@ -156,7 +158,7 @@ def test_report_is_whole_and_keeps_names_as_text():
     assert not {"script", "i"} & {*page.tags}
     assert page.tags.count("polyline") == 3 and page.tags.count("img") == 3 * 7
     assert all(link.startswith("data:") for link in page.links)
-    for part in (name, "pcacodec <i>", "BD-rate against", "untrained", "The worst image is", "breaks even"):
+    for part in (name, "pcacodec <i>", "BD-rate against", "untrained", "The worst image for", "breaks even"):
         assert part in page.text
     assert "already exists" in run(*words, status=1).stderr
 
@@ -166,6 +168,11 @@ def test_exact_and_deep_images_do_not_spoil_the_curves():
     np.save("photos/deep.npy", FACE * np.uint16(9))
     run("compare", "photos", "--against", "jpeg2000", "--report", "r.html")
     assert Page("r.html").tags.count("polyline") == 2
+
+
+def test_break_even():
+    results = [Result("a", "pcacodec", "pcacodec", bytes=size) for size in (500, 1000)]
+    assert break_even(10_000, 0.25, results) == 40  # the built-in model takes 1000 bytes an image, and this one 750
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,8 @@ def rate_distortion(curves: Mapping[str, Curve], ours: int = 1) -> str:
     parts.append(f'<rect {frame} fill="none" stroke="#888"/><clipPath id="plot"><rect {frame}/></clipPath>')
     for place, ((label, curve), colour) in enumerate(zip(curves.items(), itertools.cycle(COLOURS))):
         pen = f'fill="none" stroke="{colour}" stroke-width="{2.6 if place < ours else 1.4}"'
+        if any(other[0].score == curve[0].score for other in list(curves.values())[:place] if other and curve):
+            pen += ' stroke-dasharray="7 7"'  # or it would hide its twin
         line = " ".join(f"{x(point.cost)},{y(point.score)}" for point in curve)
         dots = "".join(f'<circle cx="{x(p.cost)}" cy="{y(p.score)}" r="2.8" fill="{colour}"/>' for p in curve)
         parts.append(f'<g clip-path="url(#plot)"><polyline points="{line}" {pen}/>{dots}</g>')

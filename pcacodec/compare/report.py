@@ -28,7 +28,7 @@ th {{ position: sticky; top: 0; background: #f0f0f0 }}
 tr.first td {{ border-top: 1px solid #ddd }}
 td:nth-child(2) {{ white-space: nowrap }}
 .number {{ text-align: right; white-space: nowrap }}
-.crops {{ display: grid; grid-template-columns: repeat(auto-fit, minmax(210px, 1fr)); gap: 14px 8px }}
+.crops {{ display: grid; grid-template-columns: repeat(auto-fit, minmax(176px, 1fr)); gap: 14px 8px }}
 figure {{ margin: 0; max-width: 352px; font-size: 13px }}
 figure img {{ width: 100%; display: block; margin-bottom: 6px; image-rendering: pixelated }}
 figcaption {{ min-height: 3em }}
@@ -74,7 +74,7 @@ def render(
 def _about_the_worst(worst: Result) -> str:
     if worst.psnr is None:
         return "There is no worst image: every one came back exact."
-    return f"The worst image is {worst.file}: {worst.psnr:.2f} dB, with a largest error of {worst.max_error:g}."
+    return f"The worst image for {worst.label} is {worst.file}: {worst.psnr:.2f} dB, largest error {worst.max_error:g}."
 
 
 def _curves(setup: Setup, found: Study) -> Iterator[str]:
@@ -113,7 +113,9 @@ def _models(setup: Setup, found: Study, results: Sequence[Result]) -> Table:
             verdict = "at once: it comes with pcacodec"
         elif saving is None or label not in groups:
             verdict = "unknown: it shares no range of PSNR with the built-in model on these images"
-        elif saving <= 0:
+        elif abs(saving) < 0.0005:
+            verdict = "never: its files are the size of the built-in model's"
+        elif saving < 0:
             verdict = f"never: its files are {-saving:.1%} larger than the built-in model's"
         else:
             count = break_even(model.size, saving, groups[label])
