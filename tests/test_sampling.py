@@ -85,7 +85,7 @@ def test_nodata_and_nan_do_not_reach_the_trainer():
         ([noise(512, 512)], False, True),
         ([noise(73, 145, 20)], False, True),
         ([noise(64, 64), noise(64, 64, seed=1)], False, True),
-        ([noise(3000, 3000, seed=seed) for seed in range(3)], False, False),
+        ([noise(3000, 3000)], False, False),
     ],
 )
 def test_a_small_part_is_held_back(images, whole, again):

@@ -117,10 +117,33 @@ def flawed_trainer(crops, steps, **options):
 
 
 def test_a_model_that_loses_on_held_back_images_keeps_the_built_in_networks(monkeypatch, tmp_path):
-    monkeypatch.setattr("pcacodec.training.adaptive.train_adaptive", flawed_trainer, raising=False)
+    monkeypatch.setattr("pcacodec.training.adaptive.train_adaptive", flawed_trainer)
     monkeypatch.setattr("pcacodec.training.exact.train_exact", lambda crops: {})
     assert pcacodec.train(GREY, block=64).notes["gain"] < -0.05  # caps that were asked for are kept, at any cost
-    for images in (GREY, GREY[:1], [GREY[0][:3, :3]]):
-        model = pcacodec.train(images)
-        assert len(pcacodec.encode(CAMERA, model=model, step=12)) <= len(pcacodec.encode(CAMERA, step=12)) + 4
-    assert "gains nothing" in run("train", SAMPLES / "test/camera.png", "-o", tmp_path / "m.pcam").stdout
+    images = [part for image in GREY for part in np.split(image, 4)]
+    assert (
+        len(pcacodec.encode(CAMERA, model=pcacodec.train(images), step=12)) <= len(pcacodec.encode(CAMERA, step=12)) + 4
+    )
+    assert "gains nothing" in run("train", SAMPLES / "test", "-o", tmp_path / "m.pcam").stdout
+
+
+@pytest.mark.parametrize("images", [[SAMPLES / "train/riaphotographs.png"], GREY[:2], [GREY[0][:3, :3]]])
+def test_a_model_of_one_or_two_photos_is_no_worse_on_others(images):
+    model = pcacodec.train(images)
+    for rate in ({"step": 12}, {"lossless": True}):
+        assert len(pcacodec.encode(CAMERA, model=model, **rate)) <= 1.001 * len(pcacodec.encode(CAMERA, **rate))
+
+
+def test_training_on_unusual_images_gains_on_new_ones():
+    rng = np.random.default_rng(0)
+    spectra = rng.standard_normal((3, 12))
+    patches = [
+        np.dstack([image[y : y + 32, x : x + 32] for image in GREY[:3]]) for y in range(0, 256, 32) for x in (0, 99)
+    ]
+    images = [(patch @ spectra * 8 + rng.normal(0, 9, (32, 32, 12))).astype(np.int16) for patch in patches]
+    done = []
+    model = pcacodec.train(images[:13], progress=done.append)
+    assert done == sorted(done) and done[-1] == 1
+    assert model.notes["gain"] > 0.03 and model.notes["held_back"] == 3
+    for image in images[13:]:
+        assert len(pcacodec.encode(image, model=model, psnr=40)) < len(pcacodec.encode(image, psnr=40))

@@ -99,7 +99,8 @@ def _report(model: "Model", path: Path) -> Iterator[str]:
         yield f"On {held}, against the built-in model:"
         yield from _adaptive_verdict(notes, model.size)
     else:
-        yield "That is too little to measure a gain on: use the built-in model, or train on more."
+        outcome = "may be worse than" if "block" in notes else "is a copy of"
+        yield f"That is too little to show a gain: train on more. This model {outcome} the built-in one."
     yield f"To use it:\n  pcacodec encode IMAGES -m {name} -o ENCODED\n  pcacodec decode ENCODED -m {name} -o DECODED"
     yield f"  pcacodec compare IMAGES -m {name}"
 
@@ -122,7 +123,7 @@ def _classic_verdict(notes: dict[str, Any], held: str) -> Iterator[str]:
 def _adaptive_verdict(notes: dict[str, Any], size: int) -> Iterator[str]:
     for label, prefix in (("at equal PSNR", ""), ("lossless", "lossless_")):
         gain, saved = notes[f"{prefix}gain"], notes[f"{prefix}bytes_saved"]
-        result = _change(gain) if gain else "no gain, so this part is the built-in one"
+        result = _change(gain) if gain else "no sure gain, so this part is the built-in one"
         payback = f"; pays for itself after {console.count(math.ceil(size / saved), 'image')}" if saved > 0 else ""
         yield f"  {label:<15}{result}{payback}"
     best = max(notes["gain"], notes["lossless_gain"])

@@ -70,7 +70,9 @@ def cut(picture: Picture, source: int, rng: np.random.Generator) -> Iterator[Cro
         if page not in page_prints:
             page_prints[page] = fingerprint(picture.pages[page])
         samples = working_copy(np.array(pages[page, rows[row], columns[column]], order="C"))
-        yield Crop(samples, settings, lossy if labels else None, source, page, pages[0].size, (whole, page_prints[page]))
+        yield Crop(
+            samples, settings, lossy if labels else None, source, page, pages[0].size, (whole, page_prints[page])
+        )
 
 
 def _spans(length: int, side: int) -> list[slice]:

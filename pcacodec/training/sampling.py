@@ -18,8 +18,9 @@ from pcacodec.training.crops import Crop, cut
 
 MOST_SAMPLES, MOST_CROPS = 64_000_000, 20_000
 _HELD_SHARE, _MOST_HELD_SAMPLES, _MOST_HELD_CROPS = 0.08, 2_500_000, 400
-_LARGE_SHARE = 0.15  # to lose more than this to holding back is waste...
-_SCARCE_SAMPLES = 8_000_000  # ...unless there is so little that training can run again on all of it
+ENOUGH_HELD_IMAGES = 3
+# When so much of so small a sample is held back, training runs again on all of it.
+_LARGE_SHARE, _SCARCE_SAMPLES = 0.15, 8_000_000
 
 
 class Reading(NamedTuple):
@@ -120,19 +121,22 @@ def _sources(images: Iterable[Any]) -> Iterator[Any]:
 def hold_back(crops: list[Crop]) -> Split:
     """Set aside whole files if there are enough of them, or else whole pages, or else a part of an image."""
     total = sum(crop.samples.size for crop in crops)
-    scarce, wanted = total <= _SCARCE_SAMPLES, min(_HELD_SHARE * total, _MOST_HELD_SAMPLES)
+    wanted = min(_HELD_SHARE * total, _MOST_HELD_SAMPLES)
     files, pages = zip(*(crop.fingerprints for crop in crops), strict=True)  # by content: copies stay together
     for keys in (files, pages, range(len(crops))):
         sizes: collections.Counter[int] = collections.Counter()
         for key, crop in zip(keys, crops, strict=True):
             sizes[key] += crop.samples.size
         reached = np.cumsum(list(sizes.values()))
-        count = min(int(np.searchsorted(reached, wanted)) + 1, _MOST_HELD_CROPS, len(sizes) // 3)
-        if count and (not (large := reached[count - 1] > _LARGE_SHARE * total) or scarce):
+        count = min(
+            max(int(np.searchsorted(reached, wanted)) + 1, ENOUGH_HELD_IMAGES), _MOST_HELD_CROPS, len(sizes) // 3
+        )
+        if count:
             chosen = set(list(sizes)[:count])
             training = [crop for key, crop in zip(keys, crops, strict=True) if key not in chosen]
             held = [crop for key, crop in zip(keys, crops, strict=True) if key in chosen]
-            return Split(training, _enough_to_measure(held), not isinstance(keys, range), bool(large))
+            again = total <= _SCARCE_SAMPLES and reached[count - 1] > _LARGE_SHARE * total
+            return Split(training, _enough_to_measure(held), not isinstance(keys, range), bool(again))
     return _split_a_crop(crops)
 
 

@@ -12,13 +12,15 @@ from pcacodec.errors import PcaCodecError
 from pcacodec.model import Model, builtin_model
 from pcacodec.training import classic, gain
 from pcacodec.training.crops import Crop
-from pcacodec.training.sampling import Reading, Sample, Split, draw_sample, hold_back
+from pcacodec.training.sampling import ENOUGH_HELD_IMAGES, Reading, Sample, Split, draw_sample, hold_back
 
 Arrays = dict[str, np.ndarray]
 Notes = dict[str, Any]
 Progress = Callable[[float], None]
 
 _LEAST_GAIN = 0.003  # less than this on held-back images is noise
+# A model fitted to one photo can gain 5% on a part held back, and more on a small one, yet lose 9% on other photos.
+_LEAST_DOUBTFUL_GAIN, _LEAST_SAMPLES_FOR_A_PART = 0.1, 1_000_000
 _ADAPTIVE_BLOCKS = (4, 64)
 
 
@@ -113,20 +115,32 @@ def _adaptive(crops: list[Crop], split: Split, options: Options, progress: Progr
     capped = options.block is not None or options.masks is not None
     notes: Notes = {"block": options.block, "masks": options.masks} if capped else {}
     arrays = {name: array for name, array in builtin_model().arrays.items() if name.startswith("adaptive.")}
-    if not split.held:
+    if (least := _least_gain(split)) is None:
         return lossy_part(crops, progress) if capped else arrays, notes
     first, again = (_part(progress, 0, 0.55), _part(progress, 0.55, 1)) if split.train_again else (progress, progress)
     lossy = lossy_part(split.training, _part(first, 0, 0.75))
     exact = exact_part(split.training)
     first(0.9)
     lossy_sizes = gain.adaptive_sizes(split.held, Model("adaptive", lossy))
-    if capped or lossy_sizes.gain >= _LEAST_GAIN:
+    if capped or lossy_sizes.gain >= least:
         arrays = lossy_part(crops, _part(again, 0, 0.8)) if split.train_again else lossy
         notes |= _gain_notes("", lossy_sizes, split.held)
-    if exact and (exact_sizes := gain.lossless_sizes(split.held, Model("adaptive", lossy | exact))).gain >= _LEAST_GAIN:
+    if exact and (exact_sizes := gain.lossless_sizes(split.held, Model("adaptive", lossy | exact))).gain >= least:
         arrays |= (exact_part(crops) if split.train_again else None) or exact
         notes |= _gain_notes("lossless_", exact_sizes, split.held)
     return arrays, {"gain": 0.0, "bytes_saved": 0.0, "lossless_gain": 0.0, "lossless_bytes_saved": 0.0} | notes
+
+
+def _least_gain(split: Split) -> float | None:
+    """The gain on the held crops that shows a gain on other images, or None if there is too little for any to."""
+    if not split.held:
+        return None
+    many_bands = all(crop.samples.shape[2] > 4 for crop in split.held)  # of which the built-in model knows nothing
+    if split.whole_images:
+        return _LEAST_GAIN if many_bands or _images(split.held) >= ENOUGH_HELD_IMAGES else _LEAST_DOUBTFUL_GAIN
+    if _samples(split.training) < _LEAST_SAMPLES_FOR_A_PART:
+        return None
+    return _LEAST_GAIN if many_bands else _LEAST_DOUBTFUL_GAIN
 
 
 def _gain_notes(prefix: str, sizes: gain.Sizes | None, held: list[Crop]) -> Notes:
