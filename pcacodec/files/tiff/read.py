@@ -69,8 +69,10 @@ def _refusing_damage() -> Iterator[None]:
 
     class Catcher(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            if record.thread == thread and record.levelno >= logging.ERROR and "TiffTag" not in record.getMessage():
-                errors.append(record.getMessage().rpartition("> ")[2])
+            message = record.getMessage()
+            is_damage = record.levelno >= logging.ERROR or "corrupted file" in message  # newer versions only warn
+            if record.thread == thread and is_damage and "TiffTag" not in message:
+                errors.append(message.rpartition("> ")[2])
 
     logger, catcher = logging.getLogger("tifffile"), Catcher()
     with _handlers_lock:

@@ -1,6 +1,7 @@
 """Writing a picture as a TIFF, with the tags that it came with."""
 
 import json
+import struct
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, BinaryIO
@@ -126,10 +127,16 @@ def _append_directories(file: BinaryIO, directories: dict[int, dict[int, Any]]) 
     header = file.read(16)
     file.seek(0)
     with tifffile.TiffFile(file) as tiff:
+        entries = {code: tiff.pages.first.tags[code].offset for code in directories}
         for code, tags in directories.items():
             directory = ImageFileDirectory_v2(header if tiff.is_bigtiff else header[:8], group=code)
             directory.update(tags)
             file.write(b"\0" * (file.seek(0, 2) % 2))  # a directory starts on a word boundary
             offset = file.tell()
             file.write(directory.tobytes(offset))
-            tiff.pages.first.tags[code].overwrite(offset, dtype="Q" if tiff.is_bigtiff else "I")
+            # By hand, as TiffTag.overwrite on such a pointer damages the file in tifffile 2026.12.
+            pointer = struct.pack(
+                tiff.byteorder + ("HQQ" if tiff.is_bigtiff else "HII"), 16 if tiff.is_bigtiff else 4, 1, offset
+            )
+            file.seek(entries[code] + 2)  # past the tag's code: its type, count and value
+            file.write(pointer)
