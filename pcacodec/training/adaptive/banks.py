@@ -25,7 +25,7 @@ _LEAST_ENTRIES = 500
 
 
 class BankTrainer:
-    """`trust` is how many leaves, for each sample of a block, a network of the starting bank counts for."""
+    """`trust` says how far to lean on the starting bank: at 1, a network counts for about a leaf for each sample."""
 
     def __init__(self, start: Bank, shortlisters: dict[Shape, Shortlister], trust: float) -> None:
         self.bank, self.shortlisters, self._start, self._trust = start, shortlisters, start, trust
@@ -83,7 +83,12 @@ class BankTrainer:
         self._count_entries()
         if tables:
             networks = {shape: self._refit(shape, masks) for shape in self.bank.networks}
-            self.bank = recount(self.bank._replace(networks=networks, ramps=self._ramps()), self._start, self._counts)
+            self.bank = recount(
+                self.bank._replace(networks=networks, ramps=self._ramps()),
+                self._start,
+                self._counts,
+                38 + 20 * self._trust,
+            )
             self.bank = flattened(self.bank, sharpness) if sharpness < 1 else self.bank
         self._tracked.clear()
         for sums in (self._counts, self._edge_sums, *self._covariances.values()):
@@ -97,7 +102,7 @@ class BankTrainer:
         nothing = (np.zeros((0, outputs), np.uint8), np.zeros((0, 3), np.int32))
         tracked = [[nothing, *self._tracked[shape, number]] for number in range(count)]
         magnitudes, facts = ([np.concatenate([part[field] for part in parts]) for parts in tracked] for field in (0, 1))
-        new = Networks(*(array.copy() for array in fit_tracker(old, magnitudes, facts, passes=6)))
+        new = Networks(*(array.copy() for array in fit_tracker(old, magnitudes, facts, 5 + 10 * self._trust)))
         blocks = self._trust * (shape[0] * shape[1] + 128)
         for number in range(count):
             if masks and (shape, number) in self._covariances:

@@ -19,16 +19,16 @@ from pcacodec.training.adaptive.banks import BankTrainer
 from pcacodec.training.adaptive.restoring import fit_filter
 from pcacodec.training.adaptive.rounds import Crop, Round, Trainer
 
-_TRUST = 1.0
-_ROUNDS = 4
+_ROUNDS = 6
 _ROUND_SAMPLES = 12_000_000
 _CROP_SAMPLES = 1200  # what handling one crop costs, however small
-_STEP_RANGE = (1 / 5, 4)  # around the default quality's
-_FILTER_STEPS = 700
+_STEP_RANGES = {1: (1 / 3, 4), 2: (1 / 12, 2)}  # around the default quality's, by the bytes in a sample
+_FILTER_STEPS = 1500
 _EFFORT = Effort(1.2, 2.0, 0.0, 4.0, 6, 2, True, False)
 _BANKS = {0: 0, 1: 1}  # each bank's first plane, and the built-in bank that it starts from
-_MANY_BAND_BANKS = {0: 0, 1: 1, 3: 1, 8: 1}
-_FLIPS = True
+_MANY_BAND_BANKS = {0: 0, 1: 1, 4: 1, 12: 1}
+_SMALL_SIDE = 128
+_MOST_TRUST = 5.0
 
 
 def train_adaptive(
@@ -47,7 +47,7 @@ def train_adaptive(
         plane: BankTrainer(
             _capped(read_bank(start, bank), block, masks),
             {shape: read_shortlister(start, bank, shape) for shape in STORED_SHAPES},
-            _TRUST,
+            _trust(crops, channels),
         )
         for plane, bank in (_MANY_BAND_BANKS if channels > 4 else _BANKS).items()
     }
@@ -65,9 +65,15 @@ def train_adaptive(
         patches = trainer.run(chosen, pixels, settings)
         progress((number + 1) / (_ROUNDS + 2))
     if patches and trainer.layers:
-        trainer.layers = fit_filter(trainer.layers, patches, min(_FILTER_STEPS, 1 + pixels // 6000), 6e-4, rng)
+        trainer.layers = fit_filter(trainer.layers, patches, min(_FILTER_STEPS, 1 + pixels // 3000), 6e-4, rng)
     progress(1)
     return trainer.arrays()
+
+
+def _trust(crops: list[np.ndarray], channels: int) -> float:
+    """How far to lean on the built-in model. The smaller a whole picture, the less its blocks are like a photo's."""
+    pixels = float(np.median([crop.shape[0] * crop.shape[1] for crop in crops]))
+    return _MOST_TRUST if channels > 4 else min(max(pixels / 100**2, 0.05), _MOST_TRUST)
 
 
 def _draw(crops: list[np.ndarray], steps: list[float], rng: np.random.Generator) -> Iterator[Crop]:
@@ -75,9 +81,9 @@ def _draw(crops: list[np.ndarray], steps: list[float], rng: np.random.Generator)
     samples = 0
     for index in rng.permutation(len(crops)):
         crop = crops[index]
-        if _FLIPS and (crop.shape[2] > 4 or min(crop.shape[:2]) > 128):  # smaller ones tend to face the same way
+        if crop.shape[2] > 4 or min(crop.shape[:2]) > _SMALL_SIDE:  # smaller ones tend to face the same way
             crop = np.ascontiguousarray(crop[:: rng.choice([1, -1]), :: rng.choice([1, -1])])
-        yield crop, max(steps[index] * np.exp(rng.uniform(*np.log(_STEP_RANGE))), 1)
+        yield crop, max(steps[index] * np.exp(rng.uniform(*np.log(_STEP_RANGES[crop.itemsize]))), 1)
         if (samples := samples + crop.size + _CROP_SAMPLES) > _ROUND_SAMPLES:
             return
 

@@ -1,5 +1,7 @@
 """From counts of tokens to a bank's tables, leaning on an earlier bank's where counts are few."""
 
+import functools
+
 import numpy as np
 
 from pcacodec.coders.adaptive import layout
@@ -8,7 +10,6 @@ from pcacodec.coders.adaptive.networks import Bank, weights_of
 
 _WEIGHTS = weights_of(np.arange(256, dtype=np.uint8))
 _BETWEEN = np.sqrt(_WEIGHTS[1:].astype(float) * _WEIGHTS[:-1])
-_ROW_TRUST = 40.0  # a row's prior counts for this many symbols
 _MARGIN_TRUST = 4.0
 
 
@@ -17,29 +18,32 @@ def codes_of(odds: np.ndarray) -> np.ndarray:
     return np.searchsorted(_BETWEEN, odds * (_WEIGHTS[-1] / odds.max(-1, keepdims=True))).astype(np.uint8)
 
 
-def _blend(counts: np.ndarray, weights: np.ndarray, contexts: tuple[int, ...], *pooled: tuple[int, ...]) -> np.ndarray:
+def _blend(
+    counts: np.ndarray, weights: np.ndarray, contexts: tuple[int, ...], *pooled: tuple[int, ...], trust: float
+) -> np.ndarray:
     """Scale the earlier weights to match the counts summed over each group of context axes, then add the counts."""
     seen, prior = counts.reshape(*contexts, -1), weights.reshape(*contexts, -1) + 1e-9
     for axes in pooled:
         expected = prior * (seen.sum(-1, keepdims=True) / prior.sum(-1, keepdims=True))
         prior *= (seen.sum(axes, keepdims=True) + _MARGIN_TRUST) / (expected.sum(axes, keepdims=True) + _MARGIN_TRUST)
-    return codes_of(seen + prior * (_ROW_TRUST / prior.sum(-1, keepdims=True))).reshape(counts.shape)
+    return codes_of(seen + prior * (trust / prior.sum(-1, keepdims=True))).reshape(counts.shape)
 
 
-def recount(bank: Bank, earlier: Bank, counts: np.ndarray) -> Bank:
-    """The bank with new tables. `counts` is laid out like its rows."""
+def recount(bank: Bank, earlier: Bank, counts: np.ndarray, trust: float) -> Bank:
+    """The bank with new tables. `counts` is laid out like its rows, and an earlier row counts for `trust` symbols."""
+    blend = functools.partial(_blend, trust=trust)
     pairs = (
         (table_view(counts, offset, length, weights)[..., : weights.shape[-1]], weights)
         for offset, length, weights in tables(earlier)
     )
     shapes, families = len(layout.SHAPES), (layout.FAMILIES, layout.FAMILIES)
-    indices = _blend(*next(pairs), earlier.indices.shape[:-1], (1, 2), (1,))
-    splits = _blend(*next(pairs), (shapes, 9, 6, 4), (1, 2, 3), (2, 3), (1, 3), (1, 2))
-    guided = _blend(*next(pairs), earlier.guided.shape[:-1], (0,))
+    indices = blend(*next(pairs), earlier.indices.shape[:-1], (1, 2), (1,))
+    splits = blend(*next(pairs), (shapes, 9, 6, 4), (1, 2, 3), (2, 3), (1, 3), (1, 2))
+    guided = blend(*next(pairs), earlier.guided.shape[:-1], (0,))
     networks = {}
     for shape, old in bank.networks.items():
-        sides = [_blend(*next(pairs), families, (0, 1), (0,), (1,)) for _ in {shape, shape[::-1]}]
-        lasts = _blend(*next(pairs), (len(old.lasts), 12, 4), (0, 1, 2), (0, 2), (0,), (1, 2), (2,))
+        sides = [blend(*next(pairs), families, (0, 1), (0,), (1,)) for _ in {shape, shape[::-1]}]
+        lasts = blend(*next(pairs), (len(old.lasts), 12, 4), (0, 1, 2), (0, 2), (0,), (1, 2), (2,))
         networks[shape] = old._replace(choices=np.stack(sides, -1).reshape(old.choices.shape), lasts=lasts)
     return bank._replace(networks=networks, indices=indices, splits=splits, guided=guided)
 
