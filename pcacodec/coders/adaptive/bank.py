@@ -18,13 +18,13 @@ from pcacodec.model import Model
 MAX_WEIGHTS = 5 * layout.MAX_STORED_WEIGHTS  # with their transposes, and padding
 MAX_STORED = len(STORED_SHAPES) * MAX_NETWORKS
 MAX_PLACES = MAX_STORED * layout.MAX_OUTPUTS
-NETWORK_ROW = 2 * ROW
+SHORT_ROW, NETWORK_ROW = 8, 2 * ROW  # for splits and guided, and for networks
 
 # Where each table begins among a bank's rows.
 INDEX_ROWS = 0
 SPLIT_ROWS = INDEX_ROWS + layout.QUANTIZERS * layout.BANDS * layout.SCALES * ROW
-GUIDED_ROWS = SPLIT_ROWS + len(SHAPES) * layout.SPLIT_CONTEXTS * ROW
-NETWORK_ROWS = GUIDED_ROWS + len(SHAPES) * layout.GUIDED_CONTEXTS * ROW
+GUIDED_ROWS = SPLIT_ROWS + len(SHAPES) * layout.SPLIT_CONTEXTS * SHORT_ROW
+NETWORK_ROWS = padded(GUIDED_ROWS + len(SHAPES) * layout.GUIDED_CONTEXTS * SHORT_ROW, NETWORK_ROW)
 LAST_ROWS = NETWORK_ROWS + len(SHAPES) * layout.NETWORK_CONTEXTS * NETWORK_ROW
 ROWS_END = LAST_ROWS + MAX_STORED * layout.LAST_CONTEXTS * ROW
 
@@ -89,8 +89,8 @@ def tables(bank: Bank) -> Iterator[tuple[int, int, np.ndarray]]:
     yield INDEX_ROWS, ROW, indices
     possible = layout.CHILD >= 0
     possible[:, layout.LEAF] = [shape in bank.networks or shape[::-1] in bank.networks for shape in SHAPES]
-    yield SPLIT_ROWS, ROW, weights_of(bank.splits) * possible[:, None]
-    yield GUIDED_ROWS, ROW, weights_of(bank.guided)
+    yield SPLIT_ROWS, SHORT_ROW, weights_of(bank.splits) * possible[:, None]
+    yield GUIDED_ROWS, SHORT_ROW, weights_of(bank.guided)
     stored = 0
     for stored_shape, networks in bank.networks.items():
         choices = weights_of(networks.choices)

@@ -11,6 +11,7 @@ from pcacodec.coders.adaptive.bank import (
     MAX_PLACES,
     NETWORK_ROW,
     NETWORK_ROWS,
+    SHORT_ROW,
     SPLIT_ROWS,
 )
 from pcacodec.coders.adaptive.canvas import CELL_STRIDE, Block, cell_index
@@ -107,8 +108,8 @@ def context_of(canvas: Record, block: Block) -> Context:
         previous_level = _level(a, b, c, d)
     guided = ((left0 >> GUIDED_SHIFT) & 1) + ((top0 >> GUIDED_SHIFT) & 1)
     return Context(
-        SPLIT_ROWS + (shape * SPLIT_CONTEXTS + (sizes * 6 + (busyness >> 1)) * 4 + split_hint) * ROW,
-        GUIDED_ROWS + (shape * GUIDED_CONTEXTS + guided) * ROW,
+        SPLIT_ROWS + (shape * SPLIT_CONTEXTS + (sizes * 6 + (busyness >> 1)) * 4 + split_hint) * SHORT_ROW,
+        GUIDED_ROWS + (shape * GUIDED_CONTEXTS + guided) * SHORT_ROW,
         NETWORK_ROWS + (shape * NETWORK_CONTEXTS + families) * NETWORK_ROW,
         busyness * 4 + last_hint,
         _level(left0, left1, top0, top1),

@@ -111,7 +111,7 @@ def _clamp(values: Lanes, limit: int) -> Lanes:
 @inline
 def prefetch_predictor(bank: Record, shape: int, network: int) -> None:
     """Networks far outnumber what the cache holds. Once a run of lines is asked for, the processor fetches the rest."""
-    for line in range(0, 768, 64):
+    for line in range(0, 1024, 64):
         prefetch(bank.weights, at(bank.probes_at, 64 * shape + network) + line)
         prefetch(bank.weights, at(bank.masks_at, 64 * shape + network) + line)
 

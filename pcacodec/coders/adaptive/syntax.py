@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.bank import MAX_PLACES, NETWORK_ROW
+from pcacodec.coders.adaptive.bank import MAX_PLACES, NETWORK_ROW, SHORT_ROW
 from pcacodec.coders.adaptive.canvas import LEAF_SIZE, Block, child_of, has_part, root_at, within_tile
 from pcacodec.coders.adaptive.contexts import (
     BAND,
@@ -30,6 +30,7 @@ from pcacodec.coders.adaptive.layout import (
     LAST_EDGES,
     LAST_TOKEN,
     LEAF,
+    LOG_AREA,
     ROOT_SIDE,
     SCALES,
     SMALLEST,
@@ -79,6 +80,8 @@ def code_plane(bank: Record, canvas: Record, data: np.ndarray, plan: np.ndarray,
 def _code_block(bank: Record, canvas: Record, stream: Stream, block: Block) -> None:
     block = within_tile(canvas, block)
     context = context_of(canvas, block)
+    prefetch(bank.rows, context.network_row)
+    prefetch(bank.rows, context.network_row + ROW)
     split = LEAF if block.shape == SMALLEST else _code_choice(bank, canvas, stream, context.split_row)
     if split == LEAF:
         _code_leaf(bank, canvas, stream, block, context)
@@ -90,39 +93,29 @@ def _code_block(bank: Record, canvas: Record, stream: Stream, block: Block) -> N
 
 @inline
 def _code_leaf(bank: Record, canvas: Record, stream: Stream, block: Block, context: Context) -> None:
-    shape = block.shape
+    """The tables and weights far outgrow the cache, so each is asked for as soon as it is known which."""
+    x, y, shape, right, down = block
     guided = _code_choice(bank, canvas, stream, context.guided_row) if canvas.plane else 0
-    network = _code_network(bank, canvas, stream, context.network_row)
-    place = wide(at(bank.place, 64 * shape + network))
-    prefetch(bank.taps, place * TAPS)
+    network = _code_token(bank, canvas, stream, context.network_row, load(bank.rows, context.network_row, NETWORK_ROW))
+    place, row = wide(at(bank.place, 64 * shape + network)), last_row(bank, shape, network, context)
+    prefetch(bank.rows, row)
     prefetch(bank.gains, place)
     for slope in range(3):
         prefetch(bank.slopes, slope * MAX_PLACES + place)
+    for output in range(0, 16, 2):
+        prefetch(bank.taps, (place + output) * TAPS)
     if not stream.writing:
         prefetch_predictor(bank, shape, network)
-    last = min(_code_last(bank, canvas, stream, last_row(bank, shape, network, context)), at(bank.outputs, shape))
-    leaf = (
-        block.x,
-        block.y,
-        shape,
-        block.right,
-        block.down,
-        network,
-        guided,
-        last,
-        canvas.planned,
-        context.level,
-        context.previous_level,
-    )
+        prepare(canvas, block, guided != 0)
+    last = min(_code_last(bank, canvas, stream, row), at(bank.outputs, shape))
+    for output in range(16, last, 2):
+        prefetch(bank.taps, (place + output) * TAPS)
+    leaf = (x, y, shape, right, down, network, guided, last, canvas.planned, context.level, context.previous_level)
     for field in range(LEAF_SIZE):
         store(canvas.leaves, canvas.leaf_count * LEAF_SIZE + field, leaf[field])
     canvas.leaf_count += 1
-    for output in range(2, last, 2):
-        prefetch(bank.taps, (place + output) * TAPS)
-    if not stream.writing:
-        prepare(canvas, block, guided != 0)
     set_priors(bank, canvas, shape, place, context, last, last)
-    _code_outputs(bank, canvas, stream, place, last)
+    _code_outputs(bank, canvas, stream, shape, network, last)
     if not stream.writing:  # the search has done this for the writer
         mark_leaf(bank, canvas, block, network, guided, last)
         synthesize(bank, canvas, shape, network, guided, last)
@@ -143,24 +136,20 @@ def _write(bank: Record, stream: Stream, position: int, entry: int, count: int, 
 
 
 @inline
-def _code_choice(bank: Record, canvas: Record, stream: Stream, row: int) -> int:
+def _code_token(bank: Record, canvas: Record, stream: Stream, row: int, starts: Lanes) -> int:
     if stream.writing:
         token = _planned(canvas, stream)
         canvas.position = _write(bank, stream, canvas.position, row + token, 0, 0)
     else:
-        token, state = read_token(canvas.state, bank.rows, row)
+        token = find_token(starts, canvas.state)
+        state = consume(canvas.state, at(bank.rows, row + token), at(bank.rows, row + token + 1))
         canvas.state, canvas.position = refill(state, canvas.position, stream.data)
     return token
 
 
 @inline
-def _code_network(bank: Record, canvas: Record, stream: Stream, row: int) -> int:
-    if stream.writing:
-        return _code_choice(bank, canvas, stream, row)
-    network = find_token(load(bank.rows, row, NETWORK_ROW), canvas.state)
-    state = consume(canvas.state, at(bank.rows, row + network), at(bank.rows, row + network + 1))
-    canvas.state, canvas.position = refill(state, canvas.position, stream.data)
-    return network
+def _code_choice(bank: Record, canvas: Record, stream: Stream, row: int) -> int:
+    return _code_token(bank, canvas, stream, row, load(bank.rows, row, SHORT_ROW))
 
 
 @inline
@@ -178,9 +167,12 @@ def _code_last(bank: Record, canvas: Record, stream: Stream, row: int) -> int:
 
 
 @inline
-def _code_outputs(bank: Record, canvas: Record, stream: Stream, place: int, last: int) -> None:
+def _code_outputs(bank: Record, canvas: Record, stream: Stream, shape: int, network: int, last: int) -> None:
     """From the last output to the first. Index k stands for 2k quanta or, with the odd quantizer, 2k - 1."""
-    state, position = canvas.state, canvas.position
+    state, position, place = canvas.state, canvas.position, wide(at(bank.place, 64 * shape + network))
+    run = min(1 << at(LOG_AREA, shape), 64)  # of one mask's weights in a slab
+    masks = at(bank.masks_at, 64 * shape + network) + at(bank.rank, shape) * run
+    second = at(bank.slab, shape) if at(LOG_AREA, shape) > 6 else 0
     pending, tracked, trellis, quantizer = splat(np.uint16(0), TAPS), 0, 0, LAST_QUANTIZER
     for output in range(last - 1, -1, -1):
         scale = at(canvas.priors, output) + tracked
@@ -197,6 +189,8 @@ def _code_outputs(bank: Record, canvas: Record, stream: Stream, place: int, last
             bits = (index - at(INDEX_EDGES, token)) << 1 | (value < 0)
             position = _write(bank, stream, position, row + token, at(SIGNED_BITS, token), bits)
         else:
+            prefetch(bank.weights, masks + output * run)
+            prefetch(bank.weights, masks + output * run + second)
             index = find_small_token(state, bank.rows, row)
             if index < SMALL_TOKENS:
                 state = consume(state, at(bank.rows, row + index), at(bank.rows, row + index + 1))
