@@ -15,7 +15,7 @@ def by_16(weights, inputs, count, out):
 
 @njit
 def by_64(weights, width, inputs, count, out):
-    for part, sums in enumerate(multiply_64(weights, 0, width, inputs, count)):
+    for part, sums in enumerate(multiply_64(weights, 0, width, inputs, count, 0)):
         store(out, 16 * part, sums)
 
 

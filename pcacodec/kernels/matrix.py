@@ -6,7 +6,7 @@ Weights are stored in slabs of 16 or 64 outputs. A slab holds, for each pair of 
 import numpy as np
 
 from pcacodec.kernels.jit import inline
-from pcacodec.kernels.vector import Lanes, load, multiply_pairs, reinterpret, splat
+from pcacodec.kernels.vector import Lanes, load, multiply_pairs, prefetch, reinterpret, splat
 
 SLACK = 128  # weights that `multiply_64` may read past the end of a narrow matrix
 
@@ -50,12 +50,17 @@ def multiply_16(weights: np.ndarray, offset: int, inputs: np.ndarray, start: int
 
 @inline
 def multiply_64(
-    weights: np.ndarray, offset: int, width: int, inputs: np.ndarray, count: int
+    weights: np.ndarray, offset: int, width: int, inputs: np.ndarray, count: int, ahead: int
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """One slab of `width` outputs, at most 64, in four vectors; any lanes past `width` are junk. `count` rounds up."""
+    """One slab of `width` outputs, at most 64, in four vectors; any lanes past `width` are junk. `count` rounds up.
+
+    The weights that lie `ahead` further on are fetched meanwhile.
+    """
     a = b = c = d = splat(np.int32(0), 16)
     index = 0
     while index < count:
+        prefetch(weights, offset + ahead)
+        prefetch(weights, offset + ahead + 64)
         both = pair(inputs, index)
         a += multiply_pairs(load(weights, offset, 32), both)
         b += multiply_pairs(load(weights, offset + 32, 32), both)

@@ -25,7 +25,7 @@ from pcacodec.coders.adaptive.layout import (
 from pcacodec.kernels import records
 from pcacodec.kernels.jit import inline, kernel, routine
 from pcacodec.kernels.records import Record
-from pcacodec.kernels.vector import at, load, splat, store, wide
+from pcacodec.kernels.vector import at, convert, load, splat, store, wide
 
 STRIDE = MAX_SIDE + 32
 ORIGIN = 8 * STRIDE  # the edge filter reaches 8 samples out
@@ -38,6 +38,7 @@ LANES = np.arange(64, dtype=np.int16)
 
 LEAF_FIELDS = ("x", "y", "shape", "right", "down", "network", "guided", "last", "plan", "level", "previous_level")
 LEAF_SIZE = len(LEAF_FIELDS)
+NETWORK, GUIDED, LAST, PLAN, LEVEL = map(LEAF_FIELDS.index, ("network", "guided", "last", "plan", "level"))
 
 CANVAS = records.layout(
     height="i8",
@@ -53,12 +54,12 @@ CANVAS = records.layout(
     border=("i2", (2, BORDER_STRIDE)),
     offsets=("i2", (2, BLOCK_STRIDE)),
     block=("i2", BLOCK_STRIDE),
-    outputs=("i2", MAX_OUTPUTS + 32),  # in quanta
     amplitudes=("i2", MAX_RANK + MAX_OUTPUTS + 32),  # of each pattern, then each mask
     priors=("i4", MAX_OUTPUTS),
     cells=("u4", (2, CELLS)),  # of this plane and the previous one, by the plane's parity
     decoded=PLANE,
     guide=PLANE,  # the first plane, decoded
+    plan=("i2", 2 * MAX_SIDE * MAX_SIDE),  # every leaf's outputs, in quanta; the search's holds all other values too
     leaves=("i4", ((MAX_SIDE // 4) ** 2, LEAF_SIZE)),
 )
 canvases = records.Pool(CANVAS)
@@ -70,6 +71,17 @@ class Block(NamedTuple):
     shape: int
     right: int  # decoded samples above it that lie past its right side
     down: int  # decoded samples left of it that lie past its bottom
+
+
+@inline
+def leaf_field(canvas: Record, leaf: int, field: int) -> int:
+    return wide(at(canvas.leaves, leaf * LEAF_SIZE + field))
+
+
+@inline
+def leaf_block(canvas: Record, leaf: int) -> Block:
+    fields = convert(load(canvas.leaves, leaf * LEAF_SIZE, 5), np.int64)
+    return Block(fields[0], fields[1], fields[2], fields[3], fields[4])
 
 
 @inline

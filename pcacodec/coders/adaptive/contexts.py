@@ -14,7 +14,7 @@ from pcacodec.coders.adaptive.bank import (
     SHORT_ROW,
     SPLIT_ROWS,
 )
-from pcacodec.coders.adaptive.canvas import CELL_STRIDE, Block, cell_index
+from pcacodec.coders.adaptive.canvas import CELL_STRIDE, LANES, Block, cell_index
 from pcacodec.coders.adaptive.layout import (
     BANDS,
     FAMILIES,
@@ -32,7 +32,7 @@ from pcacodec.coders.adaptive.layout import (
 from pcacodec.kernels.entropy import ROW
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.records import Record
-from pcacodec.kernels.vector import at, convert, load, splat, store, wide
+from pcacodec.kernels.vector import at, bitmask, convert, count_ones, load, splat, store, total, where, wide
 
 # A cell describes the leaf that covers it: shape (4 bits), family (4), guided (1), density (11) and level (12).
 # Density is the non-zero outputs in 1024 samples, and level the sum of their magnitudes in 256 samples.
@@ -123,12 +123,14 @@ def last_row(bank: Record, shape: int, network: int, context: Context) -> int:
 
 
 @routine
-def mark_leaf(bank: Record, canvas: Record, block: Block, network: int, guided: int, last: int) -> None:
-    """Describe a leaf, whose outputs are on the canvas, in the cells that it covers."""
-    count = magnitude = 0
-    for output in range(last):
-        count += at(canvas.outputs, output) != 0
-        magnitude += abs(wide(at(canvas.outputs, output)))
+def mark_leaf(bank: Record, canvas: Record, block: Block, network: int, guided: int, start: int, last: int) -> None:
+    """Describe a leaf, whose outputs are in the plan from `start`, in the cells that it covers."""
+    count, magnitudes = 0, splat(np.int32(0), 32)
+    for output in range(0, last, 32):
+        outputs = where(load(LANES, 0, 32) < last - output, load(canvas.plan, start + output, 32), 0)
+        count += count_ones(bitmask(outputs != 0))
+        magnitudes += convert(abs(outputs), np.int32)
+    magnitude = wide(total(magnitudes))
     log_area = at(LOG_AREA, block.shape)
     cell = block.shape | at(bank.family, 64 * block.shape + network) << FAMILY_SHIFT | guided << GUIDED_SHIFT
     cell |= min(count << 10 >> log_area, 1024) << DENSITY_SHIFT | min(magnitude << 8 >> log_area, 4095) << LEVEL_SHIFT

@@ -8,8 +8,9 @@ from pcacodec.coders.adaptive.edges import finish_plane
 from pcacodec.coders.adaptive.header import read_header
 from pcacodec.coders.adaptive.layout import MAX_CHANNELS, MAX_SIDE
 from pcacodec.coders.adaptive.planes import masks_of, new_planes, to_samples
+from pcacodec.coders.adaptive.reconstruct import reconstruct_plane
 from pcacodec.coders.adaptive.restore import restore
-from pcacodec.coders.adaptive.syntax import NO_PLAN, NO_SYMBOLS, code_plane
+from pcacodec.coders.adaptive.syntax import NO_SYMBOLS, code_plane
 from pcacodec.coders.adaptive.tile import begin_plane, first_cells
 from pcacodec.errors import DamagedFileError
 from pcacodec.model import Model
@@ -27,7 +28,8 @@ def decode_tile(payload: bytes, out: np.ndarray, step: int, model: Model) -> Non
         for plane in range(channels):
             bank = unpacked(model, bank_number(model, plane))
             begin_plane(canvas, planes, width, header, plane)
-            code_plane(bank, canvas, data, NO_PLAN, NO_SYMBOLS)
+            code_plane(bank, canvas, data, NO_SYMBOLS)
+            reconstruct_plane(bank, canvas)
             finish_plane(bank, canvas, planes[plane])
             if plane == 0 and header.strengths:
                 cells = first_cells(canvas)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.canvas import LANES, LEAF_SIZE, ORIGIN, STRIDE, cell_index, copy_rows
+from pcacodec.coders.adaptive.canvas import LANES, ORIGIN, STRIDE, cell_index, copy_rows, leaf_block
 from pcacodec.coders.adaptive.contexts import density_of
 from pcacodec.coders.adaptive.layout import EDGE_TAPS, HEIGHT, MAX_SAMPLE, WIDTH
 from pcacodec.kernels.jit import inline, kernel
@@ -56,19 +56,19 @@ _FIRST, _SECOND, _THIRD, _FOURTH = (tuple(range(start, 16, 4)) for start in rang
 @kernel
 def finish_plane(bank: Record, canvas: Record, out: np.ndarray) -> None:
     """Filter every leaf's left edge, then every leaf's top edge, and copy the plane out."""
-    plane, leaves = canvas.decoded, canvas.leaves
-    for leaf in range(0, canvas.leaf_count * LEAF_SIZE, LEAF_SIZE):
-        x, top = wide(at(leaves, leaf)), wide(at(leaves, leaf + 1))
+    plane = canvas.decoded
+    for leaf in range(canvas.leaf_count):
+        x, top, shape, _, _ = leaf_block(canvas, leaf)
         if 0 < x < canvas.width - 1:
-            for y in range(top, min(top + at(HEIGHT, at(leaves, leaf + 2)), canvas.height), 4):
+            for y in range(top, min(top + at(HEIGHT, shape), canvas.height), 4):
                 cell, index = cell_index(canvas.plane, x, y), ORIGIN + y * STRIDE + x
                 kind = edge_class(wide(at(canvas.cells, cell - 1)), wide(at(canvas.cells, cell)), WIDTH)
                 ramp, jumps = load(bank.ramps, kind * EDGE_TAPS, EDGE_TAPS), jumps_down(canvas, index)
                 for row in range(4):
                     _nudge(plane, index + row * STRIDE - REACH, ramp * jumps[row])
-    for leaf in range(0, canvas.leaf_count * LEAF_SIZE, LEAF_SIZE):
-        x, y = wide(at(leaves, leaf)), wide(at(leaves, leaf + 1))
-        end = min(x + at(WIDTH, at(leaves, leaf + 2)), canvas.width) if 0 < y < canvas.height - 1 else 0
+    for leaf in range(canvas.leaf_count):
+        x, y, shape, _, _ = leaf_block(canvas, leaf)
+        end = min(x + at(WIDTH, shape), canvas.width) if 0 < y < canvas.height - 1 else 0
         while x < end:
             above = wide(at(canvas.cells, cell_index(canvas.plane, x, y - 1)))
             kind = edge_class(above, wide(at(canvas.cells, cell_index(canvas.plane, x, y))), HEIGHT)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pcacodec.coders.adaptive.analysis import HIDDEN, MAX_FEATURES, SCORES, TAP_SPAN, TEXTURES
 from pcacodec.coders.adaptive.canvas import BLOCK_STRIDE, PLANE
-from pcacodec.coders.adaptive.layout import MAX_OUTPUTS, MAX_SIDE, SHAPES
+from pcacodec.coders.adaptive.layout import MAX_OUTPUTS, SHAPES
 from pcacodec.kernels import records
 
 
@@ -38,7 +38,6 @@ SURVEY_SIZE = 1 << 24
 SEARCH = records.layout(
     **{name: "f4" if kind is float else "i8" for name, kind in Effort.__annotations__.items()},
     per_quantum="f4",  # one over the plane's quantum
-    planned="i8",
     leaf_error="f4",  # of the latest leaf, in squared quanta
     error="f8",  # of the plane so far, in squared quanta
     # The shortlister's.
@@ -67,7 +66,6 @@ SEARCH = records.layout(
     saved=("i2", (DEPTHS, BLOCK_STRIDE)),
     saved_cells=("u4", (DEPTHS, 17 * 16)),
     source=PLANE,
-    plan=("i2", 2 * MAX_SIDE * MAX_SIDE),
     # For training: every period-th block of each shape is searched in full, and logged.
     periods=("i8", len(SHAPES)),
     visits=("i8", len(SHAPES)),

@@ -94,8 +94,8 @@ def code_planes(
             begin_plane(canvas, planes, width, header, plane)
             load_plane(planes[plane], planes.shape[1], width, search["source"])
             search_plane(bank, analysis_of(model, number), canvas, search)
-            symbols = np.empty((2, search["planned"]), np.int64)
-            code_plane(bank, canvas, NO_DATA, search["plan"][: search["planned"]], symbols)
+            symbols = np.empty((2, canvas["planned"]), np.int64)
+            code_plane(bank, canvas, NO_DATA, symbols)
             yield CodedPlane(plane, canvas, search, *symbols)
             if finish or (plane == 0 and len(planes) > 1):
                 finish_plane(bank, canvas, planes[plane])

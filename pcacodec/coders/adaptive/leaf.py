@@ -7,7 +7,7 @@ from pcacodec.coders.adaptive.canvas import BLOCK_STRIDE, LANES, STRIDE, Block, 
 from pcacodec.coders.adaptive.contexts import Context, last_row, mark_leaf
 from pcacodec.coders.adaptive.effort import BIT_COST, RUN
 from pcacodec.coders.adaptive.layout import HEIGHT, LAST_TOKEN, LOG_AREA, MAX_NETWORKS, MAX_OUTPUTS, WIDTH
-from pcacodec.coders.adaptive.reconstruct import place_block, prefetch_predictor, prepare, synthesize
+from pcacodec.coders.adaptive.reconstruct import place_block, prefetch_network, prepare, synthesize
 from pcacodec.coders.adaptive.shortlist import rough_log2
 from pcacodec.coders.adaptive.trellis import INFINITE, ZERO, begin, find_path, price, set_classes, set_trial
 from pcacodec.kernels.jit import inline, routine
@@ -31,7 +31,7 @@ from pcacodec.kernels.vector import (
     wide,
 )
 
-PLAIN, GUIDED = 1, 2  # the ways to try a block, as bits
+AS_IT_IS, WITH_GUIDE = 1, 2  # the ways to try a block, as bits
 _LEAST_SHARE = 80  # a guide's share, in 1/4096, below which it changes nothing worth trying
 _LAST_BITS = np.log2(np.arange(MAX_OUTPUTS) + 2).astype(np.float32)  # roughly, for choosing an estimate's last
 _NUMBERS = np.arange(SCORES, dtype=np.int32)
@@ -52,7 +52,7 @@ def set_targets(canvas: Record, search: Record, block: Block) -> int:
     for index in range(0, area, 32):
         store(target, index, load(search.residual, index, 32) - load(canvas.offsets, index, 32))
     if abs(share) < _LEAST_SHARE:
-        return PLAIN
+        return AS_IT_IS
     saving = plain_sum = guided_sum = splat(ZERO, 16)
     for index in range(0, area, 16):
         rest = load(search.residual, index, 16) - load(canvas.offsets, BLOCK_STRIDE + index, 16)
@@ -62,8 +62,8 @@ def set_targets(canvas: Record, search: Record, block: Block) -> int:
         plain_sum += plain
         guided_sum += guided
     if search.both_ways:
-        return PLAIN | GUIDED
-    return GUIDED if total(saving) * area > total(plain_sum) ** 2 - total(guided_sum) ** 2 else PLAIN
+        return AS_IT_IS | WITH_GUIDE
+    return WITH_GUIDE if total(saving) * area > total(plain_sum) ** 2 - total(guided_sum) ** 2 else AS_IT_IS
 
 
 @inline
@@ -98,7 +98,7 @@ def estimate(
 ) -> float:
     """Measure a network's outputs into a slot, for as long as they are worth coding, and estimate their cost."""
     area, number = 1 << at(LOG_AREA, shape), 64 * shape + network
-    synthesize(bank, canvas, shape, network, guided, 0)
+    synthesize(bank, canvas, shape, network, guided, 0, 0)
     energy = unreached = set_residual(canvas, search, guided, area)
     count = last = 0
     reached = running = saving = best = ZERO
@@ -153,7 +153,7 @@ def _estimate_shortlist(
         keys = where(numbers != network, keys, nowhere)
         store(search.slots, 4 * end, network)
         end += 1
-        prefetch_predictor(bank, shape, network)
+        prefetch_network(bank, shape, network, 0)
         prefetch(analysis.norms, at(bank.place, 64 * shape + network))
         prefetch(analysis.bits, last_row(bank, shape, network, context))
         for line in range(0, 512, 64):
@@ -218,6 +218,7 @@ def code_leaf(
     Returns its cost, or INFINITE with nothing done if that is unlikely to be under `limit`.
     """
     shape, slots = block.shape, 0
+    start = canvas.planned + 2 + (canvas.plane > 0)  # where its outputs will be in the plan
     for guided in range(2):
         if ways >> guided & 1:
             slots = _estimate_shortlist(bank, analysis, canvas, search, shape, context, guided, slots)
@@ -232,13 +233,17 @@ def code_leaf(
         cost, bits, last = _quantize(bank, analysis, canvas, search, shape, context, slot)
         if cost < best:
             best, best_bits, best_slot, best_last = cost, bits, slot, last
-            copy_rows(search.trial, 0, 0, canvas.outputs, 0, 0, 1, last)
+            copy_rows(search.trial, 0, 0, canvas.plan, start, 0, 1, last)
     if best >= min(1.01 * limit, INFINITE):
         return INFINITE
     network, guided, _, _ = _slot_of(search, best_slot)
-    _plan_leaf(canvas, search, network, guided, best_last)
-    mark_leaf(bank, canvas, block, network, guided, best_last)
-    synthesize(bank, canvas, shape, network, guided, best_last)
+    if canvas.plane:
+        plan(canvas, guided)
+    plan(canvas, network)
+    plan(canvas, best_last)
+    canvas.planned += best_last
+    mark_leaf(bank, canvas, block, network, guided, start, best_last)
+    synthesize(bank, canvas, shape, network, guided, start, best_last)
     place_block(canvas, block)
     search.leaf_error = squared_error(canvas, search, block)
     return search.leaf_error + BIT_COST * best_bits
@@ -251,19 +256,9 @@ def _slot_of(search: Record, slot: int) -> tuple[int, int, int, int]:
 
 
 @inline
-def plan(search: Record, value: int) -> None:
-    store(search.plan, search.planned, value)
-    search.planned += 1
-
-
-@inline
-def _plan_leaf(canvas: Record, search: Record, network: int, guided: int, last: int) -> None:
-    if canvas.plane:
-        plan(search, guided)
-    plan(search, network)
-    plan(search, last)
-    copy_rows(canvas.outputs, 0, 0, search.plan, search.planned, 0, 1, last)
-    search.planned += last
+def plan(canvas: Record, value: int) -> None:
+    store(canvas.plan, canvas.planned, value)
+    canvas.planned += 1
 
 
 @routine

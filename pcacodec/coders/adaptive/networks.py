@@ -97,7 +97,9 @@ def read_bank(arrays: Arrays, bank: int) -> Bank:
 
 def _read_networks(arrays: Arrays, prefix: str, height: int, width: int) -> Networks:
     area, most = height * width, layout.MAX_NETWORKS // (2 if height == width else 1)
-    masks = checked(arrays, prefix + "masks", "i1", range(1, most + 1), range(1, layout.MAX_OUTPUTS + 1), area)
+    masks = checked(
+        arrays, prefix + "masks", "i1", range(1, most + 1), range(1, min(area, layout.MAX_OUTPUTS) + 1), area
+    )
     count, outputs, _ = masks.shape
     shifts = checked(arrays, prefix + "shifts", "u1", count, range(2, layout.MAX_RANK + 1, 2))
     families = checked(arrays, prefix + "families", "u1", count, 2)

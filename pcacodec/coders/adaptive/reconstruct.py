@@ -5,14 +5,20 @@ import numpy as np
 from pcacodec.coders.adaptive.canvas import (
     BLOCK_STRIDE,
     BORDER_STRIDE,
+    GUIDED,
     LANES,
+    LAST,
+    NETWORK,
+    PLAN,
     STRIDE,
     Block,
     copy_rows,
     corner_of,
+    leaf_block,
+    leaf_field,
 )
 from pcacodec.coders.adaptive.layout import HEIGHT, LOG_AREA, MAX_RANK, MAX_SAMPLE, SHAPES, WIDTH, adjacent
-from pcacodec.kernels.jit import inline, routine
+from pcacodec.kernels.jit import inline, kernel, routine
 from pcacodec.kernels.matrix import multiply_16, multiply_64
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import Lanes, at, convert, load, multiply_pairs, prefetch, splat, store, total, where, wide
@@ -109,16 +115,23 @@ def _clamp(values: Lanes, limit: int) -> Lanes:
 
 
 @inline
-def prefetch_predictor(bank: Record, shape: int, network: int) -> None:
-    """Networks far outnumber what the cache holds. Once a run of lines is asked for, the processor fetches the rest."""
-    for line in range(0, 1024, 64):
-        prefetch(bank.weights, at(bank.probes_at, 64 * shape + network) + line)
-        prefetch(bank.weights, at(bank.masks_at, 64 * shape + network) + line)
+def prefetch_network(bank: Record, shape: int, network: int, last: int) -> None:
+    """Ask for the first weights that `synthesize` will need: networks far outnumber what the cache holds."""
+    number = 64 * shape + network
+    prefetch(bank.gains, at(bank.place, number))
+    prefetch(bank.shifts, at(bank.stored, number) * MAX_RANK)
+    for offset, size in (
+        (at(bank.probes_at, number), 16 * border_length(shape)),
+        (at(bank.masks_at, number), (at(bank.rank, shape) + last) * min(1 << at(LOG_AREA, shape), 64)),
+    ):
+        for line in range(offset, offset + size, 256):
+            for part in range(0, 256, 64):
+                prefetch(bank.weights, line + part)
 
 
 @routine
-def synthesize(bank: Record, canvas: Record, shape: int, network: int, guided: int, last: int) -> None:
-    """Fill the canvas's block: offsets, plus the network's prediction, plus masks times the first `last` outputs."""
+def synthesize(bank: Record, canvas: Record, shape: int, network: int, guided: int, start: int, last: int) -> None:
+    """Fill the canvas's block: offsets, plus the network's prediction, plus masks times `last` planned outputs."""
     number, rank, length = 64 * shape + network, at(bank.rank, shape), border_length(shape)
     for feature in range(0, rank, 16):
         probes = at(bank.probes_at, number) + feature * ((length + 7) & -8)
@@ -128,12 +141,13 @@ def synthesize(bank: Record, canvas: Record, shape: int, network: int, guided: i
     shift = 15 - canvas.precision
     for output in range(0, last, 16):
         gains = convert(load(bank.gains, at(bank.place, number) + output, 16), np.int32)
-        sums = convert(load(canvas.outputs, output, 16), np.int32) * gains
+        sums = convert(load(canvas.plan, start + output, 16), np.int32) * gains
         store(canvas.amplitudes, rank + output, _clamp((sums + (1 << shift >> 1)) >> shift, 32767))
     store(canvas.amplitudes, rank + last, 0)  # amplitudes are taken in pairs
     area, masks = 1 << at(LOG_AREA, shape), wide(at(bank.masks_at, number))
     for sample in range(0, area, 64):
-        a, b, c, d = multiply_64(bank.weights, masks, min(area, 64), canvas.amplitudes, rank + last)
+        ahead = at(bank.slab, shape) if sample + 64 < area else 0
+        a, b, c, d = multiply_64(bank.weights, masks, min(area, 64), canvas.amplitudes, rank + last, ahead)
         _finish(canvas, guided, sample, a)
         _finish(canvas, guided, sample + 16, b)
         _finish(canvas, guided, sample + 32, c)
@@ -151,3 +165,26 @@ def _finish(canvas: Record, guided: int, sample: int, sums: Lanes) -> None:
 def place_block(canvas: Record, block: Block) -> None:
     height, width = at(HEIGHT, block.shape), at(WIDTH, block.shape)
     copy_rows(canvas.block, 0, width, canvas.decoded, corner_of(block), STRIDE, height, width)
+
+
+@kernel
+def reconstruct_plane(bank: Record, canvas: Record) -> None:
+    """Decode the canvas's list of leaves onto it."""
+    for leaf in range(canvas.leaf_count):
+        coming = min(leaf + 2, canvas.leaf_count - 1)
+        prefetch_network(
+            bank,
+            leaf_block(canvas, coming).shape,
+            leaf_field(canvas, coming, NETWORK),
+            leaf_field(canvas, coming, LAST),
+        )
+        block, network, guided = (
+            leaf_block(canvas, leaf),
+            leaf_field(canvas, leaf, NETWORK),
+            leaf_field(canvas, leaf, GUIDED),
+        )
+        prepare(canvas, block, guided != 0)
+        synthesize(
+            bank, canvas, block.shape, network, guided, leaf_field(canvas, leaf, PLAN), leaf_field(canvas, leaf, LAST)
+        )
+        place_block(canvas, block)

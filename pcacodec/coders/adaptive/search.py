@@ -19,7 +19,7 @@ from pcacodec.coders.adaptive.canvas import (
 from pcacodec.coders.adaptive.contexts import Context, context_of
 from pcacodec.coders.adaptive.effort import BIT_COST
 from pcacodec.coders.adaptive.layout import HEIGHT, LEAF, MAX_NETWORKS, ROOT_SIDE, SMALLEST, WIDTH
-from pcacodec.coders.adaptive.leaf import GUIDED, code_leaf, plan, set_targets, squared_error
+from pcacodec.coders.adaptive.leaf import WITH_GUIDE, code_leaf, plan, set_targets, squared_error
 from pcacodec.coders.adaptive.shortlist import score_choices, sum_textures
 from pcacodec.coders.adaptive.survey import is_due, log_block
 from pcacodec.coders.adaptive.trellis import INFINITE
@@ -33,7 +33,7 @@ _SPLIT_BITS = np.array([1, 2, 4, 8], np.int32)
 @kernel
 def search_plane(bank: Record, analysis: Record, canvas: Record, search: Record) -> None:
     """Plan the search's source, and leave on the canvas what the plan decodes to."""
-    search.planned = search.surveyed = search.error = 0
+    canvas.planned = search.surveyed = search.error = 0
     search.per_quantum = 1 / (1 << canvas.precision)
     for y in range(0, canvas.height, ROOT_SIDE):
         for x in range(0, canvas.width, ROOT_SIDE):
@@ -52,7 +52,7 @@ def _search_block(
     for guided in range(2):
         if ways >> guided & 1:
             score_choices(analysis, canvas, search, block, context, guided)
-    scored = wide(ways & GUIDED != 0)
+    scored = wide(ways & WITH_GUIDE != 0)
     logged = (
         log_block(bank, analysis, canvas, search, block.shape, context, scored) if is_due(search, block.shape) else 0
     )
@@ -60,15 +60,15 @@ def _search_block(
         return code_leaf(bank, analysis, canvas, search, block, context, ways, limit)
     doubts = _doubts(analysis, search, context, scored)
     untried = bitmask(doubts < INFINITE) if logged else _likely_splits(search, doubts)
-    start = end = search.planned  # the best plan so far
+    start = end = canvas.planned  # the best plan so far
     best, on_canvas = INFINITE if logged else limit, False
     while untried:
         split = LEAF if untried & 1 else _least_doubted(doubts, untried)  # a leaf goes while its targets are still set
         untried ^= 1 << split
         if on_canvas:
             _save(canvas, search, block, depth)
-        search.planned = end
-        plan(search, split)
+        canvas.planned = end
+        plan(canvas, split)
         cost, bound = BIT_COST * at(analysis.bits, context.split_row + split), INFINITE if logged else best
         if split == LEAF:
             cost += code_leaf(bank, analysis, canvas, search, block, context, ways, bound - cost)
@@ -83,8 +83,8 @@ def _search_block(
             store(search.survey, logged + MAX_NETWORKS + split, cost)
         on_canvas = cost < best
         if on_canvas:
-            best, end = cost, _move_plan(search, end, start)
-    search.planned = end
+            best, end = cost, _move_plan(canvas, end, start)
+    canvas.planned = end
     if end > start and not on_canvas:
         _restore(canvas, search, block, depth)
     return best if end > start else INFINITE
@@ -113,11 +113,11 @@ def _missed_detail(search: Record, block: Block) -> bool:
 
 
 @inline
-def _move_plan(search: Record, source: int, target: int) -> int:
+def _move_plan(canvas: Record, source: int, target: int) -> int:
     """Move the plan's tail down, and return where it then ends."""
-    for index in range(search.planned - source if source > target else 0):
-        store(search.plan, target + index, at(search.plan, source + index))
-    return target + search.planned - source
+    for index in range(canvas.planned - source if source > target else 0):
+        store(canvas.plan, target + index, at(canvas.plan, source + index))
+    return target + canvas.planned - source
 
 
 @inline

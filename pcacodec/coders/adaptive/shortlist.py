@@ -114,7 +114,7 @@ def score_choices(
         sums = multiply_16(weights, start, search.features, 0, TEXTURES + count)
         values = min(max(_scaled(analysis.hidden_scales, shape, unit, sums) * UNIT, 0), 32767)
         store(search.hidden, unit, convert(convert(values, np.int32), np.int16))
-    scores = multiply_64(weights, at(offsets, 4 * shape + 3), SCORES, search.hidden, HIDDEN)
+    scores = multiply_64(weights, at(offsets, 4 * shape + 3), SCORES, search.hidden, HIDDEN, 0)
     for part in range(4):
         own = _scaled(analysis.score_scales, shape, 16 * part, scores[part])
         store(

@@ -1,6 +1,6 @@
 """The order and meaning of a plane's symbols, written once for both directions.
 
-The reader takes them from bytes and reconstructs each leaf. The writer takes their values from the search's plan: for
+The reader takes them from bytes, and puts the outputs in the plan. The writer takes their values from the search's plan: for
 each block its split and, for a leaf, `guided`, its network, `last` and its first `last` outputs.
 """
 
@@ -30,13 +30,11 @@ from pcacodec.coders.adaptive.layout import (
     LAST_EDGES,
     LAST_TOKEN,
     LEAF,
-    LOG_AREA,
     ROOT_SIDE,
     SCALES,
     SMALLEST,
     TAPS,
 )
-from pcacodec.coders.adaptive.reconstruct import place_block, prefetch_predictor, prepare, synthesize
 from pcacodec.kernels.entropy import (
     ROW,
     SMALL_TOKENS,
@@ -54,20 +52,19 @@ from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import Lanes, add_saturated, at, convert, load, prefetch, slide, splat, store, wide
 
 SIGNED_BITS = INDEX_BITS + (INDEX_EDGES[:-1] > 0)  # a non-zero index has a sign, in its lowest raw bit
-NO_DATA, NO_PLAN, NO_SYMBOLS = np.frombuffer(b"", np.uint8), np.empty(0, np.int16), np.empty((2, 0), np.int64)
+NO_DATA, NO_SYMBOLS = np.frombuffer(b"", np.uint8), np.empty((2, 0), np.int64)
 
 
 class Stream(NamedTuple):
     writing: bool
     data: np.ndarray
-    plan: np.ndarray
     symbols: np.ndarray  # (2, most): each symbol written, and where its token lies among the bank's rows
 
 
 @kernel
-def code_plane(bank: Record, canvas: Record, data: np.ndarray, plan: np.ndarray, symbols: np.ndarray) -> None:
-    """Write the plan as symbols or, if it is empty, read the data. Either way the canvas gets the list of leaves."""
-    stream = Stream(plan.size > 0, data, plan, symbols)
+def code_plane(bank: Record, canvas: Record, data: np.ndarray, symbols: np.ndarray) -> None:
+    """Write the plan as symbols or, given no room for any, read the data. Either way the canvas lists the leaves."""
+    stream = Stream(symbols.size > 0, data, symbols)
     if stream.writing or canvas.plane == 0:
         canvas.state, canvas.position = open_stream(data)
     canvas.planned = canvas.leaf_count = 0
@@ -93,20 +90,16 @@ def _code_block(bank: Record, canvas: Record, stream: Stream, block: Block) -> N
 
 @inline
 def _code_leaf(bank: Record, canvas: Record, stream: Stream, block: Block, context: Context) -> None:
-    """The tables and weights far outgrow the cache, so each is asked for as soon as it is known which."""
+    """The tables outgrow the cache, so each row is asked for as soon as it is known which."""
     x, y, shape, right, down = block
     guided = _code_choice(bank, canvas, stream, context.guided_row) if canvas.plane else 0
     network = _code_token(bank, canvas, stream, context.network_row, load(bank.rows, context.network_row, NETWORK_ROW))
     place, row = wide(at(bank.place, 64 * shape + network)), last_row(bank, shape, network, context)
     prefetch(bank.rows, row)
-    prefetch(bank.gains, place)
     for slope in range(3):
         prefetch(bank.slopes, slope * MAX_PLACES + place)
     for output in range(0, 16, 2):
         prefetch(bank.taps, (place + output) * TAPS)
-    if not stream.writing:
-        prefetch_predictor(bank, shape, network)
-        prepare(canvas, block, guided != 0)
     last = min(_code_last(bank, canvas, stream, row), at(bank.outputs, shape))
     for output in range(16, last, 2):
         prefetch(bank.taps, (place + output) * TAPS)
@@ -115,17 +108,16 @@ def _code_leaf(bank: Record, canvas: Record, stream: Stream, block: Block, conte
         store(canvas.leaves, canvas.leaf_count * LEAF_SIZE + field, leaf[field])
     canvas.leaf_count += 1
     set_priors(bank, canvas, shape, place, context, last, last)
-    _code_outputs(bank, canvas, stream, shape, network, last)
+    _code_outputs(bank, canvas, stream, place, last)
     if not stream.writing:  # the search has done this for the writer
-        mark_leaf(bank, canvas, block, network, guided, last)
-        synthesize(bank, canvas, shape, network, guided, last)
-        place_block(canvas, block)
+        mark_leaf(bank, canvas, block, network, guided, canvas.planned, last)
+    canvas.planned += last
 
 
 @inline
-def _planned(canvas: Record, stream: Stream) -> int:
+def _planned(canvas: Record) -> int:
     canvas.planned += 1
-    return wide(at(stream.plan, canvas.planned - 1))
+    return wide(at(canvas.plan, canvas.planned - 1))
 
 
 @inline
@@ -138,7 +130,7 @@ def _write(bank: Record, stream: Stream, position: int, entry: int, count: int, 
 @inline
 def _code_token(bank: Record, canvas: Record, stream: Stream, row: int, starts: Lanes) -> int:
     if stream.writing:
-        token = _planned(canvas, stream)
+        token = _planned(canvas)
         canvas.position = _write(bank, stream, canvas.position, row + token, 0, 0)
     else:
         token = find_token(starts, canvas.state)
@@ -155,7 +147,7 @@ def _code_choice(bank: Record, canvas: Record, stream: Stream, row: int) -> int:
 @inline
 def _code_last(bank: Record, canvas: Record, stream: Stream, row: int) -> int:
     if stream.writing:
-        last = _planned(canvas, stream)
+        last = _planned(canvas)
         token = wide(at(LAST_TOKEN, last))
         bits = last - at(LAST_EDGES, token)
         canvas.position = _write(bank, stream, canvas.position, row + token, at(LAST_BITS, token), bits)
@@ -167,12 +159,9 @@ def _code_last(bank: Record, canvas: Record, stream: Stream, row: int) -> int:
 
 
 @inline
-def _code_outputs(bank: Record, canvas: Record, stream: Stream, shape: int, network: int, last: int) -> None:
+def _code_outputs(bank: Record, canvas: Record, stream: Stream, place: int, last: int) -> None:
     """From the last output to the first. Index k stands for 2k quanta or, with the odd quantizer, 2k - 1."""
-    state, position, place = canvas.state, canvas.position, wide(at(bank.place, 64 * shape + network))
-    run = min(1 << at(LOG_AREA, shape), 64)  # of one mask's weights in a slab
-    masks = at(bank.masks_at, 64 * shape + network) + at(bank.rank, shape) * run
-    second = at(bank.slab, shape) if at(LOG_AREA, shape) > 6 else 0
+    state, position, start = canvas.state, canvas.position, canvas.planned
     pending, tracked, trellis, quantizer = splat(np.uint16(0), TAPS), 0, 0, LAST_QUANTIZER
     for output in range(last - 1, -1, -1):
         scale = at(canvas.priors, output) + tracked
@@ -182,15 +171,13 @@ def _code_outputs(bank: Record, canvas: Record, stream: Stream, shape: int, netw
             + (at(SCALE_ROW, scale >> 2) if scale < 65536 else (SCALES - 1) * ROW)
         )
         if stream.writing:
-            value = wide(at(stream.plan, canvas.planned + output))
+            value = wide(at(canvas.plan, start + output))
             magnitude = abs(value)
             index, capped = (magnitude + 1) >> 1, min(magnitude, 255)
             token = wide(at(INDEX_TOKEN, index))
             bits = (index - at(INDEX_EDGES, token)) << 1 | (value < 0)
             position = _write(bank, stream, position, row + token, at(SIGNED_BITS, token), bits)
         else:
-            prefetch(bank.weights, masks + output * run)
-            prefetch(bank.weights, masks + output * run + second)
             index = find_small_token(state, bank.rows, row)
             if index < SMALL_TOKENS:
                 state = consume(state, at(bank.rows, row + index), at(bank.rows, row + index + 1))
@@ -203,12 +190,11 @@ def _code_outputs(bank: Record, canvas: Record, stream: Stream, shape: int, netw
                 magnitude = 2 * index - (trellis & 1)
                 capped = min(magnitude, 255)
             state, position = refill(state, position, stream.data)
-            store(canvas.outputs, output, (magnitude ^ -(bits & 1)) + (bits & 1))
+            store(canvas.plan, start + output, (magnitude ^ -(bits & 1)) + (bits & 1))
         pending, tracked = _track(bank, place + output, pending, capped)
         trellis = next_state(trellis, index)
         quantizer = trellis & 1
     canvas.state, canvas.position = state, position
-    canvas.planned += last
 
 
 @inline

@@ -10,8 +10,13 @@ from pcacodec.coders.adaptive.bank import bank_number, unpacked
 from pcacodec.coders.adaptive.canvas import (
     BLOCK_STRIDE,
     BORDER_STRIDE,
+    GUIDED,
+    LAST,
     LEAF_FIELDS,
+    LEVEL,
+    NETWORK,
     ORIGIN,
+    PLAN,
     STRIDE,
     Block,
     cell_index,
@@ -31,9 +36,7 @@ from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import at, store, wide
 from pcacodec.model import Model
 
-_SHAPE, _NETWORK, _GUIDED, _LAST, _PLAN, _LEVEL = map(
-    LEAF_FIELDS.index, ("shape", "network", "guided", "last", "plan", "level")
-)
+_SHAPE = LEAF_FIELDS.index("shape")
 _QUIET = 0.11  # squared quanta: leaves that leave less than this are not weighted any higher
 
 
@@ -106,7 +109,7 @@ def _leaves(coded: CodedPlane, bank: Record) -> Iterator[tuple[int, Leaves]]:
         samples = np.empty((len(leaves), layout.border_size(height, width) + height * width), np.float32)
         weights, magnitudes = np.empty(len(leaves)), np.zeros((len(leaves), bank["outputs"][shape]), np.uint8)
         _replay(bank, coded.canvas, coded.search, leaves, samples, weights, magnitudes)
-        yield shape, Leaves(leaves[:, _NETWORK], samples, weights, magnitudes, leaves[:, [_LAST, _LEVEL, _LEVEL + 1]])
+        yield shape, Leaves(leaves[:, NETWORK], samples, weights, magnitudes, leaves[:, [LAST, LEVEL, LEVEL + 1]])
 
 
 @kernel
@@ -121,17 +124,17 @@ def _replay(
 ) -> None:
     for row, leaf in enumerate(leaves):
         block = Block(wide(leaf[0]), wide(leaf[1]), wide(leaf[2]), wide(leaf[3]), wide(leaf[4]))
-        guided, length, area = wide(leaf[_GUIDED]), border_length(block.shape), 1 << at(LOG_AREA, block.shape)
+        guided, length, area = wide(leaf[GUIDED]), border_length(block.shape), 1 << at(LOG_AREA, block.shape)
         set_targets(canvas, search, block)
-        synthesize(bank, canvas, block.shape, wide(leaf[_NETWORK]), guided, 0)
+        synthesize(bank, canvas, block.shape, wide(leaf[NETWORK]), guided, 0, 0)
         weights[row] = 1 / (set_residual(canvas, search, guided, area) / area + _QUIET)
         scale, start = np.float32(np.sqrt(weights[row])) * search.per_quantum, row * (length + area)
         for index in range(length):
             store(samples, start + index, at(canvas.border, guided * BORDER_STRIDE + index) * scale)
         for index in range(area):
             store(samples, start + length + index, at(search.target, guided * BLOCK_STRIDE + index) * scale)
-        for output in range(leaf[_LAST]):
-            magnitudes[row, output] = min(abs(at(search.plan, leaf[_PLAN] + output)), 255)
+        for output in range(leaf[LAST]):
+            magnitudes[row, output] = min(abs(at(canvas.plan, leaf[PLAN] + output)), 255)
 
 
 @kernel
