@@ -31,6 +31,8 @@ ROWS_END = LAST_ROWS + MAX_STORED * layout.LAST_CONTEXTS * ROW
 _BY_SHAPE = ("i8", len(SHAPES))
 _BY_NETWORK = ("i4", (len(SHAPES), 64))
 BANK = records.layout(
+    stored_count="i8",
+    place_count="i8",
     networks=_BY_SHAPE,
     outputs=_BY_SHAPE,
     rank=_BY_SHAPE,
@@ -135,6 +137,7 @@ def _unpack(bank: Bank) -> Record:
             weight = store_matrices(record["weights"], weight, probes, record["probes_at"][shape, numbers])
             weight = store_matrices(record["weights"], weight, masks, record["masks_at"][shape, numbers])
         stored, place = stored + count, places.stop
+    record["stored_count"], record["place_count"] = stored, place
     return record
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.bank import MAX_PLACES, NETWORK_ROW, SHORT_ROW
+from pcacodec.coders.adaptive.bank import LAST_ROWS, MAX_PLACES, NETWORK_ROW, SHORT_ROW
 from pcacodec.coders.adaptive.canvas import LEAF_SIZE, Block, child_of, has_part, root_at, within_tile
 from pcacodec.coders.adaptive.contexts import (
     BAND,
@@ -27,6 +27,7 @@ from pcacodec.coders.adaptive.layout import (
     INDEX_EDGES,
     INDEX_TOKEN,
     LAST_BITS,
+    LAST_CONTEXTS,
     LAST_EDGES,
     LAST_TOKEN,
     LEAF,
@@ -53,6 +54,7 @@ from pcacodec.kernels.vector import Lanes, add_saturated, at, convert, load, pre
 
 SIGNED_BITS = INDEX_BITS + (INDEX_EDGES[:-1] > 0)  # a non-zero index has a sign, in its lowest raw bit
 NO_DATA, NO_SYMBOLS = np.frombuffer(b"", np.uint8), np.empty((2, 0), np.int64)
+_WARM_AREA = 100_000
 
 
 class Stream(NamedTuple):
@@ -68,9 +70,21 @@ def code_plane(bank: Record, canvas: Record, data: np.ndarray, symbols: np.ndarr
     if stream.writing or canvas.plane == 0:
         canvas.state, canvas.position = open_stream(data)
     canvas.planned = canvas.leaf_count = 0
+    if not stream.writing and canvas.plane < 2 and canvas.height * canvas.width > _WARM_AREA:
+        _warm(bank)
     for y in range(0, canvas.height, ROOT_SIDE):
         for x in range(0, canvas.width, ROOT_SIDE):
             _code_block(bank, canvas, stream, root_at(x, y))
+
+
+@inline
+def _warm(bank: Record) -> None:
+    """Read through the tables, which is far quicker than missing the cache on each row in turn."""
+    for index in range(0, LAST_ROWS + bank.stored_count * LAST_CONTEXTS * ROW, 32):
+        prefetch(bank.rows, index)
+    for place in range(0, bank.place_count, 32):
+        for slope in range(3):
+            prefetch(bank.slopes, slope * MAX_PLACES + place)
 
 
 @routine
