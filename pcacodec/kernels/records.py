@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-Record = Any  # one element of a structured array, in annotations
+# In Python a record is a structured array of no dimensions, which numba takes far more quickly than its one element.
+# A kernel opens it with `record[()]`.
+Record = Any
 
 _LINE = 64
 
@@ -24,7 +26,7 @@ def layout(**fields: Any) -> np.dtype:
 def allocate(kind: np.dtype) -> Record:
     """A record of zeros. Pages that are never touched take no memory."""
     spare = np.zeros(kind.itemsize + _LINE, np.uint8)
-    return spare[-spare.ctypes.data % _LINE :][: kind.itemsize].view(kind)[0]
+    return spare[-spare.ctypes.data % _LINE :][: kind.itemsize].view(kind).reshape(())
 
 
 class Pool:

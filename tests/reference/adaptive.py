@@ -34,7 +34,7 @@ def decode_tile(payload, shape, largest, step, arrays):
         for y in range(0, height, 64):
             for x in range(0, width, 64):
                 plane.decode_block(Block(x, y, 64, 64, right=64, down=0))
-        plane.filter_edges()
+        plane.filter_edges(least=4 if header.strengths else 16)
         planes.append(plane)
     if header.strengths:
         restore(planes[:3], header.strengths, arrays)
@@ -266,17 +266,17 @@ class Plane:
 
     # 6. The edge filter
 
-    def filter_edges(self):
+    def filter_edges(self, least):
         for line, cells in zip(self.samples, self.cells, strict=True):
-            self.filter_line(line, [(cell.x, cell.w, cell.density) for cell in cells])
+            self.filter_line(line, [(cell.x, cell.w, cell.density) for cell in cells], least)
         for line, cells in zip(self.samples.T, zip(*self.cells, strict=True), strict=True):
-            self.filter_line(line, [(cell.y, cell.h, cell.density) for cell in cells])
+            self.filter_line(line, [(cell.y, cell.h, cell.density) for cell in cells], least)
 
-    def filter_line(self, s, leaves):
+    def filter_line(self, s, leaves, least):
         limit = 2 ** (self.precision + 1) - 1
         for i in range(1, len(s) - 1):
             (_, before, density_before), (start, after, density_after) = leaves[i - 1], leaves[i]
-            if start == i:
+            if start == i and after >= least:
                 kind = 8 * (min(before, 32).bit_length() - 3) + 2 * (min(after, 32).bit_length() - 3)
                 ramp = self.bank["ramps"][kind + (density_before + density_after < 96)].astype(np.int64)
                 jump = (3 * (s[i] - s[i - 1]) - (s[i + 1] - s[i - 2])) >> 1

@@ -46,6 +46,7 @@ CANVAS = records.layout(
     plane="i8",
     precision="i8",
     guide_precision="i8",
+    least_edge="i8",  # the edge filter acts before leaves that are at least this long
     state="i8",  # the entropy coder's
     position="i8",  # in the bytes being read, or among the symbols being written
     planned="i8",  # the next value of the plan

@@ -56,10 +56,11 @@ _FIRST, _SECOND, _THIRD, _FOURTH = (tuple(range(start, 16, 4)) for start in rang
 @kernel
 def finish_plane(bank: Record, canvas: Record, out: np.ndarray) -> None:
     """Filter every leaf's left edge, then every leaf's top edge, and copy the plane out."""
+    bank, canvas = bank[()], canvas[()]
     plane = canvas.decoded
     for leaf in range(canvas.leaf_count):
         x, top, shape, _, _ = leaf_block(canvas, leaf)
-        if 0 < x < canvas.width - 1:
+        if 0 < x < canvas.width - 1 and at(WIDTH, shape) >= canvas.least_edge:
             for y in range(top, min(top + at(HEIGHT, shape), canvas.height), 4):
                 cell, index = cell_index(canvas.plane, x, y), ORIGIN + y * STRIDE + x
                 kind = edge_class(wide(at(canvas.cells, cell - 1)), wide(at(canvas.cells, cell)), WIDTH)
@@ -68,7 +69,8 @@ def finish_plane(bank: Record, canvas: Record, out: np.ndarray) -> None:
                     _nudge(plane, index + row * STRIDE - REACH, ramp * jumps[row])
     for leaf in range(canvas.leaf_count):
         x, y, shape, _, _ = leaf_block(canvas, leaf)
-        end = min(x + at(WIDTH, shape), canvas.width) if 0 < y < canvas.height - 1 else 0
+        is_filtered = 0 < y < canvas.height - 1 and at(HEIGHT, shape) >= canvas.least_edge
+        end = min(x + at(WIDTH, shape), canvas.width) if is_filtered else 0
         while x < end:
             above = wide(at(canvas.cells, cell_index(canvas.plane, x, y - 1)))
             kind = edge_class(above, wide(at(canvas.cells, cell_index(canvas.plane, x, y))), HEIGHT)

@@ -16,6 +16,7 @@ class Effort(NamedTuple):
     split_margin: float  # ways to split a block are tried if they score within this of the best
     leaf_margin: float  # a leaf, being quick to try, gets this much more
     leaf_bias: float  # added to a leaf's score, for fewer and larger leaves
+    leaf_bits: float  # charged for each leaf on top of its real bits, as leaves take time to decode
     network_margin: float  # networks are tried if they score within this of the best...
     shortlist: int  # ...up to this many
     finalists: int  # how many of those, by an estimate of their cost, may be really quantized
@@ -24,9 +25,9 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "fast": Effort(0.0, 0.0, 1.0, 0.0, 1, 1, False, False),
-    "default": Effort(1.0, 2.0, 0.0, 2.5, 5, 2, False, False),
-    "best": Effort(3.5, 2.0, 0.0, 6.0, 16, 5, True, True),
+    "fast": Effort(0.0, 0.0, 1.0, 0.0, 0.0, 1, 1, False, False),
+    "default": Effort(1.0, 2.0, 0.0, 2.0, 2.5, 5, 2, False, False),
+    "best": Effort(3.5, 2.0, 0.0, 0.0, 6.0, 16, 5, True, True),
 }
 BIT_COST = np.float32(0.30)  # the squared error, in squared quanta, that is worth one bit
 

@@ -10,7 +10,7 @@ from pcacodec.coders.adaptive.bank import bank_number, unpacked
 from pcacodec.coders.adaptive.canvas import canvases, load_plane
 from pcacodec.coders.adaptive.channels import to_planes
 from pcacodec.coders.adaptive.edges import finish_plane
-from pcacodec.coders.adaptive.effort import BIT_COST, EFFORTS, Effort, searches
+from pcacodec.coders.adaptive.effort import EFFORTS, Effort, searches
 from pcacodec.coders.adaptive.header import RESTORED_PLANES, Header, write_header
 from pcacodec.coders.adaptive.layout import MAX_CHANNELS, QUANTUM_PER_STEP
 from pcacodec.coders.adaptive.planes import to_samples
@@ -50,7 +50,9 @@ def encode_tile(
     if samples.shape[2] > MAX_CHANNELS or (converted := to_planes(samples, quantum_of(step / 256), model)) is None:
         return None
     planes, header, masks = converted
-    originals = planes[:RESTORED_PLANES].copy() if settings.restore and model.derived(filter_of) else None
+    originals = None
+    if settings.restore and model.derived(filter_of):
+        originals, header = planes[:RESTORED_PLANES].copy(), header.restored()
     symbols, error = [], 0.0
     for coded in code_planes(
         planes, width, header, settings, model, finish=decoded is not None or originals is not None
@@ -104,10 +106,10 @@ def code_planes(
 def _best_strengths(
     originals: np.ndarray, planes: np.ndarray, width: int, cells: np.ndarray, header: Header, model: Model
 ) -> list[int]:
-    """The restoring filter's strength for each plane, by least squares; none if it gains too little for its time."""
+    """The restoring filter's strength for each plane, by least squares; zeros if it gains too little for its time."""
     before = planes[: len(originals)]
     after = before.copy()
-    restore(after, width, cells, header._replace(strengths=[8] * len(after)), model)
+    restore(after, width, cells, header, model)
     strengths, gain, whole = [], 0.0, 0.0
     for plane, precision in enumerate(header.precisions[: len(after)]):
         error, change = ((other[plane] - before[plane])[:, :width] / 2.0**precision for other in (originals, after))
@@ -115,4 +117,4 @@ def _best_strengths(
         strengths.append(strength := int(np.clip(round(8 * along / max(squares, 1e-9)), 0, 15)))
         gain += strength / 4 * along - (strength / 8) ** 2 * squares
         whole += np.einsum("ij,ij", error, error)
-    return strengths if gain > 0.002 * whole + BIT_COST * 4 * len(strengths) else []
+    return strengths if gain > 0.002 * whole else [0] * len(strengths)

@@ -23,6 +23,10 @@ class Header(NamedTuple):
     offsets: list[int]  # removed from each plane, in fours of quanta
     strengths: list[int]  # of the restoring filter on the first planes, in eighths; empty without it
 
+    def restored(self) -> "Header":
+        """With the restoring filter as it was trained."""
+        return self._replace(strengths=[8] * min(len(self.offsets), RESTORED_PLANES))
+
 
 class _Writer:
     def __init__(self) -> None:

@@ -246,7 +246,7 @@ def code_leaf(
     synthesize(bank, canvas, shape, network, guided, start, best_last)
     place_block(canvas, block)
     search.leaf_error = squared_error(canvas, search, block)
-    return search.leaf_error + BIT_COST * best_bits
+    return search.leaf_error + BIT_COST * (best_bits + search.leaf_bits)
 
 
 @inline

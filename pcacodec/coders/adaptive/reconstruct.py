@@ -17,13 +17,12 @@ from pcacodec.coders.adaptive.canvas import (
     leaf_block,
     leaf_field,
 )
-from pcacodec.coders.adaptive.layout import HEIGHT, LOG_AREA, MAX_RANK, MAX_SAMPLE, SHAPES, WIDTH, adjacent
+from pcacodec.coders.adaptive.layout import HEIGHT, LOG_AREA, MAX_RANK, MAX_SAMPLE, ROOT_SIDE, WIDTH
 from pcacodec.kernels.jit import inline, kernel, routine
 from pcacodec.kernels.matrix import multiply_16, multiply_64
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import Lanes, at, convert, load, multiply_pairs, prefetch, splat, store, total, where, wide
 
-ADJACENT = np.array([np.pad(adjacent(*shape), (0, BORDER_STRIDE))[:BORDER_STRIDE] for shape in SHAPES], np.int16)
 SHARE_BITS = 12  # the guide's share is in 1/4096
 
 
@@ -37,42 +36,43 @@ def _gather_border(canvas: Record, plane: np.ndarray, block: Block, start: int) 
     """Put the block's border, less its mean and followed by zeros, at `start` in the canvas's. Returns the mean."""
     border, corner = canvas.border, corner_of(block)
     height, width = at(HEIGHT, block.shape), at(WIDTH, block.shape)
-    across, left = width + (width >> 1), start + 4 + 3 * width
-    length = border_length(block.shape)
-    if block.x == 0 or block.y == 0:
-        fill = at(plane, corner - 1) if block.x else at(plane, corner - STRIDE) if block.y else np.int16(0)
-        for index in range(0, length, 32):
-            store(border, start + index, splat(fill, 32))
-    else:
-        store(border, start, load(plane, corner - STRIDE - 2, 2))
-        store(border, start + 2, load(plane, corner - 2 * STRIDE - 2, 2))
-    if block.y:
-        known = min(width + block.right, across, canvas.width - block.x)
-        for line in range(2):
-            row, column = corner - (line + 1) * STRIDE, 0
-            while column < across:
-                samples = where(
-                    load(LANES, 0, 32) < known - column, load(plane, row + column, 32), at(plane, row + known - 1)
-                )
-                store(border, start + 4 + line * across + column, samples)
-                column += 32
-        if block.x == 0:
-            for index in range(0, 3 * height, 32):
-                store(border, left + index, splat(at(plane, corner - STRIDE), 32))
-    if block.x:
-        lowest = min(height + block.down, canvas.height - block.y) - 1
-        for row in range(height + (height >> 1)):
-            store(border, left + 2 * row, load(plane, corner + min(row, lowest) * STRIDE - 2, 2))
-    sums = splat(np.int32(0), 16)
-    for index in range(0, length, 32):
-        sums += multiply_pairs(load(border, start + index, 32), load(ADJACENT, block.shape * BORDER_STRIDE + index, 32))
+    across, above, left = width + (width >> 1), corner - STRIDE, start + 4 + 3 * width
+    known = min(width + block.right, across, canvas.width - block.x)
+    lowest = min(height + block.down, canvas.height - block.y) - 1
+    fill = wide(at(plane, corner - 1) if block.x else at(plane, above) if block.y else 0)  # for what is outside
+    # The mean comes first, as reading back a vector that was stored piecemeal is slow.
+    whole = 0 if block.x else height * fill
+    for row in range(0, height if block.x else 0, 4):
+        for part in range(4):
+            whole += at(plane, corner + min(row + part, lowest) * STRIDE - 1)
+    for column in range(0, width, 32):
+        samples = where(load(LANES, 0, 32) < width - column, _line(plane, above, column, known), 0)
+        whole += total(convert(samples, np.int32)) if block.y else min(width, 32) * fill
     count = height + width
-    mean = wide(np.uint32(total(sums) + count * 8192 + (count >> 1)) // np.uint32(count)) - 8192
-    for index in range(0, length, 32):
+    mean = wide(np.uint32(whole + count * 8192 + (count >> 1)) // np.uint32(count)) - 8192
+    outside = splat(np.int16(fill - mean), 2)
+    for line in range(2):
         store(
-            border, start + index, where(load(LANES, 0, 32) < length - index, load(border, start + index, 32) - mean, 0)
+            border,
+            start + 2 * line,
+            load(plane, above - line * STRIDE - 2, 2) - mean if block.x and block.y else outside,
         )
+    for line in range(2):
+        for column in range(0, across, 32):
+            samples = _line(plane, above - line * STRIDE, column, known) if block.y else splat(np.int16(fill), 32)
+            store(border, start + 4 + line * across + column, samples - mean)
+    for row in range(0, height + (height >> 1), 2):
+        for part in range(2):
+            pair = load(plane, corner + min(row + part, lowest) * STRIDE - 2, 2) - mean if block.x else outside
+            store(border, left + 2 * (row + part), pair)
+    store(border, left + 3 * height, splat(np.int16(0), 32))
     return mean
+
+
+@inline
+def _line(plane: np.ndarray, start: int, column: int, known: int) -> Lanes:
+    """32 samples of a row, of which those past the known ones repeat the last."""
+    return where(load(LANES, 0, 32) < known - column, load(plane, start + column, 32), at(plane, start + known - 1))
 
 
 @routine
@@ -167,9 +167,21 @@ def place_block(canvas: Record, block: Block) -> None:
     copy_rows(canvas.block, 0, width, canvas.decoded, corner_of(block), STRIDE, height, width)
 
 
+@inline
+def _prefetch_next_root(canvas: Record, block: Block) -> None:
+    """Its rows lie too far apart for the processor to foresee."""
+    corner = corner_of(block) + (ROOT_SIDE if block.x + ROOT_SIDE < canvas.width else ROOT_SIDE * STRIDE - block.x)
+    for index in range(corner, corner + ROOT_SIDE * STRIDE, STRIDE):
+        for half in (0, 32):
+            prefetch(canvas.decoded, index + half)
+            if canvas.plane:
+                prefetch(canvas.guide, index + half)
+
+
 @kernel
 def reconstruct_plane(bank: Record, canvas: Record) -> None:
     """Decode the canvas's list of leaves onto it."""
+    bank, canvas = bank[()], canvas[()]
     for leaf in range(canvas.leaf_count):
         coming = min(leaf + 2, canvas.leaf_count - 1)
         prefetch_network(
@@ -183,6 +195,8 @@ def reconstruct_plane(bank: Record, canvas: Record) -> None:
             leaf_field(canvas, leaf, NETWORK),
             leaf_field(canvas, leaf, GUIDED),
         )
+        if (block.x | block.y) & (ROOT_SIDE - 1) == 0:
+            _prefetch_next_root(canvas, block)
         prepare(canvas, block, guided != 0)
         synthesize(
             bank, canvas, block.shape, network, guided, leaf_field(canvas, leaf, PLAN), leaf_field(canvas, leaf, LAST)

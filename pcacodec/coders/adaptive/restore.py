@@ -74,6 +74,8 @@ def restore(planes: np.ndarray, width: int, cells: np.ndarray, header: Header, m
     """Filter the first planes in place, with the header's strengths. `cells` are the first plane's."""
     if (network := model.derived(filter_of)) is None:
         raise DamagedFileError("a tile asks for a restoring filter that its model does not have")
+    if not any(header.strengths):
+        return
     precisions = np.array(header.precisions[:RESTORED_PLANES])
     inputs = patch_inputs(planes, width, cells, precisions)
     _run(inputs, *network, precisions, np.array(header.strengths), planes)

@@ -33,6 +33,7 @@ _SPLIT_BITS = np.array([1, 2, 4, 8], np.int32)
 @kernel
 def search_plane(bank: Record, analysis: Record, canvas: Record, search: Record) -> None:
     """Plan the search's source, and leave on the canvas what the plan decodes to."""
+    bank, analysis, canvas, search = bank[()], analysis[()], canvas[()], search[()]
     canvas.planned = search.surveyed = search.error = 0
     search.per_quantum = 1 / (1 << canvas.precision)
     for y in range(0, canvas.height, ROOT_SIDE):

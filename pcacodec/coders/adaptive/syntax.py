@@ -66,6 +66,7 @@ class Stream(NamedTuple):
 @kernel
 def code_plane(bank: Record, canvas: Record, data: np.ndarray, symbols: np.ndarray) -> None:
     """Write the plan as symbols or, given no room for any, read the data. Either way the canvas lists the leaves."""
+    bank, canvas = bank[()], canvas[()]
     stream = Stream(symbols.size > 0, data, symbols)
     if stream.writing or canvas.plane == 0:
         canvas.state, canvas.position = open_stream(data)

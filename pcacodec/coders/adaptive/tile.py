@@ -11,6 +11,7 @@ def begin_plane(canvas: Record, planes: np.ndarray, width: int, header: Header, 
     """Set the canvas up for a plane. Those before it are decoded, in `planes`."""
     if plane == 0:
         canvas["height"], canvas["width"], canvas["guide_precision"] = planes.shape[1], width, header.precisions[0]
+        canvas["least_edge"] = 4 if header.strengths else 16
     elif plane == 1:
         load_plane(planes[0], planes.shape[1], width, canvas["guide"])
     canvas["plane"], canvas["precision"] = plane, header.precisions[plane]

@@ -46,7 +46,7 @@ STEPS = (7, 72)
 
 
 def _effort(split_margin: float, shortlist: int) -> Effort:
-    return Effort(split_margin, 2.0, 0.0, 9.0, shortlist, 2, True, False)
+    return Effort(split_margin, 2.0, 0.0, 0.0, 9.0, shortlist, 2, True, False)
 
 
 # Megapixels, and what is done with them. The first round only teaches the shortlisters. Rare shapes and networks

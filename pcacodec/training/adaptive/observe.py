@@ -72,7 +72,7 @@ class Observation(NamedTuple):
 def observe(crop: np.ndarray, step: float, effort: Effort, model: Model, periods: np.ndarray, seed: int) -> Observation:
     if (converted := to_planes(crop, quantum_of(step), model)) is None:
         return Observation([], None)
-    planes, header, _ = converted
+    planes, header = converted[0], converted[1].restored() if effort.restore else converted[1]
     originals, width = planes[:RESTORED_PLANES].copy(), crop.shape[1]
     visits = np.random.default_rng(seed).integers(1 << 30, size=len(layout.SHAPES))
     observed = []
@@ -122,6 +122,7 @@ def _replay(
     weights: np.ndarray,
     magnitudes: np.ndarray,
 ) -> None:
+    bank, canvas, search = bank[()], canvas[()], search[()]
     for row, leaf in enumerate(leaves):
         block = Block(wide(leaf[0]), wide(leaf[1]), wide(leaf[2]), wide(leaf[3]), wide(leaf[4]))
         guided, length, area = wide(leaf[GUIDED]), border_length(block.shape), 1 << at(LOG_AREA, block.shape)
@@ -140,6 +141,7 @@ def _replay(
 @kernel
 def _sum_edges(canvas: Record, search: Record, sums: np.ndarray) -> None:
     """Vertical edges only: horizontal ones are their mirror image."""
+    canvas, search = canvas[()], search[()]
     for y in range(0, canvas.height - 3, 4):
         for x in range(REACH, canvas.width - REACH, 4):
             cell, index = cell_index(canvas.plane, x, y), ORIGIN + y * STRIDE + x
