@@ -1,7 +1,7 @@
 """The order and meaning of a plane's symbols, written once for both directions.
 
-The reader takes them from bytes, and puts the outputs in the plan. The writer takes their values from the search's plan: for
-each block its split and, for a leaf, `guided`, its network, `last` and its first `last` outputs.
+The reader takes them from bytes, and puts the outputs in the plan. The writer takes their values from the search's
+plan: for each block its split and, for a leaf, `guided`, its network, `last` and its first `last` outputs.
 """
 
 from typing import NamedTuple
