@@ -1,3 +1,6 @@
+import json
+import struct
+
 import imagecodecs
 import netpbmfile
 import numpy as np
@@ -77,10 +80,42 @@ def test_a_truncated_jpeg_is_refused(tmp_path):
     assert "truncated" in refused("encode", path)
 
 
-def test_a_deep_avif_keeps_its_bits(tmp_path):
-    samples = noise(9, 8, 3, dtype="u2", top=1023)
-    (path := tmp_path / "a.avif").write_bytes(imagecodecs.avif_encode(samples, level=100, speed=9, bitspersample=10))
-    assert_same(imagecodecs.imread(round_trip(path)), samples)
+@pytest.mark.parametrize(("bits", "channels"), [(10, 3), (12, 4)])
+def test_a_deep_avif_keeps_its_bits_and_its_brightness(tmp_path, bits, channels):
+    samples = noise(9, 8, channels, dtype="u2", top=2**bits - 1)
+    (path := tmp_path / "a.avif").write_bytes(imagecodecs.avif_encode(samples, level=100, speed=9, bitspersample=bits))
+    shown = imagecodecs.imread(copy := round_trip(path, "--lossless", "--strip"))
+    assert_same(shown >> 16 - bits, samples)
+    assert np.abs(shown / 65535 - samples / (2**bits - 1)).max() < 1e-4
+    assert b"sBIT" + bytes([bits] * channels) in copy.read_bytes()
+    assert_same(pcacodec.decode(f"{path}.pca"), samples)
+    assert json.loads(run("compare", path, "--decoded", copy, "--json").stdout)["images"][0]["max_error"] == 0
+
+
+def test_an_hdr_avif_keeps_its_colour_space(tmp_path):
+    (path := tmp_path / "a.avif").write_bytes(imagecodecs.avif_encode(scene(), speed=9, primaries=9, transfer=16))
+    assert b"cICP\x09\x10\0\1" in round_trip(path).read_bytes()
+
+
+def test_a_cameras_preview_is_kept(tmp_path):
+    preview = Image.fromarray(scene(32, 40))
+    Image.fromarray(scene()).save(path := tmp_path / "a.jpg", "MPO", append_images=[preview], save_all=True)
+    with Image.open(path) as image:
+        size = image.mpinfo[0xB002][1]["Size"]
+    data, entry = path.read_bytes(), struct.pack("<II", 0, size)
+    assert entry in data
+    path.write_bytes(data.replace(entry, struct.pack("<II", 0x010001, size)))  # marked as a large thumbnail
+    run("encode", path)
+    assert pcacodec.metadata(f"{path}.pca")["trailer"] == data[-size:]
+
+
+def test_an_image_of_an_unsupported_kind_in_a_folder_is_a_failure(tmp_path):
+    Image.fromarray(scene()).save(tmp_path / "a.png")
+    for name in ("b.HEIC", "._b.HEIC", "notes.txt"):
+        (tmp_path / name).write_bytes(b"content")
+    failure, summary = run("encode", tmp_path, "--lossless", status=1).stderr.splitlines()[-2:]
+    assert "b.HEIC: .heic images are not supported" in failure
+    assert summary.endswith("skipped 2 files that are not images; 1 failed")
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".webp", ".bmp", ".gif", ".avif", ".png"])

@@ -1,3 +1,6 @@
+import json
+import struct
+
 import numpy as np
 import pytest
 import tifffile
@@ -77,6 +80,42 @@ def test_pages_of_different_sizes_are_refused(tmp_path):
         tiff.write(noise(32, 32))
         tiff.write(noise(16, 16))
     assert "page 2" in refused("encode", path)
+
+
+def test_a_slides_label_is_never_taken_for_an_overview(tmp_path):
+    with tifffile.TiffWriter(path := tmp_path / "a.tif") as tiff:
+        tiff.write(noise(32, 32), metadata=None)
+        tiff.write(noise(16, 16), subfiletype=1, description="Scanner v1\r\nlabel 16x16", metadata=None)
+    assert "page 2 is a thumbnail or label" in refused("encode", path)
+
+
+def test_tags_on_a_leading_thumbnail_are_kept(tmp_path):
+    with tifffile.TiffWriter(path := tmp_path / "a.tif") as tiff:
+        tiff.write(noise(8, 8), subfiletype=1, subifds=1, extratags=[(274, "H", 1, 6), (315, "s", 0, "Zoe")])
+        tiff.write(noise(32, 32))
+    with tifffile.TiffFile(round_trip(path)) as copy:
+        assert_same(copy.asarray(), noise(32, 32))
+        assert [copy.pages.first.tags.valueof(code) for code in (254, 274, 315)] == [None, 6, "Zoe"]
+
+
+def test_a_microscopes_tags_come_back_as_text(tmp_path):
+    def save(calibration_at):
+        tags = [(33628, "I", 2, (4, calibration_at)), (33629, "2I", 1, (5, 2)), (65000, "B", 8, ratio)]
+        return write(tmp_path, noise(9, 7), extratags=tags, metadata=None)
+
+    ratio = struct.pack("<II", 13, 4)
+    path = save(save(0).read_bytes().index(ratio))
+    with tifffile.TiffFile(round_trip(path)) as copy:
+        values = json.loads(copy.pages.first.tags[65100].value)
+    assert (values["UIC1tag"]["XCalibration"], values["UIC2tag"]["ZDistance"]) == (3.25, [2.5])
+
+
+def test_every_pages_exif_is_kept(tmp_path):
+    pages = [Image.fromarray(page) for page in noise(2, 9, 7)]
+    pages[0].save(path := tmp_path / "a.tif", append_images=pages[1:], tiffinfo={34665: {36867: "2020:01:02"}})
+    with tifffile.TiffFile(round_trip(path)) as copy:
+        assert copy.pages[0].tags[34665].value["DateTimeOriginal"] == "2020:01:02"
+        assert "2020:01:02" in copy.pages[1].aspage().tags[65100].value
 
 
 @pytest.mark.parametrize("subifds", [None, 1])

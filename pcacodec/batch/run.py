@@ -7,7 +7,7 @@ from concurrent import futures
 from pcacodec.batch import workers
 from pcacodec.batch.attempt import Operation, Outcome, attempt, failure
 from pcacodec.batch.plan import Job
-from pcacodec.stream.tiling import _default_threads
+from pcacodec.stream.tiling import default_threads
 
 CHUNK_FILES, CHUNK_BYTES = 256, 1 << 22  # files travel together, as a task costs more than a thumbnail
 FORK_FROM = 64  # files
@@ -21,7 +21,7 @@ def run(
         with workers.cluster(scheduler, operation, threads or 1) as pool:
             yield from _spread(pool, jobs)
         return
-    threads = threads or _default_threads()
+    threads = threads or default_threads()
     small = [job for job in jobs if job.size < operation.large]
     count = min(threads, len(small))
     if count > 1 and len(small) >= FORK_FROM and workers.can_fork():

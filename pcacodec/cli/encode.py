@@ -56,12 +56,14 @@ def command(
     from pcacodec.batch.names import PCA, encoded_names
     from pcacodec.batch.plan import plan_writing
     from pcacodec.files.find import find_files
-    from pcacodec.files.formats import SUFFIXES
+    from pcacodec.files.formats import SUFFIXES, UNSUPPORTED
 
     paths = batches.checked_paths(paths, scheduler)
     place = batches.checked_output(output, paths, [PCA], force, skip_existing, scheduler)
     encoder = Encoder(rate | {"effort": effort, "peak": peak}, batches.load_model(model), force=force, **choices)
-    plan = plan_writing(find_files(paths, SUFFIXES, "images"), place, encoded_names, protected=[model] if model else [])
+    search = find_files(paths, SUFFIXES, "images")
+    search.refuse(UNSUPPORTED.split())
+    plan = plan_writing(search, place, encoded_names, protected=[model] if model else [])
     for root in {job.root for job in plan.existing}:
         encoder.leave_model(root)
     done = batches.carry_out(plan, encoder, "Encoding", threads, scheduler)

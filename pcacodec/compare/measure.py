@@ -22,6 +22,7 @@ from pcacodec.files import Picture, read_image
 from pcacodec.files.edit import stripped
 from pcacodec.files.find import Found
 from pcacodec.files.formats import SUFFIXES, read_from
+from pcacodec.files.png import spare_bits
 from pcacodec.model import Model, fingerprint
 from pcacodec.model.finding import builtin_ids, find_model, folders_above
 from pcacodec.stream import metrics
@@ -178,6 +179,8 @@ def _read_copy(path: Path, original: Picture, setup: Setup) -> tuple[str, Model 
         copy = read_image(path, axes=setup.axes)
         codec, setting = SUFFIXES[suffix].name.lower() if suffix in SUFFIXES else "other", f"the size of {path.name}"
     pages = copy.shown().pages
+    if codec == "png" and pages.dtype == np.uint16:
+        pages = pages >> spare_bits(original)
     if pages.shape != original.pages.shape:
         raise PcaCodecError(f"its shape is {copy.shown().samples.shape}, not {original.samples.shape}")
     return codec, model, Coded(path.stat().st_size, pages, setting)

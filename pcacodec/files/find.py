@@ -24,6 +24,16 @@ class Search:
     others: list[str] = field(default_factory=list)  # files in the folders that are of another kind
     problems: list[str] = field(default_factory=list)  # missing paths, unreadable folders, folders with nothing to find
 
+    def refuse(self, suffixes: Collection[str]) -> None:
+        """Make problems of the other files that are images too, in formats that are not read."""
+        others, self.others = self.others, []
+        for path in others:
+            suffix = os.path.splitext(path)[1].lower()
+            if suffix in suffixes and not Path(path).name.startswith("._"):
+                self.problems.append(f"{path}: {suffix} images are not supported; convert it to TIFF or PNG first")
+            else:
+                self.others.append(path)
+
 
 def find_images(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
     """The files named, and the images in and below the folders named, in a repeatable order."""

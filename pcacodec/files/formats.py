@@ -40,6 +40,11 @@ FORMATS = [
     Format("NPY", ".npy", rb"\x93NUMPY", "npy", ""),
 ]
 SUFFIXES = {suffix: format for format in FORMATS for suffix in format.suffixes.split()}
+# Passing over these as "not images" would let a folder look fully archived.
+UNSUPPORTED = (
+    ".heic .heif .jxl .jp2 .j2k .jls .exr .hdr .psd .tga .pfm .mpo .dcm .nii .fits .mrc .czi .nd2 .lif .lsm .stk .svs "
+    ".ndpi .scn .qptiff .dng .cr2 .cr3 .nef .arw .raf .orf .rw2"
+)
 METADATA_NAMES = {
     "icc": "ICC profile",
     "exif": "EXIF",
@@ -48,7 +53,7 @@ METADATA_NAMES = {
     "comment": "comment",
     "iptc": "IPTC record",
     "frames": "frame timing",
-    "png": "PNG chunks",
+    "png": "text and colour-space chunks",
     "tiff": "TIFF tags",
     "jpeg": "JPEG application segments",
     "trailer": "data appended to the JPEG",

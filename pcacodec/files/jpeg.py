@@ -19,12 +19,11 @@ def read_jpeg(file: BinaryIO) -> Picture:
     image: Any = pillow.open_image(file, "Jpeg")
     metadata = pillow.read_metadata(image) | _read_segments(image.applist)
     kinds = [entry["Attribute"]["MPType"] for entry in image.mpinfo[MP_ENTRIES][1:]] if image.format == "MPO" else []
-    if kinds and all(kind.startswith("Large Thumbnail") for kind in kinds):
-        return Picture.from_pages(pillow.samples_of(image)[None], metadata, notes=("its previews were left out",))
-    if kinds and len({(frame.size, frame.mode) for frame in ImageSequence.Iterator(image)}) == 1:  # a stereo pair
+    has_views = any(not kind.startswith("Large Thumbnail") for kind in kinds)
+    if has_views and len({(frame.size, frame.mode) for frame in ImageSequence.Iterator(image)}) == 1:  # a stereo pair
         frames = [pillow.samples_of(frame) for frame in ImageSequence.Iterator(image)]
         return Picture.from_pages(np.stack(frames), metadata)
-    # Phones append gain maps, depth maps and videos. Opening a JPEG stops at its first scan, past EXIF's thumbnail.
+    # Cameras append previews, gain maps and videos. Opening a JPEG stops at its first scan, past EXIF's thumbnail.
     image = pillow.open_image(file, "Jpeg")
     file.seek(0 if kinds else file.tell())
     trailer = file.read()[image.mpinfo[MP_ENTRIES][0]["Size"] :] if kinds else file.read().partition(END_OF_IMAGE)[2]
@@ -59,5 +58,5 @@ def write_jpeg(file: BinaryIO, picture: Picture, suffix: str) -> None:
     iptc, room = picture.metadata.get("iptc", b""), LARGEST_SEGMENT - len(PHOTOSHOP)
     extra = b"".join(_segment(13, PHOTOSHOP + iptc[start : start + room]) for start in range(0, len(iptc), room))
     extra += picture.metadata.get("jpeg", b"")
-    image.save(file, "JPEG", quality=95, subsampling=0, extra=extra, **pillow.save_options(picture))
+    image.save(file, "JPEG", quality=95, subsampling=0, extra=extra, **pillow.info_of(picture.metadata))
     file.write(picture.metadata.get("trailer", b""))

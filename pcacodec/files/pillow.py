@@ -1,7 +1,9 @@
 """WebP, GIF and BMP, and what else the formats that go through Pillow share."""
 
 import importlib
+import json
 import threading
+from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -39,15 +41,14 @@ def read_metadata(image: Image.Image) -> dict[str, bytes]:
     }
 
 
-def save_options(picture: Picture) -> dict[str, Any]:
-    """Pillow's plain save drops all of these."""
-    metadata = picture.metadata
+def info_of(metadata: Mapping[str, bytes]) -> dict[str, Any]:
+    """Under Pillow's names, for `Image.info` and for `save`, which drops whatever it is not given."""
     options: dict[str, Any] = {
         "icc_profile": metadata.get("icc"),
         "exif": b"Exif\0\0" + metadata["exif"] if "exif" in metadata else None,
         "xmp": metadata.get("xmp"),
         "comment": metadata.get("comment"),
-        "dpi": tuple(picture.json("dpi", ())),
+        "dpi": tuple(json.loads(metadata.get("dpi", b"[]"))),
     }
     return {name: value for name, value in options.items() if value}
 
@@ -108,7 +109,7 @@ def write_webp(file: BinaryIO, picture: Picture, suffix: str) -> None:
     timing = picture.json("frames")
     options = {"duration": _durations(timing), "loop": timing["loop"]} if timing else {}
     frames[0].save(
-        file, "WEBP", append_images=frames[1:], lossless=True, exact=True, **options, **save_options(picture)
+        file, "WEBP", append_images=frames[1:], lossless=True, exact=True, **options, **info_of(picture.metadata)
     )
     _check(read_webp(file), picture)
 
@@ -120,7 +121,7 @@ def write_bmp(file: BinaryIO, picture: Picture, suffix: str) -> None:
     image = image_of(shown.require("uint8", "bool", channels=(1, 3))[0], "BMP")
     if picture.palette is not None and len(picture.palette) <= 256:
         image = _indexed(picture.pages[0].astype(np.uint8), picture.palette, "BMP")
-    image.save(file, "BMP", **save_options(picture))
+    image.save(file, "BMP", **info_of(picture.metadata))
     _check(read_bmp(file), picture)
 
 
@@ -131,7 +132,7 @@ def write_gif(file: BinaryIO, picture: Picture, suffix: str) -> None:
         frames = [_indexed(picture.pages[0].astype(np.uint8), palette, "GIF")]
     else:
         frames = [_indexed(*_index_colours(page), "GIF") for page in pages]
-    options = save_options(picture)
+    options = info_of(picture.metadata)
     if timing := picture.json("frames"):
         options |= {"duration": _durations(timing), "disposal": 2 if shown.alpha else 1}
         options |= {} if timing["loop"] == 1 else {"loop": max(timing["loop"] - 1, 0)}

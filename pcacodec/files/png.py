@@ -99,6 +99,8 @@ def write_png(file: BinaryIO, picture: Picture, suffix: str) -> None:
     if palette is None or len(palette) > 256 or picture.samples.ndim > 2 or picture.samples.dtype != np.uint8:
         picture, palette = picture.shown(), None
     pages = picture.require("bool", "uint8", "uint16", channels=(1, 2, 3, 4), pages="frames" in picture.metadata)
+    if spare := spare_bits(picture):
+        pages = pages << spare | pages >> (16 - 2 * spare)
     carried = picture.metadata.get("png", b"\0\0")
     chunks = list(png_chunks.split(carried[2:]))
     if palette is not None:
@@ -122,6 +124,12 @@ def write_png(file: BinaryIO, picture: Picture, suffix: str) -> None:
         chunks += [(b"IDAT", content) for content in png_chunks.encode_pixels(pages[0], depth)]
     header = Header(pages.shape[2], pages.shape[1], depth, colour_type)
     file.writelines([SIGNATURE, *png_chunks.pieces([header.chunk(), *chunks, (b"IEND", b"")])])
+
+
+def spare_bits(picture: Picture) -> int:
+    """How far a 10- or 12-bit AVIF's samples move up in a PNG, whose white is always its largest value."""
+    is_deep_avif = "png" in picture.metadata and "maxval" in picture.metadata
+    return 16 - picture.json("maxval").bit_length() if is_deep_avif else 0
 
 
 def _as_stored(pages: np.ndarray, depth: int, key: bytes | memoryview | None) -> tuple[np.ndarray, int]:

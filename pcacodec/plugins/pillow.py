@@ -8,6 +8,7 @@ from PIL import Image, ImageFile
 
 import pcacodec
 from pcacodec.errors import PcaCodecError
+from pcacodec.files.pillow import info_of
 from pcacodec.model import ModelSource
 from pcacodec.plugins import FORMAT, pillow_modes
 
@@ -30,7 +31,7 @@ class PcaImageFile(ImageFile.ImageFile):
             self._header, self._metadata = pillow_modes.read_front(self.fp)
             self._mode = pillow_modes.mode_of(self._header, self._metadata)
         self._size = self._header.width, self._header.height
-        self.info.update(pillow_modes.info_of(self._metadata))
+        self.info.update(info_of(self._metadata))
         self.palette = pillow_modes.palette_of(self._metadata) if self.mode in ("P", "PA") else None
         self.n_frames = self._header.pages
         self.is_animated = self.n_frames > 1

@@ -1,6 +1,5 @@
 """Pillow's images to and from .pca files, for the plug-in."""
 
-import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -54,18 +53,6 @@ def mode_of(header: Header, metadata: Mapping[str, bytes]) -> str:
             f"Pillow has no mode for this image's {header.channels} x {header.dtype.name} channels: use pcacodec.decode"
         )
     return mode
-
-
-def info_of(metadata: Mapping[str, bytes]) -> dict[str, Any]:
-    """The entries of `Image.info`, under the names that Pillow's own formats use."""
-    info = {
-        "icc_profile": metadata.get("icc"),
-        "exif": b"Exif\0\0" + metadata["exif"] if "exif" in metadata else None,
-        "xmp": metadata.get("xmp"),
-        "comment": metadata.get("comment"),
-        "dpi": tuple(json.loads(metadata.get("dpi", b"[]"))),
-    }
-    return {name: value for name, value in info.items() if value}
 
 
 def palette_of(metadata: Mapping[str, bytes]) -> ImagePalette.ImagePalette:

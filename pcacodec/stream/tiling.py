@@ -64,7 +64,7 @@ def check_threads(threads: int | None) -> None:
 
 def map_tiles(function: Callable[[int], Result], indices: Sequence[int], threads: int | None) -> list[Result]:
     """The results in order. The pool lives for one call only, as one that outlived a fork would hang the child."""
-    threads = 1 if len(indices) == 1 else threads or _default_threads()
+    threads = 1 if len(indices) == 1 else threads or default_threads()
     if threads == 1:
         return [function(index) for index in indices]
     from concurrent.futures import ThreadPoolExecutor
@@ -78,6 +78,6 @@ def map_tiles(function: Callable[[int], Result], indices: Sequence[int], threads
         pool.shutdown(cancel_futures=True)
 
 
-def _default_threads() -> int:
+def default_threads() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, _MOST_DEFAULT_THREADS)

@@ -14,19 +14,13 @@ from pcacodec.files.picture import Picture, to_json
 MIN_IS_WHITE, MIN_IS_BLACK, RGB, PALETTE, CMYK, YCBCR = 0, 1, 2, 3, 5, 6
 UNSPECIFIED, PREMULTIPLIED, STRAIGHT = 0, 1, 2
 BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED = 1, 2, 3, 4, 5, 7
-DESCRIPTION, X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT, SOFTWARE, COLOUR_MAP = (
-    "270",
-    "282",
-    "283",
-    "296",
-    "305",
-    "320",
-)
+SUBFILE_TYPE, DESCRIPTION, SOFTWARE, COLOUR_MAP = "254", "270", "305", "320"
+X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT = "282", "283", "296"
 PIXEL_SCALE, TIE_POINTS, TRANSFORMATION, RPC, NODATA = "33550", "33922", "34264", "50844", "42113"
 SHARED = {"icc": "34675", "xmp": "700", "iptc": "34377"}  # the first page's are kept where every format finds them
 # Orientation, resolution, colour and ink, sample range, and where on Earth the image lies.
-NEEDED = {"254", "274", "301", "318", "319", "332", "334", "336", "340", "341", "529", "532", "34675", "34735", "34736"}
-NEEDED |= {"34737", X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT, COLOUR_MAP}
+NEEDED = {"274", "301", "318", "319", "332", "334", "336", "340", "341", "529", "532", "34675", "34735", "34736"}
+NEEDED |= {"34737", SUBFILE_TYPE, X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT, COLOUR_MAP}
 NEEDED |= {PIXEL_SCALE, TIE_POINTS, TRANSFORMATION, RPC, NODATA}
 
 Tags = dict[str, list[Any]]

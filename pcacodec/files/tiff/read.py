@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import math
+import re
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,12 +16,14 @@ from pcacodec.errors import PcaCodecError
 from pcacodec.files.picture import Picture, to_json
 from pcacodec.files.tiff import layout
 from pcacodec.files.tiff.tags import (
+    AS_TEXT,
     POINTING_TAGS,
     describe,
     gdal_nodata,
     read_exif,
     shared_metadata,
     with_a_directory_each,
+    with_tags_of_thumbnail,
 )
 
 _handlers_lock = threading.Lock()
@@ -32,15 +35,18 @@ def read_tiff(file: BinaryIO) -> Picture:
             # The file alone: an OME description may name others, which are inputs in their own right.
             tiff = closing.enter_context(tifffile.TiffFile(file, name="input.tif", _multifile=False))
             pages, overviews = _main_pages(tiff)
-            described = [describe(page) for page in pages]
+            described = [describe(page, page.offset == tiff.pages.first.offset) for page in pages]
             samples = _read_samples(tiff, pages)
         first = pages[0]
+        if first.offset != tiff.pages.first.offset:
+            described[0] = with_tags_of_thumbnail(described[0], tiff.pages.first)
         if samples.size > first.size * len(pages):
             described = with_a_directory_each(described[0])
-        metadata = shared_metadata(described[0], first) | {"exif": read_exif(tiff, first, file)}
+        metadata = shared_metadata(described[0], first) | {"exif": read_exif(tiff, tiff.pages.first, file)}
         stack, big_endian = _stack(tiff, first, samples.size // first.size), tiff.byteorder == ">"
     notes = ["its reduced copies (overviews) were left out"] * bool(overviews)
-    notes += ["its MetaMorph or Zeiss tags were left out"] * any(code in first.tags for code in POINTING_TAGS)
+    if any(code in first.tags for code in POINTING_TAGS):
+        notes.append(f"its microscope's own tags are kept as JSON text, in tag {AS_TEXT}")
     axes = "P" * (samples.ndim > first.ndim) + first.axes.replace("S", "C")
     extras = described[0]["extrasamples"]
     picture = Picture(
@@ -99,9 +105,10 @@ def _main_pages(tiff: tifffile.TiffFile) -> tuple[list[tifffile.TiffPage], int]:
         if page.imagedepth > 1:
             raise PcaCodecError("volumetric TIFF (the ImageDepth tag) is not supported; save its slices as pages")
         if (page.shape, page.axes, page.dtype) != (pages[0].shape, pages[0].axes, pages[0].dtype):
+            role = "a mask, " if page.is_mask else "a thumbnail or label, " * page.is_reduced
             raise PcaCodecError(
-                f"page {number} is {page.shape} {page.dtype} but page 1 is {pages[0].shape} {pages[0].dtype}, "
-                "and the pages of a .pca file are all alike; save them as separate files"
+                f"page {number} is {role}{page.shape} {page.dtype}, but page 1 is {pages[0].shape} {pages[0].dtype}, "
+                "and the pages of a .pca file are all alike; split the file first, as with tiffsplit"
             )
         if any(
             offset + size > tiff.filehandle.size
@@ -112,7 +119,9 @@ def _main_pages(tiff: tifffile.TiffFile) -> tuple[list[tifffile.TiffPage], int]:
 
 
 def _is_overview(page: tifffile.TiffPage, main: tifffile.TiffPage) -> bool:
-    """A slide's label is also marked as reduced, but is not the same shape."""
+    """A slide's label and its photo of the whole glass are also marked as reduced, but are other pictures."""
+    if re.search(r"^(label|macro)\b", page.description, re.IGNORECASE | re.MULTILINE):
+        return False
     shrunk_height = main.imagelength * page.imagewidth / main.imagewidth
     same_shape = abs(page.imagelength - shrunk_height) <= 1 + main.imagelength / main.imagewidth
     return page.is_reduced and not page.is_mask and page.shape != main.shape and same_shape

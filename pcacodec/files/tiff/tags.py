@@ -1,5 +1,6 @@
 """Reading a TIFF's tags."""
 
+import json
 import math
 from typing import Any, BinaryIO
 
@@ -12,15 +13,19 @@ from pcacodec.files.tiff.layout import Tags
 
 # Tags about how the samples were laid out or compressed. Copied, they would be false.
 LAYOUT_TAGS = {*tifffile.TIFF.TAG_FILTERED, 288, 289, 292, 293, 347, *range(512, 522), 530, 531, 32995, 32996, 50674}
-POINTING_TAGS = {33628, 33629, 33630, 33631, 34412}  # MetaMorph's and Zeiss's hold offsets into their file
+POINTING_TAGS = {33560, 33628, 33629, 33630, 33631, 34412, 37706}  # microscopes' tags with offsets into their file
+EXIF_TAGS = {34665, 34853}
+AS_TEXT = "65100"  # a private tag, for what cannot be copied as it is
 NUMBER_TYPES = {3: "u2", 4: "u4", 5: "u4", 6: "i1", 8: "i2", 9: "i4", 10: "i4", 11: "f4", 12: "f8", 16: "u8", 17: "i8"}
 IFD_TYPES = (13, 18)
 JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
 DOTS_TO_THE_INCH = {2: 1.0, 3: 2.54}  # by ResolutionUnit
 
 
-def describe(page: tifffile.TiffPage) -> dict[str, Any]:
+def describe(page: tifffile.TiffPage, has_the_exif: bool = True) -> dict[str, Any]:
     tags: Tags = {}
+    if text := _as_text(page, POINTING_TAGS if has_the_exif else POINTING_TAGS | EXIF_TAGS):
+        tags[AS_TEXT] = [layout.ASCII, text]
     for tag in page.tags.values():
         if tag.code not in LAYOUT_TAGS and tag.code not in POINTING_TAGS and tag.dtype not in IFD_TYPES:
             tags.setdefault(str(tag.code), [int(tag.dtype), _value(tag)])
@@ -41,6 +46,27 @@ def describe(page: tifffile.TiffPage) -> dict[str, Any]:
         extras = [layout.STRAIGHT]
     extras += [layout.UNSPECIFIED] * (page.samplesperpixel - base - len(extras))
     return {"photometric": photometric, "extrasamples": extras, "tags": tags}
+
+
+def _as_text(page: tifffile.TiffPage, codes: set[int]) -> str:
+    """What these tags point to, as JSON: calibration, stage positions and times must outlive the source."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        return value.decode("latin-1") if isinstance(value, bytes) else str(value)
+
+    values = {tag.name: page.tags.valueof(tag.code) for tag in page.tags.values() if tag.code in codes}
+    return json.dumps(values, default=plain, separators=(",", ":")) if values else ""
+
+
+def with_tags_of_thumbnail(main: dict[str, Any], thumbnail: tifffile.TiffPage) -> dict[str, Any]:
+    """A file that starts with its thumbnail describes the whole image there."""
+    own = (layout.SUBFILE_TYPE, layout.X_RESOLUTION, layout.Y_RESOLUTION, layout.RESOLUTION_UNIT, layout.COLOUR_MAP)
+    tags = {code: tag for code, tag in describe(thumbnail)["tags"].items() if code not in own}
+    if thumbnail.is_shaped:  # tifffile's description states the thumbnail's size
+        tags.pop(layout.DESCRIPTION, None)
+    return main | {"tags": tags | main["tags"]}
 
 
 def with_a_directory_each(first: dict[str, Any]) -> list[dict[str, Any]]:
@@ -92,7 +118,7 @@ def shared_metadata(described: dict[str, Any], page: tifffile.TiffPage) -> dict[
 
 
 def read_exif(tiff: tifffile.TiffFile, page: tifffile.TiffPage, file: BinaryIO) -> bytes:
-    if not (34665 in page.tags or 34853 in page.tags or page.tags.valueof(274, 1) != 1):
+    if not (any(code in page.tags for code in EXIF_TAGS) or page.tags.valueof(274, 1) != 1):
         return b""
     from PIL import Image
 
