@@ -178,3 +178,10 @@ def test_a_model_with_a_wrong_array_is_refused(name, change):
         arrays[name] = changed
     with pytest.raises(DamagedModelError):
         round_trip(np.ascontiguousarray(photo(16, 16)), 9, "best", Model("adaptive", arrays))
+
+
+@pytest.mark.parametrize("step", [1, 2, 4, 6])
+def test_a_small_patch_of_extremes_is_not_clipped(step):
+    samples = np.full((256, 256, 3), 128, np.uint8)
+    samples[64:96, 64:96] = image("saturated", (32, 32, 3), np.uint8)
+    assert abs(round_trip(samples, step)[1].astype(int) - samples).max() <= 4 + 2 * step

@@ -23,3 +23,8 @@ def test_rate_distortion_gives_the_same_figures_from_its_cache(tmp_path):
 
 def test_speed():
     assert "x JPEG XL" in run("speed.py", "lossless", "scaling", "--scale", "0.001")
+
+
+def test_tools(tmp_path):
+    output = run("tools.py", save_png(tmp_path / "a.png", scene()), "--effort", "fast")
+    assert re.search(r"^one network for each shape.*: \+\d+\.\d%$", output, re.MULTILINE)

@@ -11,6 +11,7 @@ from pcacodec.learn.sanger import refine_masks
 from pcacodec.model import Model
 
 _PAIRS = 2048
+_SAFE_SAMPLE = 5800  # beyond it, a block that swings between the extremes can overflow a mask's amplitude
 _CORRELATION = 0.3  # the variance that prediction and masks leave, over that of the difference of nearby pixels
 
 
@@ -78,8 +79,9 @@ def _reflect_to_components(covariance: np.ndarray, pixels: int, from_model: bool
 def to_planes(samples: np.ndarray, quantum: float, model: Model) -> tuple[np.ndarray, Header, np.ndarray] | None:
     """A tile's planes, header and masks, or None if its range is too many quanta for 14 bits."""
     height, width, channels = samples.shape
-    rotation, pixels = Rotation(), samples[::4, ::4].reshape(-1, channels) if channels == 1 else None
-    if pixels is None:
+    if channels == 1:
+        rotation, pixels = Rotation(), samples[::4, ::4].reshape(-1, 1)
+    else:
         pixels, differences = sample_pixels(samples)
         rotation = choose_rotation(covariance_of(differences, quantum), height * width, model)
     masks = masks_of(rotation, channels, model)
@@ -87,10 +89,11 @@ def to_planes(samples: np.ndarray, quantum: float, model: Model) -> tuple[np.nda
     offsets = (in_quanta @ pixels.sum(0) / (4 * len(pixels))).round()
     planes, precisions = new_planes(height, width, channels), np.full(channels, FINEST)
     low, high = _project(samples, in_quanta, offsets, precisions, planes)
-    if max(high.max(), -low.min()) * (1 << FINEST) > MAX_SAMPLE:
-        offsets += np.where(np.maximum(high, -low) * (1 << FINEST) > MAX_SAMPLE, ((low + high) / 8).round(), 0)
-        low, high = _project(samples, in_quanta, offsets, precisions, planes)
-        precisions = np.log2(MAX_SAMPLE / np.maximum(high, -low).clip(1)).clip(-1, FINEST) // 1
+    if (is_wide := np.maximum(high, -low) * (1 << FINEST) > _SAFE_SAMPLE).any():
+        moves = np.where(is_wide, ((low + high) / 8).round(), 0)
+        offsets, reach = offsets + moves, np.maximum(high - 4 * moves, 4 * moves - low).clip(1)
+        safe, most = (np.log2(limit / reach).clip(-1, FINEST) // 1 for limit in (_SAFE_SAMPLE, MAX_SAMPLE))
+        precisions = np.where(safe >= 2, safe, most)
         if precisions.min() < 0 or np.mean(4.0**-precisions) > 0.1:  # rounding would add a few percent of error
             return None
         precisions = precisions.astype(np.int64)

@@ -39,7 +39,7 @@ SURVEY_SIZE = 1 << 24
 SEARCH = records.layout(
     **{name: "f4" if kind is float else "i8" for name, kind in Effort.__annotations__.items()},
     per_quantum="f4",  # one over the plane's quantum
-    leaf_error="f4",  # of the latest leaf, in squared quanta
+    missed_detail="i8",  # whether the latest leaf errs by more than quantization would, as its masks cannot hold all
     error="f8",  # of the plane so far, in squared quanta
     # The shortlister's.
     sums=("i4", (17, 17, 4)),  # of each direction's differences over the cells above and left of a corner of the root

@@ -129,9 +129,22 @@ def prefetch_network(bank: Record, shape: int, network: int, last: int) -> None:
                 prefetch(bank.weights, line + part)
 
 
-@routine
+@inline
 def synthesize(bank: Record, canvas: Record, shape: int, network: int, guided: int, start: int, last: int) -> None:
     """Fill the canvas's block: offsets, plus the network's prediction, plus masks times `last` planned outputs."""
+    _sum_masks(bank, canvas, shape, network, guided, start, last, MAX_SAMPLE)
+
+
+@inline
+def predict(bank: Record, canvas: Record, shape: int, network: int, guided: int) -> None:
+    """Fill it with the prediction alone. Where that overshoots a plane's range, the outputs must make up for it."""
+    _sum_masks(bank, canvas, shape, network, guided, 0, 0, 3 * MAX_SAMPLE)
+
+
+@routine
+def _sum_masks(
+    bank: Record, canvas: Record, shape: int, network: int, guided: int, start: int, last: int, limit: int
+) -> None:
     number, rank, length = 64 * shape + network, at(bank.rank, shape), border_length(shape)
     for feature in range(0, rank, 16):
         probes = at(bank.probes_at, number) + feature * ((length + 7) & -8)
@@ -148,17 +161,17 @@ def synthesize(bank: Record, canvas: Record, shape: int, network: int, guided: i
     for sample in range(0, area, 64):
         ahead = at(bank.slab, shape) if sample + 64 < area else 0
         a, b, c, d = multiply_64(bank.weights, masks, min(area, 64), canvas.amplitudes, rank + last, ahead)
-        _finish(canvas, guided, sample, a)
-        _finish(canvas, guided, sample + 16, b)
-        _finish(canvas, guided, sample + 32, c)
-        _finish(canvas, guided, sample + 48, d)
+        _finish(canvas, guided, sample, a, limit)
+        _finish(canvas, guided, sample + 16, b, limit)
+        _finish(canvas, guided, sample + 32, c, limit)
+        _finish(canvas, guided, sample + 48, d, limit)
         masks += at(bank.slab, shape)
 
 
 @inline
-def _finish(canvas: Record, guided: int, sample: int, sums: Lanes) -> None:
+def _finish(canvas: Record, guided: int, sample: int, sums: Lanes, limit: int) -> None:
     offsets = convert(load(canvas.offsets, guided * BLOCK_STRIDE + sample, 16), np.int32)
-    store(canvas.block, sample, _clamp(((sums + 64) >> 7) + offsets, MAX_SAMPLE))
+    store(canvas.block, sample, _clamp(((sums + 64) >> 7) + offsets, limit))
 
 
 @inline

@@ -18,8 +18,9 @@ from pcacodec.coders.adaptive.canvas import (
 )
 from pcacodec.coders.adaptive.contexts import Context, context_of
 from pcacodec.coders.adaptive.effort import BIT_COST
+from pcacodec.coders.adaptive.estimate import WITH_GUIDE, set_targets
 from pcacodec.coders.adaptive.layout import HEIGHT, LEAF, MAX_NETWORKS, ROOT_SIDE, SMALLEST, WIDTH
-from pcacodec.coders.adaptive.leaf import WITH_GUIDE, code_leaf, plan, set_targets, squared_error
+from pcacodec.coders.adaptive.leaf import code_leaf, plan, squared_error
 from pcacodec.coders.adaptive.shortlist import score_choices, sum_textures
 from pcacodec.coders.adaptive.survey import is_due, log_block
 from pcacodec.coders.adaptive.trellis import INFINITE
@@ -40,7 +41,7 @@ def search_plane(bank: Record, analysis: Record, canvas: Record, search: Record)
         for x in range(0, canvas.width, ROOT_SIDE):
             sum_textures(search, x, y)
             _search_block(bank, analysis, canvas, search, root_at(x, y), wide(0), INFINITE)
-            search.error += squared_error(canvas, search, root_at(x, y))
+            search.error += squared_error(canvas, search, root_at(x, y))[0]
 
 
 @routine
@@ -73,7 +74,7 @@ def _search_block(
         cost, bound = BIT_COST * at(analysis.bits, context.split_row + split), INFINITE if logged else best
         if split == LEAF:
             cost += code_leaf(bank, analysis, canvas, search, block, context, ways, bound - cost)
-            if not untried and cost < INFINITE and _missed_detail(search, block):
+            if not untried and cost < INFINITE and search.missed_detail:
                 untried = 1 << _least_doubted(doubts, ~1)
         for part in range(0 if split == LEAF else 4):
             if cost < bound and has_part(canvas, block, split, part):
@@ -105,12 +106,6 @@ def _likely_splits(search: Record, doubts: Lanes) -> int:
     doubts -= least(doubts)
     margin = max(search.split_margin - np.float32(0.3) * doubts[LEAF], np.float32(0))
     return bitmask(doubts <= margin) | (doubts[LEAF] < search.split_margin + search.leaf_margin)
-
-
-@inline
-def _missed_detail(search: Record, block: Block) -> bool:
-    """Whether the latest leaf errs by more than quantization would, as when its masks cannot hold something."""
-    return search.leaf_error > 0.25 * at(HEIGHT, block.shape) * at(WIDTH, block.shape) + 2
 
 
 @inline

@@ -6,8 +6,8 @@ from pcacodec.coders.adaptive.analysis import SCORES, TEXTURES, UNIT
 from pcacodec.coders.adaptive.canvas import BLOCK_STRIDE, BORDER_STRIDE
 from pcacodec.coders.adaptive.contexts import Context
 from pcacodec.coders.adaptive.effort import SURVEY_SIZE
+from pcacodec.coders.adaptive.estimate import estimate
 from pcacodec.coders.adaptive.layout import LOG_AREA
-from pcacodec.coders.adaptive.leaf import estimate
 from pcacodec.coders.adaptive.reconstruct import border_length
 from pcacodec.coders.adaptive.shortlist import prior_bits
 from pcacodec.coders.adaptive.trellis import INFINITE

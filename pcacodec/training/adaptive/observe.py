@@ -25,10 +25,10 @@ from pcacodec.coders.adaptive.channels import to_planes
 from pcacodec.coders.adaptive.edges import REACH, edge_class, jumps_down
 from pcacodec.coders.adaptive.effort import Effort
 from pcacodec.coders.adaptive.encoder import CodedPlane, code_planes, quantum_of
+from pcacodec.coders.adaptive.estimate import set_residual, set_targets
 from pcacodec.coders.adaptive.header import RESTORED_PLANES
 from pcacodec.coders.adaptive.layout import EDGE_CLASSES, EDGE_TAPS, FINEST, LOG_AREA, WIDTH
-from pcacodec.coders.adaptive.leaf import set_residual, set_targets
-from pcacodec.coders.adaptive.reconstruct import border_length, synthesize
+from pcacodec.coders.adaptive.reconstruct import border_length, predict
 from pcacodec.coders.adaptive.restore import MAX_INPUT, patch_inputs
 from pcacodec.coders.adaptive.tile import first_cells
 from pcacodec.kernels.jit import kernel
@@ -127,7 +127,7 @@ def _replay(
         block = Block(wide(leaf[0]), wide(leaf[1]), wide(leaf[2]), wide(leaf[3]), wide(leaf[4]))
         guided, length, area = wide(leaf[GUIDED]), border_length(block.shape), 1 << at(LOG_AREA, block.shape)
         set_targets(canvas, search, block)
-        synthesize(bank, canvas, block.shape, wide(leaf[NETWORK]), guided, 0, 0)
+        predict(bank, canvas, block.shape, wide(leaf[NETWORK]), guided)
         weights[row] = 1 / (set_residual(canvas, search, guided, area) / area + _QUIET)
         scale, start = np.float32(np.sqrt(weights[row])) * search.per_quantum, row * (length + area)
         for index in range(length):
