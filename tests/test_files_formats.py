@@ -97,6 +97,44 @@ def test_an_hdr_avif_keeps_its_colour_space(tmp_path):
     assert b"cICP\x09\x10\0\1" in round_trip(path).read_bytes()
 
 
+def test_a_bmps_undeclared_alpha_is_kept_and_its_padding_is_not(tmp_path):
+    Image.fromarray(noise(9, 7, 4)).save(path := tmp_path / "a.bmp")
+    assert_same(imagecodecs.imread(round_trip(path)), noise(9, 7, 4))
+    Image.fromarray(noise(9, 7, 4) * np.uint8([1, 1, 1, 0])).save(path)
+    assert_same(read_image(path).samples, noise(9, 7, 4)[..., :3])
+
+
+def test_a_bmps_profile_is_kept(tmp_path):
+    header = struct.pack("<IiiHHI36x4s52xII4x", 124, 1, 1, 1, 24, 0, b"DEBM", 128, 7)
+    (path := tmp_path / "a.bmp").write_bytes(b"BM" + struct.pack("<I4xI", 149, 138) + header + b"bgr\0profile")
+    with Image.open(round_trip(path, to="a.png")) as copy:
+        assert (copy.info["icc_profile"], bytes(copy.getpixel((0, 0)))) == (b"profile", b"rgb")
+
+
+@pytest.mark.parametrize(("shape", "doubted"), [((3, 9, 7), True), ((20, 8, 8), True), ((9, 9, 13), False)])
+def test_an_array_whose_channels_may_come_first_gets_a_note(tmp_path, shape, doubted):
+    np.save(path := tmp_path / "a.npy", noise(*shape))
+    assert ("--axes CYX" in run("encode", path, "--lossless").stderr) == doubted
+    assert "Note" not in run("encode", path, "--lossless", "--force", "--axes", "YXC").stderr
+
+
+def test_encode_never_writes_under_an_images_name(tmp_path):
+    other = save_png(tmp_path / "b.png", noise(9, 7))
+    assert "writes .pca" in refused("encode", save_png(tmp_path / "a.png", scene()), "-o", other, "-f", status=2)
+    assert_same(imagecodecs.imread(other), noise(9, 7))
+
+
+def test_train_reads_standard_input(tmp_path):
+    data = imagecodecs.png_encode(scene())
+    run("train", "-", "--coder", "classic", "-o", tmp_path / "a.pcam", input=data)
+    assert pcacodec.Model.load(tmp_path / "a.pcam").notes["samples"] == scene().size
+
+
+def test_a_path_is_not_taken_for_an_array():
+    with pytest.raises(pcacodec.PcaCodecError, match="read_image"):
+        pcacodec.encode("photo.png")
+
+
 def test_a_cameras_preview_is_kept(tmp_path):
     preview = Image.fromarray(scene(32, 40))
     Image.fromarray(scene()).save(path := tmp_path / "a.jpg", "MPO", append_images=[preview], save_all=True)

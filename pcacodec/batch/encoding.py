@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pcacodec.batch.attempt import Product
-from pcacodec.batch.plan import Job, Target
-from pcacodec.batch.storage import open_source, store
-from pcacodec.errors import PcaCodecError
+from pcacodec.batch.plan import Job
+from pcacodec.batch.storage import writing
 from pcacodec.files.edit import stripped
-from pcacodec.files.formats import read_from
+from pcacodec.files.formats import open_source, read_from
 from pcacodec.model import Model
-from pcacodec.model.finding import builtin_ids, file_name
+from pcacodec.model.finding import builtin_ids, leave_copy
 
 
 class Report(NamedTuple):
@@ -74,12 +73,8 @@ class Encoder:
         return self.model is not None and not self.embed_model and self.model.id not in builtin_ids()
 
     def leave_model(self, root: Path | None) -> None:
-        """Put a copy of a trained model where `decode` will look for it."""
         if self.model is None or root is None or root in self._roots_with_model or not self.copies_model:
             return
-        path = root / file_name(self.model.id)
-        if not (path.is_file() and path.read_bytes() == self.model.to_bytes()):
-            if path.exists() and not self.force and path.read_bytes() != self.model.to_bytes():
-                raise PcaCodecError(f"the model's copy {path} is damaged (--force replaces it)")
-            store(Target(path, self.force), self.model.to_bytes())
+        with writing():
+            leave_copy(self.model, root, self.force)
         self._roots_with_model.add(root)

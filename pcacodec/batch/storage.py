@@ -1,12 +1,12 @@
-"""A job's input and output: files, or the standard streams."""
+"""A job's output: a file, or standard output."""
 
+import contextlib
 import io
 import os
 import sys
 import threading
 import time
-from pathlib import Path
-from typing import BinaryIO
+from collections.abc import Iterator
 
 from pcacodec.atomic import Writer, write_atomically
 from pcacodec.batch.plan import PIPE, Target
@@ -14,17 +14,6 @@ from pcacodec.errors import PcaCodecError
 
 _writing: set[int] = set()  # the threads that have a partial file
 _exiting = threading.Event()
-
-
-def open_source(path: Path) -> BinaryIO:
-    """Always seekable."""
-    if path == PIPE:
-        return io.BytesIO(sys.stdin.buffer.read())
-    file = path.open("rb")
-    if file.seekable():
-        return file
-    with file:
-        return io.BytesIO(file.read())
 
 
 def store(target: Target, content: bytes | Writer) -> None:
@@ -35,14 +24,22 @@ def store(target: Target, content: bytes | Writer) -> None:
             remaining = remaining[sys.stdout.buffer.write(remaining) :]
         sys.stdout.buffer.flush()
         return
+    try:
+        with writing():
+            write_atomically(target.path, content, target.replace)
+    except PcaCodecError:
+        if target.replace or not os.path.isfile(target.path) or target.path.read_bytes() != _as_bytes(content):  # noqa: PTH113
+            raise
+
+
+@contextlib.contextmanager
+def writing() -> Iterator[None]:
+    """Marks a write that `finish_writing` must wait for."""
     _writing.add(threading.get_ident())
     try:
         if _exiting.is_set():
             raise KeyboardInterrupt
-        write_atomically(target.path, content, target.replace)
-    except PcaCodecError:
-        if target.replace or not os.path.isfile(target.path) or target.path.read_bytes() != _as_bytes(content):  # noqa: PTH113
-            raise
+        yield
     finally:
         _writing.discard(threading.get_ident())
 

@@ -40,7 +40,7 @@ def say(message: str) -> None:
 
 
 def warn(message: str) -> None:
-    """Something that was left out, on stderr. Nothing hides it."""
+    """Something that was left out or assumed, on stderr. Nothing hides it."""
     print(printable(f"Note: {message}"), file=sys.stderr, flush=True)
 
 

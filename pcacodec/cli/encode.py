@@ -64,6 +64,8 @@ def command(
     search = find_files(paths, SUFFIXES, "images")
     search.refuse(UNSUPPORTED.split())
     plan = plan_writing(search, place, encoded_names, protected=[model] if model else [])
+    if plan.jobs and place.path and not place.is_folder and place.path.suffix.lower() in SUFFIXES:
+        raise click.UsageError(f"-o {output} is an image's name, but encode writes .pca files.")
     for root in {job.root for job in plan.existing}:
         encoder.leave_model(root)
     done = batches.carry_out(plan, encoder, "Encoding", threads, scheduler)

@@ -44,7 +44,7 @@ def command(paths: list[Path], as_json: bool) -> None:
 
 
 def _describe(path: Path) -> dict[str, Any]:
-    from pcacodec.batch.storage import open_source
+    from pcacodec.files.formats import open_source
     from pcacodec.model import SUFFIX, Model
     from pcacodec.model.file import MAGIC
     from pcacodec.stream.info import info

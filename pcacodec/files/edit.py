@@ -23,6 +23,19 @@ def with_axes(picture: Picture, axes: str, format: str) -> Picture:
     return replace(renamed, metadata=picture.metadata | {"tiff": to_json(layout)} | became_channels)
 
 
+def with_doubt_about_axes(picture: Picture) -> Picture:
+    """With a note if an array looks as if its channels or pages come first, which costs far more bytes."""
+    if picture.axes not in ("YXC", "PYXC"):
+        return picture
+    height, width, channels = picture.samples.shape[-3:]
+    if channels > 4 and (height <= 4 or height != width == channels):
+        others = "CYX or PYX" if picture.axes == "YXC" else "PCYX"
+        return replace(
+            picture, notes=(f"its last axis was taken as {channels} channels; if not, give --axes {others}",)
+        )
+    return picture
+
+
 def stripped(picture: Picture) -> Picture:
     """Without what describes the image; with all that is needed to show it right."""
     old = picture.metadata

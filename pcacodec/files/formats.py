@@ -1,8 +1,10 @@
 """The image formats: reading whichever of them a file is in, and writing one that holds a picture whole."""
 
 import importlib
+import io
 import os
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 
 from pcacodec.atomic import write_atomically
 from pcacodec.errors import PcaCodecError, describe_error
-from pcacodec.files.edit import with_axes
+from pcacodec.files.edit import with_axes, with_doubt_about_axes
 from pcacodec.files.picture import CannotHoldError, Picture
 
 
@@ -60,10 +62,21 @@ METADATA_NAMES = {
 }
 
 
+def open_source(path: Path) -> BinaryIO:
+    """A file, or standard input for "-". Always seekable."""
+    if str(path) == "-":
+        return io.BytesIO(sys.stdin.buffer.read())
+    file = path.open("rb")
+    if file.seekable():
+        return file
+    with file:
+        return io.BytesIO(file.read())
+
+
 def read_image(path: str | os.PathLike[str], *, axes: str | None = None, nodata: float | None = None) -> Picture:
     """Read an image file exactly. `axes` and `nodata` override what the file says. Errors name the file."""
     try:
-        with Path(path).open("rb") as file:
+        with open_source(Path(path)) as file:
             return read_from(file, axes=axes, nodata=nodata)
     except OSError as error:
         raise PcaCodecError(f"{path}: {error.strerror}") from error
@@ -87,6 +100,8 @@ def read_from(file: BinaryIO, *, axes: str | None = None, nodata: float | None =
         raise PcaCodecError(f"cannot read this {format.name} file: {describe_error(error)}") from error
     if axes is not None:
         picture = with_axes(picture, axes, format.name)
+    elif format.name == "NPY":
+        picture = with_doubt_about_axes(picture)
     return picture if nodata is None else replace(picture, nodata=nodata)
 
 

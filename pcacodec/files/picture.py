@@ -25,7 +25,7 @@ class Picture:
     exact: bool = False  # no sample may change, as with palette indices
     nodata: float | None = None
     alpha_channels: tuple[int, ...] = ()  # those that are opacity without being the last
-    notes: tuple[str, ...] = ()  # what the reader left out, for the user to be told
+    notes: tuple[str, ...] = ()  # what the reader left out or assumed, for the user to be told
 
     @classmethod
     def from_pages(cls, pages: np.ndarray, metadata: dict[str, bytes], **fields: Any) -> "Picture":

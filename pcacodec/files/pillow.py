@@ -2,8 +2,10 @@
 
 import importlib
 import json
+import struct
 import threading
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -12,6 +14,7 @@ from PIL import Image, ImageFile, ImageSequence, UnidentifiedImageError
 from pcacodec.files.picture import CannotHoldError, Picture, to_json
 
 LARGEST_SIDE = {"WebP": 16383, "GIF": 65535, "JPEG": 65500}
+BMP_V5 = 124  # the size of the header that has room for a profile
 
 _limit_lock = threading.Lock()
 
@@ -74,7 +77,21 @@ def read_gif(file: BinaryIO) -> Picture:
 
 
 def read_bmp(file: BinaryIO) -> Picture:
-    return _read(open_image(file, "Bmp"))
+    """With what Pillow passes over: an embedded profile, and alpha that the header does not declare."""
+    image: Any = open_image(file, "Bmp")
+    _, _, start, (layout, *_, direction) = image.tile[0]
+    picture = _read(image)
+    file.seek(0)
+    data = file.read()
+    if data[14] == BMP_V5 and data[70:74] == b"DEBM":  # "MBED", as a little-endian number
+        offset, size = struct.unpack_from("<II", data, 126)
+        picture.metadata["icc"] = data[14 + offset : 14 + offset + size]
+    if layout == "BGRX":
+        pixels = np.frombuffer(data, np.uint8, 4 * image.height * image.width, start)
+        alpha = pixels[3::4].reshape(image.height, image.width)[::direction]
+        if alpha.any() and alpha.min() < 255:  # else the byte is padding
+            return replace(picture, samples=np.dstack([picture.samples, alpha]))
+    return picture
 
 
 def _read(image: Image.Image, exact: bool = False) -> Picture:

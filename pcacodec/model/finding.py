@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from pcacodec.atomic import write_atomically
 from pcacodec.errors import DamagedModelError, MissingModelError, PcaCodecError, WrongModelError
 from pcacodec.model import BUILTIN_FOLDER, BUILTIN_NAME, SUFFIX, Model, ModelSource, builtin_model, file
 
@@ -39,6 +40,20 @@ def folders_above(path: str | os.PathLike[str]) -> list[Path]:
 def file_name(model_id: str) -> str:
     """The name for a copy of a model that is left beside the files that need it."""
     return model_id + SUFFIX
+
+
+def leave_copy(model: Model, folder: Path, replace: bool = False) -> None:
+    """Put a copy where `decode` will look for it: a file must not outlive the only copy of its model."""
+    path, content = folder / file_name(model.id), model.to_bytes()
+    if path.is_file() and path.read_bytes() == content:
+        return
+    try:
+        write_atomically(path, content, replace)
+    except PcaCodecError:
+        if replace or not path.is_file():
+            raise
+        if path.read_bytes() != content:  # else another worker has just written it
+            raise PcaCodecError(f"the model's copy {path} is damaged (encode --force replaces it)") from None
 
 
 @functools.cache

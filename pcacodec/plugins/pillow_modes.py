@@ -12,7 +12,7 @@ import pcacodec
 from pcacodec.errors import PcaCodecError
 from pcacodec.files.picture import Picture
 from pcacodec.files.pillow import read_metadata, samples_of
-from pcacodec.model.finding import as_model, file_name, find_model, folders_above
+from pcacodec.model.finding import as_model, find_model, folders_above, leave_copy
 from pcacodec.plugins.chunks import RATES
 from pcacodec.stream import fields
 from pcacodec.stream.container import Container
@@ -124,10 +124,10 @@ def _metadata(frame: Image.Image, info: dict[Any, Any]) -> dict[str, bytes]:
 
 
 def _leave_model(data: bytes, source: Any, places: list[Path]) -> None:
-    """As `pcacodec encode` does: a file must not outlive the only copy of its model."""
+    """Unless `decode` would find it already, as with a model that lies above the folders being filled."""
     header = read_header(data)[0]
     if header.model_id and not header.embedded_model_size:
         try:
             find_model(header.model_id, search=places)
         except PcaCodecError:
-            as_model(source).save(places[0] / file_name(header.model_id))
+            leave_copy(as_model(source), places[0])

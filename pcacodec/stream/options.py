@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ class Rate(NamedTuple):
 
 def checked_image(image: Any) -> np.ndarray:
     if type(image) is not np.ndarray:
+        if isinstance(image, str | os.PathLike):
+            raise PcaCodecError("an image is an array, not a path: read the file with pcacodec.files.read_image")
         if hasattr(image, "mask") and np.any(image.mask):
             raise PcaCodecError("a masked array would lose its mask: pass image.filled(value) with nodata=value")
         if getattr(image, "mode", None) in ("P", "PA"):
