@@ -19,6 +19,7 @@ from pcacodec.stream.options import Rate
 from pcacodec.stream.plan import make_plan
 from pcacodec.stream.quality import DEFAULT_QUALITY, step_for
 from pcacodec.stream.survey import Content
+from pcacodec.stream.weakest import page_ranges
 
 
 class Encoded(NamedTuple):
@@ -127,8 +128,11 @@ class _Request:
             return targets.meet_psnr(job, value, peak, found)
         if option in ("bpp", "size"):
             return targets.meet_size(job, self.rate, self.extent_and_peak()[0], reconstruct)
-        step = value if option == "step" else step_for(value if option else DEFAULT_QUALITY, job.settings.used)
-        return job.run(lambda tile, _: tile.at_step(step, reconstruct))
+        if option == "step":
+            return job.run(lambda tile, _: tile.at_step(value, reconstruct))
+        ranges = page_ranges(job.pages, job.header.layers[0], job.settings.nodata, job.settings.used)
+        steps = [step_for(value if option else DEFAULT_QUALITY, used) for used in ranges]
+        return job.run(lambda tile, index: tile.at_step(steps[job.header.tile(index)[0]], reconstruct))
 
     def kept_exact(self, result: Pass) -> tuple[str, ...]:
         header = self.job.header
