@@ -2,9 +2,11 @@ import itertools
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from stream_images import disc, field, labels, photo, same_bits, screenshot
 
 import pcacodec
@@ -16,6 +18,7 @@ from pcacodec.stream.encode import encode_with_report
 from pcacodec.stream.header import AXES, TYPES
 from pcacodec.stream.layer import read_layer
 from pcacodec.stream.quality import default_step
+from pcacodec.stream.survey import may_be_paletted
 
 NUMERIC = [name for name in TYPES if name[0] in "uif"]
 
@@ -203,6 +206,17 @@ def test_decoded_samples_stay_in_the_original_range():
 def test_a_screenshot_goes_to_the_dictionary_coder():
     report = encode_with_report(screenshot())
     assert (report.coders, report.max_error, report.model) == (("dictionary",), 0, None)
+
+
+@pytest.mark.parametrize("kind", ["dithered", "octree", "colours"])
+def test_a_paletted_photo_goes_to_the_dictionary_coder(kind):
+    picture = Image.open(Path(__file__).parents[1] / "sample_images/test/chelsea.png")
+    paletted = picture.convert("P") if kind == "dithered" else picture.quantize(method=2 * (kind == "octree"))
+    image = np.asarray(paletted.convert("RGB") if kind == "colours" else paletted)
+    data = pcacodec.encode(image, lossless=True)
+    assert pcacodec.info(data)["coder"] == "dictionary" and same_bits(pcacodec.decode(data), image)
+    for mode in ("L", "RGB"):
+        assert not may_be_paletted(np.atleast_3d(picture.convert(mode)))
 
 
 def test_the_report_is_what_decoding_gives():

@@ -17,9 +17,11 @@ from pcacodec.stream.mapping import (
 )
 from pcacodec.stream.reconstruction import coder_module
 from pcacodec.stream.samples import as_bits, pixel_keys
-from pcacodec.stream.survey import Content, distinct, glance
+from pcacodec.stream.survey import Content, distinct, glance, may_be_paletted
 
 Coded = tuple[Mapping, np.ndarray]
+
+_FEW_ROWS_FACTOR = 0.85  # unfiltered data gains the most from distant matches, which a few rows do not show
 
 
 def layer_size(layer: Layer) -> int:
@@ -39,7 +41,7 @@ def encode_lossless(samples: np.ndarray, effort: str, model: Model | None) -> La
         mapping, codes = coded
         layers.append(Layer(EXACT, 0, coder_module("exact.encoder").encode_tile(codes, 0, effort, model), mapping))
     if content is Content.NATURAL and (
-        not layers or effort == "best" or layer_size(layers[0]) > samples.nbytes or _repeats(samples)
+        not layers or effort == "best" or _dictionary_may_beat(samples, layer_size(layers[0]))
     ):
         layers.append(dictionary_layer(samples, effort))
     return min(layers, key=layer_size)
@@ -56,9 +58,19 @@ def dictionary_layer(samples: np.ndarray, effort: str) -> Layer:
         choices = [filters.BITS, filters.NONE]
     rows = _trial_rows(codes)
     sizes = {choice: float(len(filters.pack_array(rows, choice, "fast"))) for choice in choices}
-    sizes[filters.NONE] *= 0.85  # it gains the most from distant matches, which a few rows do not show
+    sizes[filters.NONE] *= _FEW_ROWS_FACTOR
     best = min(sizes, key=sizes.__getitem__)
     return Layer(DICTIONARY, best, filters.pack_array(codes, best, effort), mapping)
+
+
+def _dictionary_may_beat(samples: np.ndarray, size: int) -> bool:
+    if size > samples.nbytes or _repeats(samples):
+        return True
+    if not may_be_paletted(samples):
+        return False
+    rows = _trial_rows(samples)
+    codes = (_palette(rows) or (IDENTITY, rows))[1]
+    return _FEW_ROWS_FACTOR * len(filters.pack_array(codes, filters.NONE, "fast")) * len(samples) < size * len(rows)
 
 
 def _trial_rows(codes: np.ndarray) -> np.ndarray:

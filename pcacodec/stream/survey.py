@@ -94,6 +94,18 @@ def glance(page: np.ndarray) -> Content:
     return _look(page)[0]
 
 
+def may_be_paletted(page: np.ndarray) -> bool:
+    """Whether a sample shows a palette's indices or colours: few values that repeat and jump, but seldom creep."""
+    if page.shape[0] * page.shape[1] <= 32 * 32 or page.shape[2] > 4 or page.itemsize > 1:
+        return False
+    corners = _corners(page, 1024)
+    if page.shape[2] > 1 and len(distinct(pixel_keys(corners[0]))) > 256:
+        return False
+    jumps = distances(corners[:1], corners[1:]).max(axis=2)
+    same, creeping, _, jumping = np.bincount(np.minimum(jumps // 2 + jumps % 2, 3).ravel(), minlength=4)
+    return bool(2 * same + jumping > 5 * creeping)
+
+
 def classify(page: np.ndarray) -> Content:
     """The content of an (H, W, C) page. It is labels only if all of the page bears that out."""
     guess, sample = _look(page)
