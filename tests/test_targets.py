@@ -5,9 +5,12 @@ import pytest
 from stream_images import classic_model, disc, field, labels, photo
 
 import pcacodec
+from pcacodec.coders.adaptive import encoder
 from pcacodec.errors import PcaCodecError, TargetError
 from pcacodec.stream import metrics
-from pcacodec.stream.job import Job
+from pcacodec.stream.container import Container
+from pcacodec.stream.info import _main_layer
+from pcacodec.stream.layer import step_of
 
 IMAGES = {
     "photo": lambda: photo(160, 200),
@@ -39,13 +42,49 @@ def test_psnr_follows_a_given_peak():
     assert 60 <= metrics.score(image, decoded, peak=65535).psnr <= 60.1
 
 
-def test_a_target_takes_about_two_passes(monkeypatch):
-    passes, run = [], Job.run
-    monkeypatch.setattr(Job, "run", lambda job, coding: passes.append(1) or run(job, coding))
-    rates = [{"psnr": 32}, {"psnr": 36}, {"psnr": 41}, {"bpp": 0.4}, {"bpp": 1}, {"bpp": 2}]
+def _padded():
+    return np.where(disc(400, 360), photo(400, 360)[..., 1] * np.uint16(8) + 3000, 0).astype(np.uint16)
+
+
+@pytest.mark.parametrize("effort", ["default", "best"])
+@pytest.mark.parametrize("kind", ["photo", "padded", "pages"])
+def test_a_target_takes_about_two_passes(monkeypatch, kind, effort):
+    image = _padded() if kind == "padded" else photo(400, 360)
+    image = image.reshape(8, 50, 360, 3) if kind == "pages" else image
+    samples, encode_tile = [], encoder.encode_tile
+
+    def counted(codes, step, tile_effort, *rest):
+        samples.append(codes.size * (tile_effort == effort))
+        return encode_tile(codes, step, tile_effort, *rest)
+
+    monkeypatch.setattr(encoder, "encode_tile", counted)
+    rates = [{"psnr": 10 * (kind == "padded") + psnr} for psnr in (33, 41)] + [{"bpp": 0.5}, {"bpp": 1.5}]
     for rate in rates:
-        pcacodec.encode(photo(400, 360), **rate)
-    assert len(passes) <= 2.5 * len(rates)
+        pcacodec.encode(image, effort=effort, **rate)
+    assert image.size <= sum(samples) / len(rates) <= 2.5 * image.size
+
+
+def test_a_stack_lands_on_target_by_coding_a_few_pages_again():
+    pages, mixed = photo(384, 200).reshape(12, 32, 200, 3), 0
+    for size in range(5000, 12000, 1000):
+        data = pcacodec.encode(pages, size=size, threads=1)
+        assert 0.98 * size <= len(data) <= size and data == pcacodec.encode(pages, size=size, threads=3)
+        file = Container(data)
+        steps = [step_of(_main_layer(file, index).parameter) for index in range(12)]
+        assert max(steps) < 1.5 * min(steps)
+        mixed += len(set(steps)) > 1
+    assert mixed
+
+
+@pytest.mark.parametrize(("scale", "outlier"), [(1e-139, 1), (1e137, 1), (1, 1e30)])
+def test_targets_hold_at_the_ends_of_the_float_range(scale, outlier):
+    image = photo(64, 64)[..., 0] * (scale / outlier)
+    image[5, 5] *= outlier
+    for psnr in (1, 40, 900):
+        assert (metrics.score(image, pcacodec.decode(pcacodec.encode(image, psnr=psnr))).psnr or psnr) >= psnr
+    assert 780 <= len(pcacodec.encode(image, size=800)) <= 800
+    with pytest.raises(TargetError):
+        pcacodec.encode(image, bpp=1e-9)
 
 
 @pytest.mark.parametrize("rate", [{"psnr": 200}, {"size": 10**9}, {"step": 0.01}, {"max_error": 0}])

@@ -4,10 +4,14 @@ import functools
 
 import numpy as np
 
+from pcacodec.stream.lossy import Settings
 from pcacodec.stream.samples import is_valid
 
 _SIDE = 8
 _BINS_PER_OCTAVE = 8
+# What each effort makes of the default's bytes and squared error, at one step.
+BYTES_FACTORS = {"fast": 1.1, "default": 1.0, "best": 0.99}
+ERROR_FACTORS = {"fast": 1.1, "default": 1.0, "best": 0.935}
 
 
 @functools.cache
@@ -32,20 +36,22 @@ def _sample_blocks(pages: np.ndarray, channels: list[int]) -> np.ndarray:
 
 
 class Estimate:
-    """Bytes and squared error per sample. Both are off by a factor that changes only slowly with the step.
+    """Bytes and squared error per sample at the default effort. Both are off by a slowly changing factor.
 
     The constants were fitted to the adaptive coder's results on training images.
     """
 
-    def __init__(self, pages: np.ndarray, channels: list[int], nodata: float | None, span: float) -> None:
+    def __init__(self, pages: np.ndarray, channels: list[int], settings: Settings, span: float) -> None:
         blocks = _sample_blocks(pages, channels)
-        valid = is_valid(blocks, nodata)
+        valid = is_valid(blocks, settings.nodata)
         self._span = span
         with np.errstate(all="ignore"):
             values: np.ndarray = blocks.astype(np.float32 if blocks.itemsize < 4 else np.float64)
-            values = ((values - values[:, :, :1, :1]) / span).astype(np.float32)
+            values = ((values - values[:, :, :1, :1]) / span).clip(-256, 256).astype(np.float32)
         if valid is not None:
             values[~valid.all(axis=(2, 3))] = 0
+        if settings.used.padding is not None:
+            values[(blocks == settings.used.padding).any(axis=(2, 3))] = 0
         count, depth, rows, columns = values.shape
         outputs = values.reshape(-1, rows * columns) @ np.kron(_cosines(rows), _cosines(columns))
         outputs = _cosines(depth).T @ outputs.reshape(count, depth, -1)
@@ -55,8 +61,10 @@ class Estimate:
 
     def bytes(self, step: float) -> float:
         steps = self._magnitudes * (self._span / step)
-        return 1.35 * float(self._shares @ np.log2(1 + (steps / 0.38) ** 4)) / 4 / 8
+        bits = float(self._shares @ np.log2(1 + (steps / 0.239) ** 8)) / 8
+        return 0.95 * (bits + 1e-5) ** 1.095 / 8
 
     def squared_error(self, step: float) -> float:
         steps = self._magnitudes * (self._span / step)
-        return float(self._shares @ np.minimum(1.3 * steps**2, 0.11)) * step**2
+        share = float(self._shares @ np.minimum(steps**2 / 0.0476, 1))  # of the error that busy content would have
+        return 0.109 * (share + 0.0227) ** 1.287 * step**2

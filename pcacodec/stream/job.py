@@ -1,6 +1,6 @@
 """One image on its way to a file: its tiles, and the passes over them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from pcacodec.stream.survey import Content
 
 Coding = Callable[[LossyTile, int], Result]  # of a tile and its index
 
+_MOST_KEPT_BYTES = 1 << 25
+
 
 class CodedTile(NamedTuple):
     data: bytes
@@ -29,10 +31,14 @@ class CodedTile(NamedTuple):
 class Pass(NamedTuple):
     data: bytes
     model: Model | None
-    coders: list[tuple[int, ...]]
+    tiles: list[CodedTile]
     lossless: bool
     has_overlay: bool
     error: metrics.Error  # zero unless the coding reconstructed its tiles
+
+    @property
+    def coders(self) -> list[tuple[int, ...]]:
+        return [tile.coders for tile in self.tiles]
 
 
 class Job:
@@ -49,17 +55,22 @@ class Job:
         self.pages, self.header, self.contents, self.settings = pages, header, contents, settings
         self._metadata, self._embed_model, self._threads = metadata, embed_model, threads
         self._exact_layers: dict[tuple[int, int], Layer] = {}  # the same in every pass
+        self._tiles: dict[int, LossyTile] | None = None
 
-    def run(self, coding: Coding | None) -> Pass:
-        """Code every tile: losslessly, if there is no `coding`."""
-        tiles = tiling.map_tiles(lambda index: self._tile(index, coding), range(self.header.tiles), self._threads)
-        coders = [tile.coders for tile in tiles]
-        model = self._model_for({coder for layers in coders for coder in layers})
+    def expect_passes(self) -> None:
+        """Keep what each tile works out for itself from pass to pass, if the image is small enough to hold again."""
+        self._tiles = {} if self.pages.nbytes <= _MOST_KEPT_BYTES else None
+
+    def run(self, coding: Coding | None, last: Sequence[CodedTile] = ()) -> Pass:
+        """Code every tile but the `last`, which are coded already: losslessly, if there is no `coding`."""
+        indices = range(self.header.tiles - len(last))
+        tiles = [*tiling.map_tiles(lambda index: self._tile(index, coding), indices, self._threads), *last]
+        model = self._model_for({coder for tile in tiles for coder in tile.coders})
         header = self.header._replace(model_id=model.id) if model else self.header
         data = write_file(header, self._metadata, model if self._embed_model else None, [tile.data for tile in tiles])
         error = metrics.total(tile.error for tile in tiles)
         lossless, has_overlay = all(tile.lossless for tile in tiles), any(tile.has_overlay for tile in tiles)
-        return Pass(data, model, coders, lossless, has_overlay, error)
+        return Pass(data, model, tiles, lossless, has_overlay, error)
 
     def _model_for(self, coders: set[int]) -> Model | None:
         model = self.settings.model
@@ -77,12 +88,18 @@ class Job:
         if coding is None or content is Content.LABELS:
             result = Result(self._exact_layer(index, 0, samples, keep=coding is not None))
         else:
-            result = coding(LossyTile(samples, self.settings, content is Content.FLAT), index)
+            result = coding(self._lossy_tile(index, samples, content is Content.FLAT), index)
         layers = [result.layer, *(self._exact_layer(index, 1, part, keep=coding is not None) for part in exact)]
         error = metrics.Error() if result.decoded is None else metrics.error(samples, result.decoded)
         data = write_tile([write_layer(layer, samples.dtype) for layer in layers])
         coders = tuple(layer.coder for layer in layers)
         return CodedTile(data, coders, result.layer.lossless, bool(result.layer.overlay), error)
+
+    def _lossy_tile(self, index: int, samples: np.ndarray, flat: bool) -> LossyTile:
+        tiles = {} if self._tiles is None else self._tiles
+        if index not in tiles:
+            tiles[index] = LossyTile(samples, self.settings, flat)
+        return tiles[index]
 
     def _exact_layer(self, index: int, place: int, samples: np.ndarray, keep: bool) -> Layer:
         layer = self._exact_layers.get((index, place))

@@ -1,8 +1,8 @@
 """A layer at a step, within a bound or within a budget. What must stay exact goes into its overlay."""
 
-import functools
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from pcacodec.stream.overlay import fill_holes, write_overlay
 from pcacodec.stream.reconstruction import coder_module, finish_layer
 from pcacodec.stream.samples import is_valid
 from pcacodec.stream.survey import SMALL_PIXELS, Range
+
+Kept = TypeVar("Kept")
 
 _NEARLY_LOSSLESS_STEP = 2.5  # in codes: below it, lossless may be the smaller
 _SMALLEST_CORRECTED_BOUND = 2
@@ -47,15 +49,23 @@ class LossyTile:
         self.high: Any = values.max().item() if values.size else 0
         self.is_constant = self.low == self.high
         self.exact_mapping = None if self.is_constant else mappings.exact_mapping(values, self.low, self.high)
+        self._kept: dict[object, Any] = {}
 
     def lossless(self) -> Result:
-        return Result(encode_lossless(self.samples, self.settings.effort, self.settings.model))
+        return Result(self._once(encode_lossless, self.samples, self.settings.effort, self.settings.model))
 
-    def at_step(self, step: float, reconstruct: bool) -> Result:
+    def without_payload(self) -> Result:
+        """What the tile takes at any step, beside the adaptive coder's bytes."""
+        mapping = self._finest_mapping()
+        return self.lossless() if mapping is None else self._finish(Layer(ADAPTIVE, 0, b"", mapping), None)
+
+    def at_step(self, step: float, reconstruct: bool, effort: str | None = None) -> Result:
+        """`effort` overrides the settings for the adaptive coder."""
         mapping = self._finest_mapping()
         if mapping is None or step < mapping.scale:
             return self.lossless()
-        result = self._adaptive(mapping, self._codes(mapping), step / mapping.scale, reconstruct)
+        codes = self._once(LossyTile._codes, self, mapping)
+        result = self._adaptive(mapping, codes, step / mapping.scale, reconstruct, effort=effort)
         if result is None:
             return self.within(step / 2, try_adaptive=False)
         if mapping.kind != GRID and step < _NEARLY_LOSSLESS_STEP * mapping.scale:
@@ -95,6 +105,12 @@ class LossyTile:
         payload = coder_module("classic").encode_tile(codes, budget, self.settings.model, decoded)
         return self._finish(Layer(CLASSIC, 0, payload, mapping), decoded)
 
+    def _once(self, function: Callable[..., Kept], *arguments: Any) -> Kept:
+        """Call a function whose arguments are the same in every pass."""
+        if function not in self._kept:
+            self._kept[function] = function(*arguments)
+        return self._kept[function]
+
     def _finest_mapping(self) -> Mapping | None:
         low, high, mapping = self.low, self.high, self.exact_mapping
         if mapping is None:
@@ -132,11 +148,17 @@ class LossyTile:
         return codes
 
     def _adaptive(
-        self, mapping: Mapping, codes: np.ndarray, step: float, reconstruct: bool, bound: int | None = None
+        self,
+        mapping: Mapping,
+        codes: np.ndarray,
+        step: float,
+        reconstruct: bool,
+        bound: int | None = None,
+        effort: str | None = None,
     ) -> Result | None:
         code, decoded = step_code(step), np.empty_like(codes) if reconstruct else None
         payload = coder_module("adaptive.encoder").encode_tile(
-            codes, step_of(code), self.settings.effort, self.settings.model or builtin_model(), decoded
+            codes, step_of(code), effort or self.settings.effort, self.settings.model or builtin_model(), decoded
         )
         if payload is None:
             return None
@@ -146,13 +168,9 @@ class LossyTile:
             corrections = write_corrections(wanted, decoded, bound)
         return self._finish(Layer(ADAPTIVE, code, payload, mapping, corrections), decoded)
 
-    @functools.cached_property
-    def _overlay(self) -> bytes:
-        return b"" if self.holes is None else write_overlay(self.samples, self.holes)
-
     def _finish(self, layer: Layer, codes: np.ndarray | None) -> Result:
         if self.holes is not None:
-            layer = layer._replace(overlay=self._overlay)
+            layer = layer._replace(overlay=self._once(write_overlay, self.samples, self.holes))
         if codes is None:
             return Result(layer)
         decoded = codes if layer.mapping.kind <= CLAMPED else np.empty_like(self.samples)
@@ -171,7 +189,7 @@ class LossyTile:
 
     def _or_dictionary(self, result: Result) -> Result:
         if self.flat or layer_size(result.layer) >= self.samples.nbytes:
-            return _smallest(Result(dictionary_layer(self.samples, self.settings.effort)), result)
+            return _smallest(Result(self._once(dictionary_layer, self.samples, self.settings.effort)), result)
         return result
 
 
