@@ -185,3 +185,8 @@ def test_a_small_patch_of_extremes_is_not_clipped(step):
     samples = np.full((256, 256, 3), 128, np.uint8)
     samples[64:96, 64:96] = image("saturated", (32, 32, 3), np.uint8)
     assert abs(round_trip(samples, step)[1].astype(int) - samples).max() <= 4 + 2 * step
+
+
+def test_a_photo_keeps_its_colour_masks_at_coarse_steps():
+    samples = np.ascontiguousarray(photo(128, 128))
+    assert all(read_header(round_trip(samples, step)[0], 3)[0].rotation.reflections for step in (60, 120, 240))

@@ -12,7 +12,9 @@ from pcacodec.model import Model
 
 _PAIRS = 2048
 _SAFE_SAMPLE = 5800  # beyond it, a block that swings between the extremes can overflow a mask's amplitude
-_CORRELATION = 0.3  # the variance that prediction and masks leave, over that of the difference of nearby pixels
+# In squared quanta, the variance of differences below which a plane is nearly free. It is far below 1 because a plane
+# that is quiet on average still has its edges.
+_FREE_VARIANCE = 1 / 15
 
 
 def sample_pixels(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,7 +38,7 @@ def covariance_of(differences: np.ndarray, quantum: float) -> np.ndarray:
 
 
 def _bits_a_pixel(variances: np.ndarray) -> float:
-    return float(np.log2(1 + _CORRELATION * variances.clip(0)).sum()) / 2
+    return float(np.log2(1 + variances.clip(0) / _FREE_VARIANCE).sum()) / 4
 
 
 def choose_rotation(covariance: np.ndarray, pixels: int, model: Model) -> Rotation:
@@ -53,8 +55,8 @@ def _reflect_to_components(covariance: np.ndarray, pixels: int, from_model: bool
     """Reflect the principal components onto the first planes, one by one, and keep as many as pay."""
     channels, variances = len(covariance), covariance.diagonal()
     # Rounding leaks about 4**-bits of the first plane into each other, and bits are worth more on more pixels.
-    leak = np.trace(covariance) / (np.median(variances) / channels + 1 / _CORRELATION) if channels > 4 else 16.0
-    bits = int(np.clip(np.log2(1 + leak * pixels / 16) / 2, 4, 12 if channels > 4 else 7))
+    leak = np.trace(covariance) / (np.median(variances) / channels + _FREE_VARIANCE) if channels > 4 else 16.0
+    bits = int(np.clip(np.log2(1 + leak * pixels / 32) / 2, 4, 12 if channels > 4 else 7))
     best, side_bits, reflections = (pixels * _bits_a_pixel(variances), Rotation(from_model)), 8, []
     start = np.cos(
         np.outer(np.arange(min(channels - 1, MAX_REFLECTIONS)), np.arange(channels) + 0.5) * np.pi / channels
