@@ -71,7 +71,7 @@ class Bench:
     def large_on_one_thread(self) -> tuple[float, float, bytes]:
         our_run(self.photos[0])
         encoding, data = timed(lambda: pcacodec.encode(self.large, threads=1))
-        return encoding, timed(lambda: pcacodec.decode(data, threads=1), 1)[0], data
+        return encoding, timed(lambda: pcacodec.decode(data, threads=1), 3)[0], data
 
 
 def photos(bench: Bench) -> None:
@@ -165,8 +165,8 @@ def threads(bench: Bench) -> None:
     encoding, decoding, data = bench.large_on_one_thread
     seconds, again = timed(lambda: pcacodec.encode(bench.large, threads=2))
     show("large image, encode", f"{encoding / seconds:.2f}x", "the same bytes" if again == data else "OTHER BYTES")
-    show("large image, decode", f"{decoding / timed(lambda: pcacodec.decode(data, threads=2), 1)[0]:.2f}x")
-    source = bench.saved([bench.mosaic(1)] * max(2, round(40 * bench.scale)), ".ppm")
+    show("large image, decode", f"{decoding / timed(lambda: pcacodec.decode(data, threads=2), 3)[0]:.2f}x")
+    source = bench.saved([bench.mosaic(1)] * max(2, round(100 * bench.scale)), ".png")
     for verb in ("encode", "decode"):
         outputs = bench.new_folder(), bench.new_folder()
         one, two = (command_time(verb, source, "-o", output, "--threads", n) for n, output in enumerate(outputs, 1))
