@@ -19,6 +19,6 @@ def step_for(quality: float, used: survey.Range) -> float:
 def default_step(
     image: np.ndarray, *, axes: str | None = None, alpha: bool | None = None, nodata: float | None = None
 ) -> float:
-    """The step, in sample units, of the default quality. It is 0 for an image that is constant, or nearly."""
+    """The default quality's step for an image's whole range, in sample units. It is 0 if that is nearly constant."""
     pages = without_alpha(as_pages(image, axes), alpha)
     return step_for(DEFAULT_QUALITY, survey.used_range(pages, list(range(pages.shape[3])), nodata))
