@@ -40,9 +40,7 @@ def encode_lossless(samples: np.ndarray, effort: str, model: Model | None) -> La
     if coded := _ordered_codes(samples):
         mapping, codes = coded
         layers.append(Layer(EXACT, 0, coder_module("exact.encoder").encode_tile(codes, 0, effort, model), mapping))
-    if content is Content.NATURAL and (
-        not layers or effort == "best" or _dictionary_may_beat(samples, layer_size(layers[0]))
-    ):
+    if content is Content.NATURAL and (not layers or _dictionary_may_beat(samples, layer_size(layers[0]), effort)):
         layers.append(dictionary_layer(samples, effort))
     return min(layers, key=layer_size)
 
@@ -63,12 +61,14 @@ def dictionary_layer(samples: np.ndarray, effort: str) -> Layer:
     return Layer(DICTIONARY, best, filters.pack_array(codes, best, effort), mapping)
 
 
-def _dictionary_may_beat(samples: np.ndarray, size: int) -> bool:
+def _dictionary_may_beat(samples: np.ndarray, size: int, effort: str) -> bool:
     if size > samples.nbytes or _repeats(samples):
+        return True
+    rows = _trial_rows(samples)
+    if effort == "best" and layer_size(dictionary_layer(rows, "fast")) * len(samples) < 1.2 * size * len(rows):
         return True
     if not may_be_paletted(samples):
         return False
-    rows = _trial_rows(samples)
     codes = (_palette(rows) or (IDENTITY, rows))[1]
     return _FEW_ROWS_FACTOR * len(filters.pack_array(codes, filters.NONE, "fast")) * len(samples) < size * len(rows)
 
