@@ -32,7 +32,7 @@ wheel: $(BIN)/python
 bench: $(VENV)/has-bench
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
-# Train the built-in model again.
+# Train a photo model from nothing, as the built-in one was, into photo.pcam.
 model: $(VENV)/has-plot
 	$(if $(PHOTOS),,$(error Name a folder of lossless photos: make model PHOTOS=folder))
 	$(BIN)/python -m pcacodec.training.adaptive.builtin "$(PHOTOS)"

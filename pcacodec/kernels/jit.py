@@ -12,10 +12,16 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching
+from numba.core.codegen import get_host_cpu_features
 from numba.core.runtime import rtsys
 from numba.core.types.misc import unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Of the processor that code is compiled for. numba keeps each processor's code apart in the cache.
+HAS_WIDE_REGISTERS = "+avx512bw" in (
+    get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+)
 
 _ROOT = Path(__file__).parent.parent.parent
 _IMPORT = re.compile(rb"^from (pcacodec[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)

@@ -14,7 +14,7 @@ from pcacodec.coders.adaptive.header import RESTORED_PLANES, Header
 from pcacodec.coders.adaptive.layout import FINEST, HEIGHT, LOG_AREA, MAX_SAMPLE, WIDTH
 from pcacodec.coders.adaptive.networks import Arrays, checked, require
 from pcacodec.errors import DamagedFileError
-from pcacodec.kernels.jit import inline, kernel, routine
+from pcacodec.kernels.jit import HAS_WIDE_REGISTERS, inline, kernel, routine
 from pcacodec.kernels.matrix import slabs
 from pcacodec.kernels.vector import (
     Lanes,
@@ -38,7 +38,8 @@ MAX_LAYERS = 8
 MAX_INPUT = 2047  # in 1/128 of a quantum
 ONE = 512
 ERROR_BITS = 5  # the outputs are errors in 1/128 of a quantum, with this many more bits
-_PAIRED = 2 * UNITS
+_GROUP = 32 if HAS_WIDE_REGISTERS else 16  # units that are summed at once: for four patches they fill 8 registers
+_PAIRED = 2 * _GROUP
 _MIDDLES = (1, 2, 5, 6)
 
 
@@ -64,7 +65,7 @@ def filter_of(model: Model) -> Filter | None:
         return None
     weights = np.zeros((len(layers), 9 * UNITS * UNITS), np.int16)
     for row, (layer, _) in zip(weights, layers, strict=True):
-        row[: layer.size] = slabs(layer.reshape(UNITS, -1), UNITS, 2)
+        row[: layer.size] = slabs(layer.reshape(UNITS, -1), _GROUP, 2)
     return Filter(
         np.array([layer.shape[1] for layer, _ in layers]), weights, np.array([biases for _, biases in layers])
     )
@@ -163,7 +164,7 @@ def _run(
 
 @inline
 def _pair(lines: np.ndarray, index: int) -> Lanes:
-    return reinterpret(splat(reinterpret(load(lines, index, 2), np.int32)[0], UNITS), np.int16)
+    return reinterpret(splat(reinterpret(load(lines, index, 2), np.int32)[0], _GROUP), np.int16)
 
 
 @routine
@@ -179,24 +180,25 @@ def _convolve(
     columns: int,
 ) -> None:
     margin = (3 - side) >> 1
-    for column in range(0, columns, 4):
-        a = b = c = d = load(biases, 0, UNITS)
-        offset = 0
-        for line in range(margin, 3 - margin):
-            index = starts[line] + (column + margin) * depth
-            end = index + side * depth
-            while index < end:
-                both = load(weights, offset, _PAIRED)
-                a += multiply_pairs(both, _pair(lines, index))
-                b += multiply_pairs(both, _pair(lines, index + depth))
-                c += multiply_pairs(both, _pair(lines, index + 2 * depth))
-                d += multiply_pairs(both, _pair(lines, index + 3 * depth))
-                index += 2
-                offset += _PAIRED
-        store(lines, out + column * UNITS, _activate(a, floor))
-        store(lines, out + (column + 1) * UNITS, _activate(b, floor))
-        store(lines, out + (column + 2) * UNITS, _activate(c, floor))
-        store(lines, out + (column + 3) * UNITS, _activate(d, floor))
+    for unit in range(0, UNITS, _GROUP):
+        for column in range(0, columns, 4):
+            a = b = c = d = load(biases, unit, _GROUP)
+            offset = unit * side * side * depth
+            for line in range(margin, 3 - margin):
+                index = starts[line] + (column + margin) * depth
+                end = index + side * depth
+                while index < end:
+                    both = load(weights, offset, _PAIRED)
+                    a += multiply_pairs(both, _pair(lines, index))
+                    b += multiply_pairs(both, _pair(lines, index + depth))
+                    c += multiply_pairs(both, _pair(lines, index + 2 * depth))
+                    d += multiply_pairs(both, _pair(lines, index + 3 * depth))
+                    index += 2
+                    offset += _PAIRED
+            store(lines, out + unit + column * UNITS, _activate(a, floor))
+            store(lines, out + unit + (column + 1) * UNITS, _activate(b, floor))
+            store(lines, out + unit + (column + 2) * UNITS, _activate(c, floor))
+            store(lines, out + unit + (column + 3) * UNITS, _activate(d, floor))
     store(lines, out + columns * UNITS, splat(np.int16(0), UNITS))
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from pcacodec.coders.adaptive.effort import Effort
 from pcacodec.coders.adaptive.layout import STORED_SHAPES
-from pcacodec.model import BUILTIN_FOLDER, BUILTIN_NAME, SUFFIX, Model
+from pcacodec.model import Model
 from pcacodec.training.adaptive.banks import BankTrainer
 from pcacodec.training.adaptive.restoring import fit_filter, untrained_layers
 from pcacodec.training.adaptive.rounds import Crop, Round, Trainer
@@ -111,7 +111,7 @@ def add_filter(trainer: Trainer, photos: list[np.ndarray], rng: np.random.Genera
     trainer.layers = fit_filter(untrained_layers(FILTER_SIDES, rng), patches, FILTER_STEPS, 1.5e-3, rng)
 
 
-def main(folder: str, output: str | Path = BUILTIN_FOLDER / (BUILTIN_NAME + SUFFIX)) -> None:
+def main(folder: str, output: str = "photo.pcam") -> None:
     rng = np.random.default_rng(0)
     photos, trainer = read_photos(sorted(Path(folder).iterdir())), untrained(rng)
     for number, (megapixels, settings) in enumerate(ROUNDS, 1):
