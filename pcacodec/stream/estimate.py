@@ -10,8 +10,8 @@ from pcacodec.stream.samples import is_valid
 _SIDE = 8
 _BINS_PER_OCTAVE = 8
 # What each effort makes of the default's bytes and squared error, at one step.
-BYTES_FACTORS = {"fast": 1.1, "default": 1.0, "best": 0.99}
-ERROR_FACTORS = {"fast": 1.1, "default": 1.0, "best": 0.935}
+BYTES_FACTORS = {"fast": 1.1, "default": 1.0, "scout": 1.0, "best": 0.99}
+ERROR_FACTORS = {"fast": 1.1, "default": 1.0, "scout": 0.96, "best": 0.935}
 
 
 @functools.cache

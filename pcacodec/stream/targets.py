@@ -152,7 +152,7 @@ def _log_step_range(job: Job, found: metrics.Extent) -> tuple[float, float] | No
 def _calibrated(search: _Search, factors: dict[str, float]) -> _Search:
     """Scale the estimate to the effort, and by passes at a lower one where they save more than they cost."""
     effort, tiles = search.job.settings.effort, search.job.header.tiles
-    scouts = {"fast": [], "default": ["fast"] * (tiles > 1), "best": ["default"] * 2}[effort]
+    scouts = {"fast": [], "default": ["fast"] * (tiles > 1), "best": ["scout"] * 2}[effort]
     search = search._replace(offset=math.log(factors[effort]))
     for scout in scouts:
         place = _next_place(search, {}, search.safest, search.boldest)

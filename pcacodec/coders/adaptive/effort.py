@@ -28,6 +28,7 @@ EFFORTS = {
     "fast": Effort(0.0, 0.0, 1.2, 4.0, 0.0, 1, 1, False, False),
     "default": Effort(1.0, 2.0, 0.0, 2.0, 2.5, 5, 2, False, False),
     "best": Effort(4.5, 2.0, 0.0, 0.0, 6.0, 16, 5, True, True),
+    "scout": Effort(1.5, 2.0, 0.0, 0.0, 3.0, 6, 2, True, True),  # foretells best's size and error, for rate targets
 }
 BIT_COST = np.float32(0.30)  # the squared error, in squared quanta, that is worth one bit
 
