@@ -1,7 +1,5 @@
 """What only the encoder needs of a bank: masks laid out to measure outputs, each token's bits, the shortlisters."""
 
-import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +11,7 @@ from pcacodec.coders.adaptive.bank import (
     MAX_PLACES,
     MAX_WEIGHTS,
     ROWS_END,
+    for_bank,
     sides,
     store_matrices,
     table_view,
@@ -92,12 +91,7 @@ def read_shortlister(arrays: Arrays, bank: int, shape: tuple[int, int]) -> Short
 
 def analysis_of(model: Model, number: int) -> Record:
     """The ANALYSIS record of one of the model's banks. Each is made once, when first needed."""
-    return model.derived(_unpacker(number))
-
-
-@functools.cache
-def _unpacker(number: int) -> Callable[[Model], Record]:
-    return lambda model: _unpack(model.arrays, number)
+    return model.derived(for_bank(_unpack, number))
 
 
 def _unpack(arrays: Arrays, number: int) -> Record:

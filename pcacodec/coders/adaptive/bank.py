@@ -8,9 +8,9 @@ import numpy as np
 
 from pcacodec.coders.adaptive import layout
 from pcacodec.coders.adaptive.layout import MAX_NETWORKS, SHAPES, STORED_SHAPES
-from pcacodec.coders.adaptive.networks import Bank, Networks, first_planes, read_bank, weights_of
+from pcacodec.coders.adaptive.networks import Arrays, Bank, Networks, first_planes, read_bank, weights_of
 from pcacodec.kernels import records
-from pcacodec.kernels.entropy import ROW, cumulative
+from pcacodec.kernels.entropy import ROW, TOTAL, cumulative
 from pcacodec.kernels.matrix import SLACK, padded, slabs
 from pcacodec.kernels.records import Record
 from pcacodec.model import Model
@@ -63,12 +63,13 @@ def _first_planes(model: Model) -> list[int]:
 
 def unpacked(model: Model, number: int) -> Record:
     """One of the model's banks, as a BANK record. Each is unpacked once, when first needed."""
-    return model.derived(_unpacker(number))
+    return model.derived(for_bank(_unpack, number))
 
 
 @functools.cache
-def _unpacker(number: int) -> Callable[[Model], Record]:
-    return lambda model: _unpack(read_bank(model.arrays, number))
+def for_bank(unpack: Callable[[Arrays, int], Record], number: int) -> Callable[[Model], Record]:
+    """The same function each time it is asked for, as `Model.derived` keeps its results by function."""
+    return lambda model: unpack(model.arrays, number)
 
 
 def sides(stored_shape: tuple[int, int]) -> list[tuple[int, slice]]:
@@ -109,13 +110,13 @@ def table_view(rows: np.ndarray, offset: int, length: int, weights: np.ndarray) 
     return rows[offset : offset + weights[..., 0].size * length].reshape(*weights.shape[:-1], length)
 
 
-def _unpack(bank: Bank) -> Record:
-    record = records.allocate(BANK)
+def _unpack(arrays: Arrays, number: int) -> Record:
+    bank, record = read_bank(arrays, number), records.allocate(BANK)
     record["ramps"] = bank.ramps
     for offset, length, weights in tables(bank):
         rows, tokens = table_view(record["rows"], offset, length, weights), weights.shape[-1]
         rows[..., :tokens] = cumulative(weights)
-        rows[..., tokens:] = 1 << 15
+        rows[..., tokens:] = TOTAL
     stored = place = weight = 0
     for stored_shape, networks in bank.networks.items():
         count, outputs = networks.gains.shape
