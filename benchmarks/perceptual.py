@@ -17,9 +17,9 @@ from pcacodec.compare.curves import Point, bd_rate
 from pcacodec.compare.matching import Coded, PeerCoder
 from pcacodec.compare.measure import Setup, code
 from pcacodec.compare.peers import Avif
+from pcacodec.encoding.options import EFFORTS
 from pcacodec.files import Picture
 from pcacodec.model import builtin_model, fingerprint
-from pcacodec.stream.options import EFFORTS
 
 STEPS = (48, 28, 16, 9)
 AVIF_QUALITIES = (35, 52, 68, 84)

@@ -20,11 +20,11 @@ from pcacodec.compare.measure import Setup
 from pcacodec.compare.peers import PEERS, Avif, Peer
 from pcacodec.compare.sweep import our_curve, peer_curve
 from pcacodec.compare.tables import Table, as_text
+from pcacodec.encoding.options import EFFORTS
+from pcacodec.encoding.quality import default_step
 from pcacodec.files import Picture
+from pcacodec.image import metrics
 from pcacodec.model import builtin_model, fingerprint
-from pcacodec.stream import metrics
-from pcacodec.stream.options import EFFORTS
-from pcacodec.stream.quality import default_step
 
 RIVALS: dict[str, tuple[str, Peer]] = {
     "avif6": ("AVIF speed 6", Avif(6)),

@@ -24,7 +24,7 @@ from timing import PCACODEC, command_time, cpu_timed, our_run, peer_run, race, r
 
 import pcacodec
 from pcacodec.compare.peers import PEERS, Avif
-from pcacodec.stream import metrics
+from pcacodec.image import metrics
 
 PHOTO_STEPS, AVIF_LEVELS, WEBP_LEVELS = (60, 22, 9), (22, 55, 88), (5, 55, 90, 96)
 AVX2 = "+avx,+avx2,+bmi,+bmi2,+cx16,+f16c,+fma,+lzcnt,+movbe,+popcnt,+sse3,+sse4.1,+sse4.2,+ssse3"

@@ -15,7 +15,7 @@ from pcacodec.compare.curves import Point, cost_ratio
 from pcacodec.compare.matching import PeerCoder
 from pcacodec.compare.peers import Peer
 from pcacodec.files import Picture
-from pcacodec.stream import metrics
+from pcacodec.image import metrics
 
 Clock = Callable[[], float]
 

@@ -14,8 +14,8 @@ from pcacodec.coders.adaptive.layout import STORED_SHAPES
 from pcacodec.compare.curves import bd_rate
 from pcacodec.compare.measure import Setup
 from pcacodec.compare.sweep import our_curve
+from pcacodec.encoding.options import EFFORTS
 from pcacodec.model import Model, builtin_model
-from pcacodec.stream.options import EFFORTS
 
 Change = Callable[[str, np.ndarray], np.ndarray | None]  # of one array; None removes it
 

@@ -7,10 +7,10 @@ from pcacodec.errors import PcaCodecError
 from pcacodec.plugins import register_with_pillow as _register_with_pillow
 
 if TYPE_CHECKING:
+    from pcacodec.decoding.decode import decode, verify
+    from pcacodec.decoding.info import info, metadata
+    from pcacodec.encoding.encode import encode
     from pcacodec.model import Model
-    from pcacodec.stream.decode import decode, verify
-    from pcacodec.stream.encode import encode
-    from pcacodec.stream.info import info, metadata
     from pcacodec.training import train
 
 __all__ = ["Model", "PcaCodecError", "decode", "encode", "info", "metadata", "train", "verify"]
@@ -19,12 +19,12 @@ __version__ = "1.0.0"
 # Each name is imported when it is first used, which keeps numpy and numba out of `import pcacodec`.
 _HOMES = {
     "Model": "model",
-    "decode": "stream.decode",
-    "encode": "stream.encode",
-    "info": "stream.info",
-    "metadata": "stream.info",
+    "decode": "decoding.decode",
+    "encode": "encoding.encode",
+    "info": "decoding.info",
+    "metadata": "decoding.info",
     "train": "training",
-    "verify": "stream.decode",
+    "verify": "decoding.decode",
 }
 
 

@@ -1,4 +1,4 @@
-"""Fuzz the .pca and .pcam parsers with checksums repaired: python tests/fuzz.py [--cases N] [--seed S]
+"""Fuzz the .pca and .pcam parsers with checksums repaired: python -m tests.fuzz [--cases N] [--seed S]
 
 Every case must give a result or a PcaCodecError. A crash, a hang, a warning, an index out of bounds or a runaway
 allocation ends the run, and the case's number repeats it: --seed S --first N --cases 1.
@@ -21,9 +21,9 @@ import zlib
 import numpy as np
 
 import pcacodec
+from pcacodec.format.container import Container
+from pcacodec.format.header import read_header
 from pcacodec.model import builtin_model
-from pcacodec.stream.container import Container
-from pcacodec.stream.header import read_header
 
 MAX_BYTES = 1 << 22
 SECONDS_A_CASE = 180  # the first to reach a kernel compiles it
@@ -133,10 +133,10 @@ def run(seeds, seed, first, cases):
 
 def fuzz(seed, first, cases):
     """Encode here, and decode in a process with bounds checks, which then compiles only the decoders."""
-    from stream_cases import CASES, encoded
+    from tests.cases import CASES, encoded
 
     environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
-    script = "import fuzz, pickle, sys; fuzz.run(*pickle.load(sys.stdin.buffer))"
+    script = "import pickle, sys; from tests import fuzz; fuzz.run(*pickle.load(sys.stdin.buffer))"
     arguments = pickle.dumps(([encoded(name) for name in CASES], seed, first, cases))
     return json.loads(subprocess.check_output([sys.executable, "-c", script], input=arguments, env=environment))
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from command_line import save_png, scene
+from tests.command_line import save_png, scene
 
 BENCHMARKS = Path(__file__).parent.parent / "benchmarks"
 

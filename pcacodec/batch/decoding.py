@@ -15,9 +15,9 @@ from pcacodec.batch.storage import store
 from pcacodec.files.edit import as_region
 from pcacodec.files.formats import write_to
 from pcacodec.files.picture import CannotHoldError, Picture
+from pcacodec.format.container import Container
 from pcacodec.model import Model
 from pcacodec.model.finding import folders_above
-from pcacodec.stream.container import Container
 
 STRAIGHT_TO_DISK_FROM = 1 << 24  # bytes: a larger image is not held in memory twice
 
@@ -36,7 +36,7 @@ class Verifier:
     large: int = 1 << 23
 
     def __call__(self, job: Job, threads: int) -> Product:
-        from pcacodec.stream.decode import verify
+        from pcacodec.decoding.decode import verify
 
         verify(Container(_source(job)).data, **self._options(job, threads))
         return Product()
@@ -61,7 +61,7 @@ class Decoder(Verifier):
         return _write(picture, *choices[-1])
 
     def _decode(self, job: Job, threads: int) -> Picture:
-        from pcacodec.stream.decode import decode
+        from pcacodec.decoding.decode import decode
 
         file = Container(_source(job))
         samples = decode(file.data, region=self.region, **self._options(job, threads))

@@ -41,7 +41,7 @@ class Encoder:
         with open_source(job.source) as file:
             picture = read_from(file, axes=self.axes, nodata=self.nodata)
             source_size = file.seek(0, 2)
-        from pcacodec.stream.encode import encode_with_report  # after reading, so that a bad input fails at once
+        from pcacodec.encoding.encode import encode_with_report  # after reading, so that a bad input fails at once
 
         encoded = encode_with_report(
             picture.samples,

@@ -7,7 +7,7 @@ from concurrent import futures
 from pcacodec.batch import workers
 from pcacodec.batch.attempt import Operation, Outcome, attempt, failure
 from pcacodec.batch.plan import Job
-from pcacodec.stream.tiling import default_threads
+from pcacodec.threads import default_threads
 
 CHUNK_FILES, CHUNK_BYTES = 256, 1 << 22  # files travel together, as a task costs more than a thumbnail
 FORK_FROM = 64  # files

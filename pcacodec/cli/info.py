@@ -44,10 +44,10 @@ def command(paths: list[Path], as_json: bool) -> None:
 
 
 def _describe(path: Path) -> dict[str, Any]:
+    from pcacodec.decoding.info import info
     from pcacodec.files.formats import open_source
     from pcacodec.model import SUFFIX, Model
     from pcacodec.model.file import MAGIC
-    from pcacodec.stream.info import info
 
     with open_source(path) as file:
         start = file.read(len(MAGIC))

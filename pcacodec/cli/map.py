@@ -27,8 +27,8 @@ def command(paths: tuple[Path, ...], output: Path, standardize: bool, axes: str 
     Each page of a stack is a point. Of more than 10,000, an evenly spread sample is drawn.
     """
     from pcacodec.files import find_images, read_image
-    from pcacodec.pictures import picture_format
-    from pcacodec.pictures.collection import Point, draw_map, thumbnail
+    from pcacodec.plots import picture_format
+    from pcacodec.plots.collection import Point, draw_map, thumbnail
 
     picture_format(output)
     found = find_images(paths)

@@ -38,7 +38,7 @@ def check_output(path: Path, force: bool, others: Iterable[Path] = ()) -> None:
 def command(model: Path | None, output: Path, bpp: float | None, force: bool) -> None:
     """Draw the masks of MODEL, or of the built-in model, with their variances and bits."""
     from pcacodec.model import Model, builtin_model
-    from pcacodec.pictures.masks import draw_masks
+    from pcacodec.plots.masks import draw_masks
 
     check_output(output, force, [model] if model else [])
     loaded = builtin_model() if model is None else Model.load(model)

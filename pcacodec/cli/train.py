@@ -64,8 +64,8 @@ def command(
     found = find_images(paths)
     check_output(output, force, found)
     if curve:
-        from pcacodec.pictures import picture_format
-        from pcacodec.pictures.curve import draw_curve
+        from pcacodec.plots import picture_format
+        from pcacodec.plots.curve import draw_curve
 
         picture_format(curve)
         check_output(curve, force, [*found, output])

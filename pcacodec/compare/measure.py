@@ -17,17 +17,17 @@ from pcacodec.compare.copies import Copies
 from pcacodec.compare.matching import Coded, PeerCoder, UnsuitedError
 from pcacodec.compare.peers import PEERS, Peer
 from pcacodec.compare.results import OURS, Band, Result
+from pcacodec.encoding.options import checked_nodata
 from pcacodec.errors import PcaCodecError
 from pcacodec.files import Picture, read_image
 from pcacodec.files.edit import stripped
 from pcacodec.files.find import Found
 from pcacodec.files.formats import SUFFIXES, read_from
 from pcacodec.files.png import spare_bits
+from pcacodec.image import metrics
+from pcacodec.image.axes import as_pages
 from pcacodec.model import Model, fingerprint
 from pcacodec.model.finding import builtin_ids, find_model, folders_above
-from pcacodec.stream import metrics
-from pcacodec.stream.axes import as_pages
-from pcacodec.stream.options import checked_nodata
 
 SIZE_TOLERANCE = 0.05  # a peer further than this from the size sought is said to have missed it
 LEAST_PSNR_OF_A_COPY = 20

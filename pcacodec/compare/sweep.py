@@ -8,9 +8,9 @@ from pcacodec.compare.curves import Point
 from pcacodec.compare.matching import Coded, PeerCoder
 from pcacodec.compare.measure import Setup, code, score
 from pcacodec.compare.peers import Peer
+from pcacodec.encoding.quality import default_step
 from pcacodec.files import Picture
 from pcacodec.model import Model
-from pcacodec.stream.quality import default_step
 
 STEP_FACTORS = (4, 2, 1, 0.5)  # of the default quality's step
 CLASSIC_BPP = (0.25, 0.5, 1, 2)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pcacodec.errors import PcaCodecError
 from pcacodec.files.picture import Picture, to_json
-from pcacodec.stream.axes import checked_axes
+from pcacodec.image.axes import checked_axes
 
 NEEDED = ("icc", "dpi", "palette", "colour", "maxval", "frames")
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pcacodec.errors import PcaCodecError
-from pcacodec.stream.axes import as_pages, checked_axes
+from pcacodec.image.axes import as_pages, checked_axes
 
 
 class CannotHoldError(PcaCodecError):

@@ -26,7 +26,7 @@ def _register(image: ModuleType) -> None:
         return importlib.import_module("pcacodec.plugins.pillow")
 
     def accept(start: bytes) -> bool:
-        return len(start) >= 2 and start[0] == 0x9C and start[1] >> 4 == 0xA  # stream.header.is_pca, without numpy
+        return len(start) >= 2 and start[0] == 0x9C and start[1] >> 4 == 0xA  # format.header.is_pca, without numpy
 
     image.register_open(FORMAT, lambda *arguments: plugin().PcaImageFile(*arguments), accept)
     image.register_save(FORMAT, lambda *arguments: plugin().save(*arguments, every_frame=False))

@@ -12,11 +12,11 @@ import pcacodec
 from pcacodec.errors import PcaCodecError
 from pcacodec.files.picture import Picture
 from pcacodec.files.pillow import read_metadata, samples_of
+from pcacodec.format import fields
+from pcacodec.format.container import Container
+from pcacodec.format.header import Header, read_header
 from pcacodec.model.finding import as_model, find_model, folders_above, leave_copy
 from pcacodec.plugins.chunks import RATES
-from pcacodec.stream import fields
-from pcacodec.stream.container import Container
-from pcacodec.stream.header import Header, read_header
 
 SAVE_OPTIONS = (*RATES, "model", "embed_model", "effort", "threads", "nodata", "peak")
 HEADER_ROOM = 1024  # bytes, for an image of at most four channels

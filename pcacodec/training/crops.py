@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcacodec.encoding import survey
+from pcacodec.encoding.lossy import LossyTile, Settings
+from pcacodec.encoding.options import checked_nodata
+from pcacodec.encoding.quality import DEFAULT_QUALITY, step_for
 from pcacodec.files import Picture
+from pcacodec.image.metrics import without_alpha
+from pcacodec.image.samples import working_copy
+from pcacodec.layers.mapping import IDENTITY
 from pcacodec.model import fingerprint
-from pcacodec.stream import survey
-from pcacodec.stream.lossy import LossyTile, Settings
-from pcacodec.stream.mapping import IDENTITY
-from pcacodec.stream.metrics import without_alpha
-from pcacodec.stream.options import checked_nodata
-from pcacodec.stream.quality import DEFAULT_QUALITY, step_for
-from pcacodec.stream.samples import working_copy
 
 _SIDE, _LARGEST_CROP = 256, 1 << 20  # pixels; samples
 

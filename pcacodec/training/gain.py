@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pcacodec.encoding.encode import Encoded, encode_with_report
 from pcacodec.errors import PcaCodecError
 from pcacodec.model import Model
-from pcacodec.stream.encode import Encoded, encode_with_report
 from pcacodec.training.crops import Crop
 
 _STEPS = (0.5, 1, 2)  # times the default step

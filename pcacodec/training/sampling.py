@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pcacodec.encoding.options import checked_image
 from pcacodec.errors import PcaCodecError
 from pcacodec.files import Picture, find_images, read_image
-from pcacodec.stream.axes import checked_axes
-from pcacodec.stream.metrics import has_alpha
-from pcacodec.stream.options import checked_image
+from pcacodec.image.axes import checked_axes
+from pcacodec.image.metrics import has_alpha
 from pcacodec.training.crops import Crop, cut
 
 MOST_SAMPLES, MOST_CROPS = 64_000_000, 20_000

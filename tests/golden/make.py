@@ -1,4 +1,4 @@
-"""Add the golden files that are missing: python tests/golden/make.py [PREFIX...]
+"""Add the golden files that are missing: python -m tests.golden.make [PREFIX...]
 
 A file that exists is never made again, as the point of it is that old bytes still decode.
 """
@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pcacodec
+from tests.cases import CASES, encoded
 
 FOLDER = Path(__file__).parent
 HASHES = FOLDER / "hashes.json"
@@ -19,9 +20,6 @@ def digest(image):
 
 
 def main(prefixes):
-    sys.path.insert(0, str(FOLDER.parent))
-    from stream_cases import CASES, encoded
-
     hashes = json.loads(HASHES.read_text()) if HASHES.exists() else {}
     for name in CASES:
         path = FOLDER / f"{name}.pca"

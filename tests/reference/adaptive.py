@@ -4,7 +4,8 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
-from reference.entropy import Stream, starts_of
+
+from tests.reference.entropy import Stream, starts_of
 
 STORED = [(4, 4), (4, 8), (8, 8), (4, 16), (8, 16), (16, 16), (8, 32), (16, 32), (32, 32), (64, 64)]
 SHAPES = [*STORED, (8, 4), (16, 4), (16, 8), (32, 8), (32, 16)]

@@ -13,7 +13,8 @@ import zlib
 from types import SimpleNamespace
 
 import numpy as np
-from reference import adaptive, classic, exact
+
+from tests.reference import adaptive, classic, exact
 
 TYPES = ["b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
 AXES = sorted("".join(order) for names in ("XY", "CXY", "PXY", "CPXY") for order in itertools.permutations(names))

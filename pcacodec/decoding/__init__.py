@@ -1,0 +1,1 @@
+"""From a .pca file to its samples. Nothing here searches, trains or plots."""

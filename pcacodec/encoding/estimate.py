@@ -1,0 +1,70 @@
+"""How size and error will vary with the step, estimated from the cosine spectrum of a few blocks."""
+
+import functools
+
+import numpy as np
+
+from pcacodec.encoding.lossy import Settings
+from pcacodec.image.samples import is_valid
+
+_SIDE = 8
+_BINS_PER_OCTAVE = 8
+# What each effort makes of the default's bytes and squared error, at one step.
+BYTES_FACTORS = {"fast": 1.1, "default": 1.0, "scout": 1.0, "best": 0.99}
+ERROR_FACTORS = {"fast": 1.1, "default": 1.0, "scout": 0.96, "best": 0.935}
+
+
+@functools.cache
+def _cosines(size: int) -> np.ndarray:
+    """The orthonormal cosine transform, a basis vector to a column."""
+    basis = np.cos(np.outer(np.arange(size) + 0.5, np.arange(size)) * np.pi / size)
+    return (basis / np.linalg.norm(basis, axis=0)).astype(np.float32)
+
+
+def _sample_blocks(pages: np.ndarray, channels: list[int]) -> np.ndarray:
+    """(N, C, H, W) blocks from all over (P, H, W, C) samples."""
+    count, height, width, depth = pages.shape
+    rows, columns = min(_SIDE, height), min(_SIDE, width)
+    grid = (count, height // rows, width // columns)
+    total = grid[0] * grid[1] * grid[2]
+    wanted = min(total, max(16, (1 << 17) // (rows * columns * depth)))
+    # One block from each equal stretch, at a place in it that follows no pattern of the image's.
+    places = (np.arange(wanted) + np.arange(wanted) * 0.618034 % 1) * (total / wanted)
+    page, row, column = np.unravel_index(places.astype(np.int64), grid)
+    windows = np.lib.stride_tricks.sliding_window_view(pages, (rows, columns), axis=(1, 2))
+    return windows[page, row * rows, column * columns][:, channels]
+
+
+class Estimate:
+    """Bytes and squared error per sample at the default effort. Both are off by a slowly changing factor.
+
+    The constants were fitted to the adaptive coder's results on training images.
+    """
+
+    def __init__(self, pages: np.ndarray, channels: list[int], settings: Settings, span: float) -> None:
+        blocks = _sample_blocks(pages, channels)
+        valid = is_valid(blocks, settings.nodata)
+        self._span = span
+        with np.errstate(all="ignore"):
+            values: np.ndarray = blocks.astype(np.float32 if blocks.itemsize < 4 else np.float64)
+            values = ((values - values[:, :, :1, :1]) / span).clip(-256, 256).astype(np.float32)
+        if valid is not None:
+            values[~valid.all(axis=(2, 3))] = 0
+        if settings.used.padding is not None:
+            values[(blocks == settings.used.padding).any(axis=(2, 3))] = 0
+        count, depth, rows, columns = values.shape
+        outputs = values.reshape(-1, rows * columns) @ np.kron(_cosines(rows), _cosines(columns))
+        outputs = _cosines(depth).T @ outputs.reshape(count, depth, -1)
+        octaves = np.log2(np.clip(np.nan_to_num(np.abs(outputs)), 2.0**-24, 2.0**8)) + 24
+        self._shares = np.bincount(np.rint(octaves * _BINS_PER_OCTAVE).astype(np.intp).ravel()) / outputs.size
+        self._magnitudes = 2.0 ** (np.arange(len(self._shares)) / _BINS_PER_OCTAVE - 24)
+
+    def bytes(self, step: float) -> float:
+        steps = self._magnitudes * (self._span / step)
+        bits = float(self._shares @ np.log2(1 + (steps / 0.239) ** 8)) / 8
+        return 0.95 * (bits + 1e-5) ** 1.095 / 8
+
+    def squared_error(self, step: float) -> float:
+        steps = self._magnitudes * (self._span / step)
+        share = float(self._shares @ np.minimum(steps**2 / 0.0476, 1))  # of the error that busy content would have
+        return 0.109 * (share + 0.0227) ** 1.287 * step**2

@@ -1,0 +1,122 @@
+"""A layer that keeps every bit, by whichever of the exact and dictionary coders is smaller."""
+
+import numpy as np
+
+from pcacodec.decoding.reconstruction import coder_module
+from pcacodec.encoding.survey import Content, distinct, glance, may_be_paletted
+from pcacodec.image.samples import as_bits, pixel_keys
+from pcacodec.layers import filters
+from pcacodec.layers.layer import DICTIONARY, EXACT, Layer
+from pcacodec.layers.mapping import (
+    IDENTITY,
+    PIXEL_TABLE,
+    TOP_CODE,
+    VALUE_TABLE,
+    Mapping,
+    exact_mapping,
+    table_mapping,
+    to_codes,
+)
+from pcacodec.model import Model
+
+Coded = tuple[Mapping, np.ndarray]
+
+_FEW_ROWS_FACTOR = 0.85  # unfiltered data gains the most from distant matches, which a few rows do not show
+
+
+def layer_size(layer: Layer) -> int:
+    """Near enough to choose between layers."""
+    return len(layer.payload) + len(layer.mapping.table) + len(layer.corrections) + len(layer.overlay)
+
+
+def encode_lossless(samples: np.ndarray, effort: str, model: Model | None) -> Layer:
+    """Code contiguous (H, W, C) samples of the working type."""
+    content = glance(samples)
+    layers = []
+    if content is not Content.NATURAL:
+        layers.append(dictionary_layer(samples, effort))
+        if not layers[0].payload:
+            return layers[0]
+    if coded := _ordered_codes(samples):
+        mapping, codes = coded
+        layers.append(Layer(EXACT, 0, coder_module("exact.encoder").encode_tile(codes, 0, effort, model), mapping))
+    if content is Content.NATURAL and (not layers or _dictionary_may_beat(samples, layer_size(layers[0]), effort)):
+        layers.append(dictionary_layer(samples, effort))
+    return min(layers, key=layer_size)
+
+
+def dictionary_layer(samples: np.ndarray, effort: str) -> Layer:
+    mapping, codes = _palette(samples) or (IDENTITY, samples)
+    if mapping.entries == 1:
+        return Layer(DICTIONARY, filters.NONE, b"", mapping)
+    choices = [filters.NONE, filters.DIFFERENCES]
+    if codes.itemsize > 1:
+        choices += [filters.PLANES, filters.PLANES | filters.DIFFERENCES]
+    elif codes.dtype == np.uint8 and codes.max() <= 1:
+        choices = [filters.BITS, filters.NONE]
+    rows = _trial_rows(codes)
+    sizes = {choice: float(len(filters.pack_array(rows, choice, "fast"))) for choice in choices}
+    sizes[filters.NONE] *= _FEW_ROWS_FACTOR
+    best = min(sizes, key=sizes.__getitem__)
+    return Layer(DICTIONARY, best, filters.pack_array(codes, best, effort), mapping)
+
+
+def _dictionary_may_beat(samples: np.ndarray, size: int, effort: str) -> bool:
+    if size > samples.nbytes or _repeats(samples):
+        return True
+    rows = _trial_rows(samples)
+    if effort == "best" and layer_size(dictionary_layer(rows, "fast")) * len(samples) < 1.2 * size * len(rows):
+        return True
+    if not may_be_paletted(samples):
+        return False
+    codes = (_palette(rows) or (IDENTITY, rows))[1]
+    return _FEW_ROWS_FACTOR * len(filters.pack_array(codes, filters.NONE, "fast")) * len(samples) < size * len(rows)
+
+
+def _trial_rows(codes: np.ndarray) -> np.ndarray:
+    """Eight rows in every 96."""
+    return codes[(np.arange(len(codes)) - len(codes) // 2) % 96 < 8]
+
+
+def _repeats(samples: np.ndarray) -> bool:
+    """Whether busy stretches of the tile recur exactly, as in a pattern: prediction cannot see it."""
+    data = samples.reshape(-1).view(np.uint8)
+    if len(data) < 1 << 14:
+        return False
+    words = data[: len(data) // 8 * 8].view(np.uint64)[:: len(data) >> 17 | 1]
+    words = words[words & (1 << 40) - 1 != words >> 24]  # not those of one grey or one colour
+    return len(distinct(words)) < 0.5 * len(words)
+
+
+def _palette(samples: np.ndarray) -> Coded | None:
+    """Byte indices into a table of the tile's pixels, if there are few enough."""
+    keys, pixels = pixel_keys(samples).reshape(-1), samples.reshape(-1, samples.shape[2])
+    if len(distinct(keys[:: len(keys) >> 11 | 1])) > 256:
+        return None
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))  # of runs, which are far fewer than pixels
+    _, first, runs = np.unique(keys[starts], return_index=True, return_inverse=True)
+    if len(first) > 256 or (len(first) > 2 and pixels[0].nbytes == 1):
+        return None
+    table, codes = pixels[starts[first]], runs.astype(np.uint8).repeat(np.diff(starts, append=len(keys)))
+    if pixels[0].nbytes > 8 and not np.array_equal(as_bits(table)[codes], as_bits(pixels)):
+        return None  # two pixels share a hash
+    return table_mapping(PIXEL_TABLE, table), codes.reshape(*samples.shape[:2], 1)
+
+
+def _ordered_codes(samples: np.ndarray) -> Coded | None:
+    """The samples on 16 bits, in their order, if they fit."""
+    if samples.dtype.char in "BH":
+        return IDENTITY, samples
+    mapping = exact_mapping(samples, samples.min().item(), samples.max().item())
+    return (mapping, to_codes(mapping, samples)) if mapping else _ranks(samples)
+
+
+def _ranks(samples: np.ndarray) -> Coded | None:
+    """For floats and wide integers that take few values, as those converted from a sensor's counts do."""
+    bits = as_bits(samples)
+    used = distinct(bits)
+    if len(used) > min(TOP_CODE + 1, samples.size // 4):
+        return None
+    order = np.argsort(used.view(samples.dtype), kind="stable")
+    mapping = table_mapping(VALUE_TABLE, used[order, None])
+    return mapping, np.argsort(order).astype(mapping.code_type)[used.searchsorted(bits)]

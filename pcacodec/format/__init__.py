@@ -1,0 +1,1 @@
+"""The syntax of a .pca file, down to its tiles (docs/format.md)."""

@@ -1,0 +1,136 @@
+"""A collection of images as points on its first two principal components."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from PIL import Image
+
+from pcacodec.errors import PcaCodecError
+from pcacodec.files import Picture
+from pcacodec.learn import Sanger
+from pcacodec.plots import slide
+from pcacodec.plots.panels import contact_sheet, displayable
+
+_SIDE = 16
+_MOST_OUTLIERS = 8
+_OUTLYING = 3.5  # robust standard deviations
+_MOST_BANDS, _LONGEST_NAME, _FEW_POINTS = 16, 40, 12
+
+
+class Point(NamedTuple):
+    name: str
+    group: str
+    thumbnail: np.ndarray
+
+
+def thumbnail(picture: Picture, page: int) -> np.ndarray:
+    """A page as a small float32 square, without alpha, and with neighbouring bands averaged if there are very many."""
+    samples = picture.pages[page]
+    if "palette" in picture.metadata:
+        samples = (
+            np.frombuffer(picture.metadata["palette"], np.uint8)
+            .reshape(-1, 4)[:, :3]
+            .take(samples[..., 0], 0, mode="clip")
+        )
+    elif picture.alpha:
+        samples = samples[..., :-1]
+    planes = []
+    for bands in np.array_split(samples, min(samples.shape[2], _MOST_BANDS), axis=2):
+        plane = bands.mean(axis=2, dtype=np.float32) * np.float32(255 if samples.dtype == bool else 1)
+        valid = (
+            np.isfinite(plane) & np.all(bands != picture.nodata, axis=2)
+            if picture.nodata is not None
+            else np.isfinite(plane)
+        )
+        if not valid.all():
+            plane[~valid] = plane[valid].mean() if valid.any() else 0
+        planes.append(np.asarray(Image.fromarray(plane).resize((_SIDE, _SIDE), Image.Resampling.BOX)))
+    return np.stack(planes, axis=2)
+
+
+def draw_map(
+    points: Sequence[Point], path: str | os.PathLike[str], *, standardize: bool = False, replace: bool = False
+) -> list[str]:
+    """Save the picture, and return the outliers' names, the farthest first. Mixed channel counts are made grey."""
+    if len(points) < 2:
+        raise PcaCodecError("a map needs at least two images")
+    alike = len({point.thumbnail.shape for point in points}) == 1
+    images = np.array([point.thumbnail if alike else point.thumbnail.mean(axis=2, keepdims=True) for point in points])
+    rows = images.reshape(len(images), -1)
+    network = Sanger(2, standardize=standardize).fit(rows)
+    places = network.transform(rows)
+    misses = np.linalg.norm((rows - network.inverse_transform(places)) / network.scale_, axis=1)
+    outliers = _outliers(places, misses)
+    with slide(path, f"{len(points):,} images on their first two principal components", replace) as figure:
+        panels = figure.subplot_mosaic("AB;AC", width_ratios=[3.6, 1], height_ratios=[1, 3.2])
+        _scatter(panels["A"], panels["C"], places, [point.group for point in points])
+        _ring(panels["A"], places[outliers])
+        named = list(range(len(points))) if len(points) <= _FEW_POINTS else outliers.tolist()
+        _name(panels["A"], places[named], [points[index].name for index in named])
+        first, second = (f"{share:.0%} of the variance" for share in network.explained_variance_ratio_)
+        panels["A"].set(xlabel=f"component 1 ({first})", ylabel=f"component 2 ({second})")
+        masks = [displayable(mask.reshape(images.shape[1:])) for mask in network.components_]
+        contact_sheet(panels["B"], [masks], column_names=["component 1", "component 2"])
+    return [points[index].name for index in outliers]
+
+
+def _outliers(places: np.ndarray, misses: np.ndarray) -> np.ndarray:
+    """The images that lie far out along either component, or far off their plane."""
+    measures = np.column_stack([places, misses])
+    offsets = measures - np.median(measures, axis=0)
+    offsets[:, 2] = np.maximum(offsets[:, 2], 0)
+    # 80% of a normal distribution lies within 1.28 deviations. By the median, a second cluster would be outliers.
+    spreads = np.quantile(np.abs(measures - np.median(measures, axis=0)), 0.8, axis=0, method="lower") / 1.28
+    distances = np.linalg.norm(offsets / np.maximum(spreads, 1e-4 * np.abs(measures).max() or 1), axis=1)
+    farthest = np.argsort(-distances, kind="stable")[: min(_MOST_OUTLIERS, len(places) // 5)]
+    return farthest[distances[farthest] > _OUTLYING]
+
+
+def _scatter(axes: Axes, key: Axes, places: np.ndarray, groups: list[str]) -> None:
+    names, members, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    shown = np.sort(np.argsort(-counts, kind="stable")[:19])
+    size, dots = np.clip(12000 / len(places), 6, 90), []
+    labels = [f"{_shortened(names[group], 24)} ({counts[group]:,})" for group in shown]
+    for number, group in enumerate(shown):
+        x, y = places[members == group].T
+        colour, marker = f"C{number % 10}", "o" if number < 10 else "^"
+        dots.append(axes.scatter(x, y, s=size, color=colour, marker=marker, alpha=0.8, linewidths=0))
+    if len(rest := places[~np.isin(members, shown)]):
+        dots.append(axes.scatter(rest[:, 0], rest[:, 1], s=size, color="0.8", linewidths=0, zorder=0))
+        labels.append(f"other folders ({len(rest):,})")
+    axes.margins(0.08)
+    key.axis("off")
+    for text in key.legend(dots, labels, loc="upper left", markerscale=np.sqrt(90 / size)).get_texts():
+        text.set_parse_math(False)
+
+
+def _ring(axes: Axes, places: np.ndarray) -> None:
+    axes.scatter(places[:, 0], places[:, 1], s=220, facecolors="none", edgecolors="black", linewidths=1.5, zorder=4)
+    axes.set_title("Ringed: outliers, far out in this plane or far off it" if len(places) else "No image is an outlier")
+
+
+def _name(axes: Axes, places: np.ndarray, names: list[str]) -> None:
+    """Label the places, each at a height of its own: to the right where there is room."""
+    corner, span = np.array([axes.get_xlim(), axes.get_ylim()]).T[0], np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1)
+    free = list(np.arange(0.03, 0.99, 0.035))
+    for place, (x, y), name in zip(places, (places - corner) / span, names, strict=True):
+        free.remove(height := free[np.abs(np.array(free) - y - 0.02).argmin()])
+        axes.annotate(
+            _shortened(name, _LONGEST_NAME),
+            place,
+            (x + (0.04 if x < 0.68 else -0.04), height),
+            textcoords="axes fraction",
+            ha="left" if x < 0.68 else "right",
+            va="center",
+            fontsize=12,
+            parse_math=False,
+            bbox={"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 1},
+            arrowprops={"arrowstyle": "-", "color": "0.3", "shrinkB": 8, "relpos": (float(x >= 0.68), 0.5)},
+        )
+
+
+def _shortened(name: str, length: int) -> str:
+    return name if len(name) <= length else "…" + name[1 - length :]

@@ -1,1 +1,0 @@
-"""Everything between an array and the tile coders: the .pca container, sample types and rate targets."""

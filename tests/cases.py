@@ -1,0 +1,93 @@
+"""One small file for every coder, mapping, filter, tool and sample type of the format."""
+
+import functools
+
+import numpy as np
+
+import pcacodec
+from pcacodec.training.exact import train_exact
+from tests.images import classic_model, disc, field, labels, photo, screenshot
+
+
+@functools.cache
+def exact_model():
+    """Only the exact coder's arrays, which keeps the model small."""
+    return pcacodec.Model("adaptive", train_exact([field((96, 96, 2), 0, 4000, np.uint16, seed) for seed in range(8)]))
+
+
+def _with_gaps(dtype):
+    image = field((24, 20, 3), -3, 5, dtype)
+    image[2:5, 3:9], image[7, 7, 0], image[9, 1, 1], image[20, 2, 2] = np.nan, np.inf, -np.inf, 60000
+    return image
+
+
+def _with_nodata(nodata, dtype):
+    return np.where(disc(32, 32), field((32, 32), -40, 60, dtype), dtype(nodata))
+
+
+def _with_alpha():
+    return np.dstack([photo(24, 24), disc(24, 24) * np.uint8(255)])
+
+
+def _noise(shape, values):
+    return np.random.default_rng(0).integers(values, size=shape, dtype=np.uint8)
+
+
+def _ramps():
+    return _noise((2, 400, 1), 3).cumsum(axis=1) + np.arange(3) / 4 + np.arange(2)[:, None, None] / 8
+
+
+def _trained():
+    return {"model": exact_model(), "lossless": True, "alpha": False}
+
+
+LOSSLESS = {"lossless": True}
+
+# Each makes an image and the options to encode it with.
+CASES = {
+    "adaptive-grey": lambda: (photo(28, 28)[..., 1], {"step": 12}),
+    "adaptive-fast": lambda: (photo(70, 45), {"step": 20, "effort": "fast"}),
+    "adaptive-default": lambda: (photo(70, 45), {"step": 20}),
+    "adaptive-best": lambda: (photo(70, 45), {"step": 20, "effort": "best"}),
+    "adaptive-fine": lambda: (field((20, 24), 100, 4095, np.uint16), {"step": 9}),
+    "adaptive-bands": lambda: (field((13, 16, 20), 0, 9000, np.uint16), {"step": 200, "axes": "CYX"}),
+    "adaptive-alpha": lambda: (_with_alpha(), {"quality": 60}),
+    "adaptive-nodata": lambda: (_with_nodata(0, np.int16), {"step": 8, "nodata": 0}),
+    "adaptive-float-nodata": lambda: (_with_nodata(-9999, np.float32), {"nodata": -9999}),
+    "adaptive-float16": lambda: (_with_gaps(np.float16), {"step": 0.3}),
+    "adaptive-float64": lambda: (_with_gaps(np.float64), {"step": 0.3}),
+    "adaptive-int64": lambda: (field((20, 20), -(2.0**50), 2.0**50, np.int64), {"quality": 70}),
+    "adaptive-corrected": lambda: (photo(64, 64), {"max_error": 16}),
+    "adaptive-tiles": lambda: (photo(4, 1030)[..., 0], {"step": 40}),
+    "exact-fast": lambda: (photo(20, 24), LOSSLESS | {"effort": "fast"}),
+    "exact-default": lambda: (photo(20, 24), LOSSLESS),
+    "exact-best": lambda: (photo(20, 24), LOSSLESS | {"effort": "best"}),
+    "exact-bounded": lambda: (photo(20, 24), {"max_error": 1}),
+    "exact-shifted": lambda: (field((20, 20), 0, 4095, np.uint16) << 4, LOSSLESS),
+    "exact-trained": lambda: (field((20, 20, 2), 0, 4000, np.uint16, 99), _trained()),
+    "exact-pages": lambda: (field((3, 10, 12), -100, 100, np.int8), LOSSLESS | {"axes": "PYX"}),
+    "exact-big-endian": lambda: (field((2, 8, 9, 3), -900, 900, ">i2"), LOSSLESS),
+    "exact-lattice": lambda: (field((16, 16), 0, 300, np.uint32) * 1000 + 7, {}),
+    "exact-ranks": lambda: (np.sqrt(field((32, 32), 0, 99, np.uint8), dtype=np.float32), LOSSLESS),
+    "exact-float": lambda: (_with_gaps(np.float32), {"max_error": 0.001}),
+    "exact-nodata": lambda: (_with_nodata(0, np.int16), {"max_error": 1, "nodata": 0}),
+    "exact-tiles": lambda: (field((1030, 2), 0, 255, np.uint8), LOSSLESS),
+    "dictionary-screen": lambda: (screenshot(40, 120), LOSSLESS | {"metadata": {"é": b"", "text": b"note " * 40}}),
+    "dictionary-bool": lambda: (np.tile(_noise((16, 203), 2) > 0, (3, 1)), {}),
+    "dictionary-labels": lambda: (np.tile(labels(6, 30, 9, np.int32), (8, 2)), {}),
+    "dictionary-constant": lambda: (np.full((9, 1030, 4), 2**63 + 5, np.uint64), {}),
+    "dictionary-float": lambda: (field((12, 30), 1, 2, np.float32), LOSSLESS),
+    "dictionary-ramps": lambda: (_ramps(), LOSSLESS),
+    "dictionary-rows": lambda: (_noise((1, 60), 256) + _noise((20, 1), 256), LOSSLESS | {"effort": "best"}),
+    "dictionary-complex64": lambda: (field((6, 7, 2), dtype=np.float32).view(np.complex64)[..., 0], {}),
+    "dictionary-complex128": lambda: (field((3, 5, 4)).view(np.complex128), {}),
+    "classic": lambda: (photo(22, 30), {"model": classic_model(), "bpp": 2}),
+    "classic-embedded": lambda: (_with_alpha(), {"model": classic_model(), "size": 2800, "embed_model": True}),
+}
+
+
+@functools.cache
+def encoded(name):
+    """The file of a case, and the trained model that it needs, if any."""
+    image, options = CASES[name]()
+    return pcacodec.encode(image, **options), options.get("model")
