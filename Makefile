@@ -2,8 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+CONSTRAINTS ?= constraints.txt
 
-.PHONY: demo test wheel bench model clean
+.PHONY: demo test test-newest wheel bench model clean
 
 # Train both coders on the sample photos, code the test photos with each, and compare.
 demo: $(VENV)/has-plot
@@ -21,6 +22,12 @@ test: $(VENV)/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+# Test the newest versions that pyproject.toml allows. If they pass, they become the tested ones.
+test-newest:
+	rm -rf $(VENV)-newest
+	$(MAKE) test VENV=$(VENV)-newest CONSTRAINTS=
+	$(VENV)-newest/bin/python -m pip freeze --exclude-editable > constraints.txt
 
 # Build dist/*.whl and check that it works when installed alone, away from the checkout.
 wheel: $(BIN)/python
@@ -45,6 +52,6 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # has-X records that the package is installed with its extra X.
-$(VENV)/has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+$(VENV)/has-%: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet $(addprefix --constraint ,$(CONSTRAINTS)) --editable ".[$*]"
 	@touch $@
