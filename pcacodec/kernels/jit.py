@@ -5,16 +5,25 @@ import functools
 import hashlib
 import logging
 import os
+import pickle
 import re
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite
 import numba
-from numba.core import caching
+import numpy as np
+from numba.core import caching, serialize
 from numba.core.codegen import get_host_cpu_features
 from numba.core.runtime import rtsys
 from numba.core.types.misc import unliteral
+
+if numba.config.DISABLE_JIT:
+    from pcacodec.errors import PcaCodecError
+
+    raise PcaCodecError("NUMBA_DISABLE_JIT is set, but pcacodec's coders run only when compiled: unset it")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,6 +35,7 @@ HAS_WIDE_REGISTERS = "+avx512bw" in (
 _ROOT = Path(__file__).parent.parent.parent
 _IMPORT = re.compile(rb"^from (pcacodec[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_CHECKSUM_SIZE = 4
 
 
 def kernel(function: Function) -> Function:
@@ -55,7 +65,8 @@ def _for_kernels(function: Function, **options: bool) -> Function:
 
 @functools.cache
 def _source_and_imports(module: str) -> tuple[bytes, list[str]]:
-    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    stem = _ROOT.joinpath(*module.split("."))
+    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
     source = path.read_bytes() if path.is_file() else b""
     imports = []
     for parent, names in _IMPORT.findall(source):
@@ -72,7 +83,7 @@ def source_digest(module: str) -> str:
         if (name := pending.pop()) not in sources:
             sources[name], imports = _source_and_imports(name)
             pending += imports
-    settings = f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode()
+    settings = f"{numba.__version__} {llvmlite.__version__} {np.__version__} {numba.config.BOUNDSCHECK}".encode()
     return hashlib.sha256(b"\0".join([settings, *(sources[name] for name in sorted(sources))])).hexdigest()[:20]
 
 
@@ -102,20 +113,55 @@ class _CacheFiles(caching.CompileResultCacheImpl):
     _locator_classes = (_Locator,)
 
 
+class _CheckedFiles:
+    """One file for each signature and processor, under a checksum: a flipped bit in machine code gives wrong samples.
+
+    numba's own store has no checksum, and an index in which two processes can give one number to different code.
+    """
+
+    def __init__(self, folder: str, stem: str) -> None:
+        self._folder, self._stem = folder, stem
+
+    def load(self, key: object) -> Any:
+        content = memoryview(self._path(key).read_bytes())
+        if content[:_CHECKSUM_SIZE] != self._checksum(content[_CHECKSUM_SIZE:]):
+            return None
+        stored_key, code = pickle.loads(content[_CHECKSUM_SIZE:])
+        return code if stored_key == key else None
+
+    def save(self, key: object, code: object) -> None:
+        path, content = self._path(key), serialize.dumps((key, code))
+        partial = path.with_suffix(f".{os.urandom(8).hex()}")
+        try:
+            partial.write_bytes(self._checksum(content) + content)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _path(self, key: object) -> Path:
+        return Path(self._folder, f"{self._stem}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.nbc")
+
+    @staticmethod
+    def _checksum(content: bytes | memoryview) -> bytes:
+        return zlib.crc32(content).to_bytes(_CHECKSUM_SIZE, "little")
+
+
 class _Cache(caching.FunctionCache):
     """A cache that is never the cause of a failure: when it is damaged or unwritable, the kernel is compiled."""
 
     _impl_class = _CacheFiles
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             # numba's own method first imports all that compiling would need, which takes longer than coding a photo.
             rtsys.initialize(context)
             compiled = self._load_overload(signature, context)
-        except Exception:  # unpickling a damaged file can raise anything
+        except Exception:  # no file yet, or one whose pickle no longer loads
             compiled = None
-            with contextlib.suppress(OSError):
-                self.flush()
         if compiled is None:
             _announce_compiling()
         return compiled

@@ -50,12 +50,32 @@ def test_code_is_compiled_once_and_again_after_an_edit_to_anything_it_uses(packa
     assert not list((package / "pcacodec").rglob("*.nb?"))  # nothing is written into the install
 
 
-def test_a_damaged_cache_is_replaced(package):
+def test_an_edit_to_a_package_is_noticed(package):
+    (package / "pcacodec/constant.py").unlink()
+    (package / "pcacodec/constant").mkdir()
+    for amount in (1, 5):
+        (package / "pcacodec/constant/__init__.py").write_text(f"AMOUNT = {amount}")
+        assert run(package, package / "cache") == (1 + amount, True)
+
+
+def flip_a_bit_of_machine_code(content):
+    position = content.index(b"\x7fELF" if sys.platform == "linux" else b"run") + 70
+    return content[:position] + bytes([content[position] ^ 1]) + content[position + 1 :]
+
+
+@pytest.mark.parametrize("damage", [lambda content: b"", flip_a_bit_of_machine_code])
+def test_a_damaged_cache_is_replaced(package, damage):
     run(package, package / "cache")
-    for path in (package / "cache").rglob("*.nb?"):
-        path.write_bytes(b"")
+    (path,) = (package / "cache").rglob("*.nbc")
+    path.write_bytes(damage(path.read_bytes()))
     assert [run(package, package / "cache") for _ in range(2)] == [(2, True), (2, False)]
 
 
 def test_it_runs_where_no_cache_can_be_written(package):
     assert run(package, Path(package, "pcacodec/constant.py", "under a file")) == (2, True)
+
+
+def test_a_disabled_compiler_is_named():
+    program, env = "import pcacodec.kernels.entropy", os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run([sys.executable, "-c", program], env=env, capture_output=True, text=True)
+    assert "PcaCodecError: NUMBA_DISABLE_JIT is set" in done.stderr
