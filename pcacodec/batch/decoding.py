@@ -13,8 +13,8 @@ from pcacodec.batch.names import FALLBACKS
 from pcacodec.batch.plan import PIPE, Job, Target
 from pcacodec.batch.storage import store
 from pcacodec.files.edit import as_region
-from pcacodec.files.formats import write_to
 from pcacodec.files.picture import CannotHoldError, Picture
+from pcacodec.files.writers import write_to
 from pcacodec.format.container import Container
 from pcacodec.model import Model
 from pcacodec.model.finding import folders_above

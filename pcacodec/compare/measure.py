@@ -23,7 +23,7 @@ from pcacodec.files import Picture, read_image
 from pcacodec.files.edit import stripped
 from pcacodec.files.find import Found
 from pcacodec.files.formats import SUFFIXES, read_from
-from pcacodec.files.png import spare_bits
+from pcacodec.files.writers.png import spare_bits
 from pcacodec.image import metrics
 from pcacodec.image.axes import as_pages
 from pcacodec.model import Model, fingerprint

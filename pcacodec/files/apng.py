@@ -1,13 +1,12 @@
 """Animated PNG. Frames are composed here, as both Pillow and imagecodecs blend translucent ones wrongly."""
 
 import struct
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from pcacodec.errors import PcaCodecError
-from pcacodec.files.png_chunks import Chunk, Header, decode_pixels, encode_pixels
+from pcacodec.files.png_chunks import Chunk, Header, decode_pixels
 
 FRAME_CONTROL = struct.Struct(">IIIIIHHBB")  # sequence, width, height, x, y, delay as a fraction, dispose, blend
 CLEAR, RESTORE = 1, 2
@@ -56,18 +55,3 @@ def _over(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     weight = top_weight + bottom_weight
     colour = (top[..., :-1] * top_weight + bottom[..., :-1] * bottom_weight) / np.maximum(weight, 1e-12)
     return np.where(top_weight > 0, np.concatenate([colour, weight * opaque], axis=2).round(), bottom)
-
-
-def frame_chunks(frames: np.ndarray, depth: int, timing: dict[str, Any]) -> Iterator[Chunk]:
-    """Each frame whole, replacing the one before."""
-    durations = timing["durations"]
-    yield b"acTL", struct.pack(">II", len(durations) - durations.count(None), timing["loop"])
-    sequence = 0
-    for index, (frame, duration) in enumerate(zip(frames, durations, strict=True)):
-        if duration is not None:
-            delay = (round(duration), 1000) if duration < 65535 else (min(round(duration / 1000), 65535), 1)
-            yield b"fcTL", FRAME_CONTROL.pack(sequence, frame.shape[1], frame.shape[0], 0, 0, *delay, 0, 0)
-            sequence += 1
-        for content in encode_pixels(frame, depth):
-            yield (b"fdAT", sequence.to_bytes(4) + content) if index else (b"IDAT", content)
-            sequence += index > 0

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import ImageSequence
 
 from pcacodec.files import pillow, png_chunks
-from pcacodec.files.picture import CannotHoldError, Picture, to_json
+from pcacodec.files.picture import Picture, to_json
 
 # Neither library reports these two boxes, which come before the pixels.
 DEPTH_FLAGS = re.compile(rb"av1C\x81.(.)", re.DOTALL)
@@ -25,7 +25,7 @@ def read_avif(file: BinaryIO) -> Picture:
         durations = [frame.copy().info["duration"] for frame in ImageSequence.Iterator(image)]
         metadata["frames"] = to_json({"durations": durations, "loop": 0})
     pages = samples.reshape(count, image.height, image.width, -1)
-    return Picture.from_pages(pages, metadata | _how_to_show(data, pages, bool(metadata["icc"])))
+    return Picture.from_pages(pages, metadata | _how_to_show(data, pages, bool(metadata["icc"])), lossy=True)
 
 
 def _how_to_show(data: bytes, pages: np.ndarray, has_profile: bool) -> dict[str, bytes]:
@@ -40,15 +40,3 @@ def _how_to_show(data: bytes, pages: np.ndarray, has_profile: bool) -> dict[str,
     if chunks:
         metadata["png"] = bytes([8 * pages.itemsize, png_chunks.COLOUR_TYPES[channels]]) + png_chunks.join(chunks)
     return metadata
-
-
-def write_avif(file: BinaryIO, picture: Picture, suffix: str) -> None:
-    page = picture.shown().require("uint8", "uint16", channels=(1, 2, 3, 4))[0]
-    bits = 8 if page.dtype == np.uint8 else max(picture.json("maxval", int(page.max())).bit_length(), 10)
-    if bits > 12:
-        raise CannotHoldError(f"samples of {bits} bits")
-    samples = np.ascontiguousarray(page[..., 0] if page.shape[2] == 1 else page)
-    data = imagecodecs.avif_encode(samples, level=100, speed=8, bitspersample=bits + bits % 2)  # 100 is lossless
-    if not np.array_equal(imagecodecs.avif_decode(data), samples):
-        raise CannotHoldError("this image exactly")
-    file.write(data)

@@ -45,7 +45,7 @@ def stripped(picture: Picture) -> Picture:
 
         metadata["exif"] = exif.orientation_alone(exif.parse(old["exif"]).get(exif.ORIENTATION))
     if "png" in old:
-        from pcacodec.files import png
+        from pcacodec.files.writers import png
 
         metadata["png"] = png.without_description(old["png"])
     if "tiff" in old:

@@ -3,15 +3,14 @@
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import Image, ImageSequence
+from PIL import ImageSequence
 
 from pcacodec.files import pillow
-from pcacodec.files.picture import CannotHoldError, Picture
+from pcacodec.files.picture import Picture
 
 END_OF_IMAGE = b"\xff\xd9"
 PHOTOSHOP = b"Photoshop 3.0\0"  # starts an APP13 segment, which holds the IPTC record
 UNDERSTOOD = (b"JFIF", b"JFXX", b"Exif\0", b"http://ns.adobe.com/xap/", b"ICC_PROFILE", b"MPF\0", b"Adobe", PHOTOSHOP)
-LARGEST_SEGMENT = 65533
 MP_ENTRIES = 0xB002
 
 
@@ -22,13 +21,13 @@ def read_jpeg(file: BinaryIO) -> Picture:
     has_views = any(not kind.startswith("Large Thumbnail") for kind in kinds)
     if has_views and len({(frame.size, frame.mode) for frame in ImageSequence.Iterator(image)}) == 1:  # a stereo pair
         frames = [pillow.samples_of(frame) for frame in ImageSequence.Iterator(image)]
-        return Picture.from_pages(np.stack(frames), metadata)
+        return Picture.from_pages(np.stack(frames), metadata, lossy=True)
     # Cameras append previews, gain maps and videos. Opening a JPEG stops at its first scan, past EXIF's thumbnail.
     image = pillow.open_image(file, "Jpeg")
     file.seek(0 if kinds else file.tell())
     trailer = file.read()[image.mpinfo[MP_ENTRIES][0]["Size"] :] if kinds else file.read().partition(END_OF_IMAGE)[2]
     metadata["trailer"] = trailer if trailer.strip(b"\0\xff") else b""
-    return Picture.from_pages(pillow.samples_of(image)[None], metadata)
+    return Picture.from_pages(pillow.samples_of(image)[None], metadata, lossy=True)
 
 
 def _read_segments(segments: list[tuple[str, bytes]]) -> dict[str, bytes]:
@@ -36,27 +35,12 @@ def _read_segments(segments: list[tuple[str, bytes]]) -> dict[str, bytes]:
     comments = [content for marker, content in segments if marker == "COM"]
     records = [content.removeprefix(PHOTOSHOP) for _, content in segments if content.startswith(PHOTOSHOP)]
     others = [
-        _segment(int(marker.removeprefix("APP")), content)
+        segment(int(marker.removeprefix("APP")), content)
         for marker, content in segments
         if marker != "COM" and not content.startswith(UNDERSTOOD)
     ]
     return {"comment": b"\n".join(comments), "iptc": b"".join(records), "jpeg": b"".join(others)}
 
 
-def _segment(number: int, content: bytes) -> bytes:
+def segment(number: int, content: bytes) -> bytes:
     return bytes([0xFF, 0xE0 + number]) + (len(content) + 2).to_bytes(2) + content
-
-
-def write_jpeg(file: BinaryIO, picture: Picture, suffix: str) -> None:
-    picture = picture.shown()
-    if picture.alpha:
-        raise CannotHoldError("transparency")
-    page = picture.require("uint8", "bool", channels=(1, 3, 4), colour="cmyk")[0]
-    image = pillow.image_of(page, "JPEG")
-    if "cmyk" in picture.colour:
-        image = Image.frombytes("CMYK", image.size, page.tobytes())
-    iptc, room = picture.metadata.get("iptc", b""), LARGEST_SEGMENT - len(PHOTOSHOP)
-    extra = b"".join(_segment(13, PHOTOSHOP + iptc[start : start + room]) for start in range(0, len(iptc), room))
-    extra += picture.metadata.get("jpeg", b"")
-    image.save(file, "JPEG", quality=95, subsampling=0, extra=extra, **pillow.info_of(picture.metadata))
-    file.write(picture.metadata.get("trailer", b""))

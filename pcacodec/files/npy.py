@@ -13,8 +13,3 @@ def read_npy(file: BinaryIO) -> Picture:
     if file.read(1):
         raise PcaCodecError("more data follows the array in this .npy file; save each array to a file of its own")
     return picture
-
-
-def write_npy(file: BinaryIO, picture: Picture, suffix: str) -> None:
-    """With no place for a palette, the indices alone would not be the picture."""
-    np.save(file, (picture if picture.palette is None else picture.shown()).samples, allow_pickle=False)

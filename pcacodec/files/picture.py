@@ -25,6 +25,7 @@ class Picture:
     exact: bool = False  # no sample may change, as with palette indices
     nodata: float | None = None
     alpha_channels: tuple[int, ...] = ()  # those that are opacity without being the last
+    lossy: bool = False  # the file's own compression may have changed the samples already
     notes: tuple[str, ...] = ()  # what the reader left out or assumed, for the user to be told
 
     @classmethod
@@ -57,6 +58,18 @@ class Picture:
     def palette(self) -> np.ndarray | None:
         """R, G, B and A for each index."""
         return np.frombuffer(self.metadata["palette"], np.uint8).reshape(-1, 4) if "palette" in self.metadata else None
+
+    @property
+    def ordinary(self) -> bool:
+        """Whether it may be lossy unasked: one page of 8-bit grey or RGB, with or without alpha, with no georeference
+        or calibration, and not already lossy. The samples' values play no part."""
+        from pcacodec.files.calibration import is_calibrated
+
+        count, _, _, channels = self.pages.shape
+        is_8_bit = self.samples.dtype == np.uint8 and not self.exact and "maxval" not in self.metadata
+        has_bands = any("extrasamples" in page for page in self.json("tiff", {}).get("pages", ()))
+        is_grey_or_rgb = channels <= 4 and not has_bands and set(self.colour) <= {"alpha", "inverted", "premultiplied"}
+        return count == 1 and is_8_bit and is_grey_or_rgb and not self.lossy and not is_calibrated(self)
 
     def json(self, name: str, default: Any = None) -> Any:
         return json.loads(self.metadata[name]) if name in self.metadata else default

@@ -60,13 +60,3 @@ def decode_pixels(header: Header, chunks: list[Chunk]) -> np.ndarray:
     """(H, W, C), from IDAT and any PLTE and tRNS. Grey of under 8 bits is stretched to 8, and tRNS becomes alpha."""
     pixels = imagecodecs.png_decode(b"".join([SIGNATURE, *pieces([header.chunk(), *chunks, (b"IEND", b"")])]))
     return pixels.reshape(header.height, header.width, -1)
-
-
-def encode_pixels(pixels: np.ndarray, depth: int) -> list[bytes | memoryview]:
-    """The content of the IDAT chunks for (H, W, C) samples of `depth` bits."""
-    if depth < 8:  # packed rows are filtered just as 8-bit grey ones are
-        bits = np.unpackbits(pixels.view(np.uint8), axis=2, bitorder="little", count=depth)[..., ::-1]
-        pixels = np.packbits(bits.reshape(len(pixels), -1), axis=1)
-    # Level 3 takes half the time of zlib's default, for files of about the same size.
-    data = imagecodecs.png_encode(pixels.ravel().reshape(pixels.shape), level=3)
-    return [content for kind, content in split(memoryview(data)[len(SIGNATURE) :]) if kind == b"IDAT"]

@@ -43,7 +43,9 @@ class PcaImageFile(ImageFile.ImageFile):
         return self._frame
 
     def seek(self, frame: int) -> None:
-        if self._seek_check(frame):
+        if frame != self._frame:
+            if not 0 <= frame < self.n_frames:
+                raise EOFError("attempt to seek outside sequence")
             self._frame, self._loaded = frame, -1
             self._size = self._header.width, self._header.height  # thumbnail() changes it in place
 

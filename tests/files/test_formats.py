@@ -98,9 +98,11 @@ def test_an_hdr_avif_keeps_its_colour_space(tmp_path):
 
 
 def test_a_bmps_undeclared_alpha_is_kept_and_its_padding_is_not(tmp_path):
-    Image.fromarray(noise(9, 7, 4)).save(path := tmp_path / "a.bmp")
-    assert_same(imagecodecs.imread(round_trip(path)), noise(9, 7, 4))
-    Image.fromarray(noise(9, 7, 4) * np.uint8([1, 1, 1, 0])).save(path)
+    header = b"BM" + struct.pack("<I4xI", 54 + 9 * 7 * 4, 54) + struct.pack("<IiiHH24x", 40, 7, 9, 1, 32)
+    stored = noise(9, 7, 4)[::-1, :, [2, 1, 0, 3]]
+    (path := tmp_path / "a.bmp").write_bytes(header + stored.tobytes())
+    assert_same(read_image(path).samples, noise(9, 7, 4))
+    path.write_bytes(header + (stored * np.uint8([1, 1, 1, 0])).tobytes())
     assert_same(read_image(path).samples, noise(9, 7, 4)[..., :3])
 
 

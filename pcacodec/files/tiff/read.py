@@ -26,6 +26,9 @@ from pcacodec.files.tiff.tags import (
     with_tags_of_thumbnail,
 )
 
+# None, CCITT, LZW, deflate, PackBits, LZMA, zstd and PNG. The others do not say whether they have lost anything.
+EXACT_COMPRESSIONS = (1, 2, 3, 4, 5, 8, 32946, 50013, 32773, 34925, 34926, 50000, 34933)
+
 _handlers_lock = threading.Lock()
 
 
@@ -56,6 +59,7 @@ def read_tiff(file: BinaryIO) -> Picture:
         exact=any(page["photometric"] == layout.PALETTE for page in described),
         nodata=gdal_nodata(described[0]["tags"], samples.dtype),
         alpha_channels=tuple(first.samplesperpixel - len(extras) + i for i, kind in enumerate(extras[:-1]) if kind),
+        lossy=any(page.compression not in EXACT_COMPRESSIONS for page in pages),
         notes=tuple(notes),
     )
     usual = layout.usual_page(picture)
