@@ -1,1 +1,15 @@
-"""The coders: each turns one tile of samples into bytes and back."""
+"""The coders. Each is imported when a tile first needs it, as most of them bring numba."""
+
+import enum
+
+
+class Coder(enum.IntEnum):
+    """The coders of tiles, by their numbers in a file."""
+
+    ADAPTIVE = 0
+    EXACT = 1
+    DICTIONARY = 2
+    CLASSIC = 3
+
+    def __str__(self) -> str:
+        return self.name.lower()

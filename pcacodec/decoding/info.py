@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from pcacodec.coders import classic_layout
+from pcacodec.coders import Coder, classic_layout
 from pcacodec.format import tiling
 from pcacodec.format.container import Container, Source
 from pcacodec.format.header import VERSION
 from pcacodec.image.samples import working_type
 from pcacodec.layers.corrections import stated_bound
-from pcacodec.layers.layer import ADAPTIVE, CLASSIC, CODERS, STEP_UNIT, Layer, read_layer, split_tile, step_of
+from pcacodec.layers.layer import STEP_UNIT, Layer, read_layer, split_tile, step_of
 from pcacodec.layers.mapping import GRID, float_rounding
 from pcacodec.model.finding import builtin_ids
 
@@ -21,8 +21,10 @@ def info(data: Source) -> dict[str, Any]:
     file = Container(data)
     header = file.header
     layers = [_main_layer(file, index) for index in range(header.tiles)]
-    coders = Counter(CODERS[layer.coder] for layer in layers)
-    steps = [step_of(layer.parameter) / STEP_UNIT * layer.mapping.scale for layer in layers if layer.coder == ADAPTIVE]
+    coders = Counter(str(layer.coder) for layer in layers)
+    steps = [
+        step_of(layer.parameter) / STEP_UNIT * layer.mapping.scale for layer in layers if layer.coder == Coder.ADAPTIVE
+    ]
     bounds = [_bound(layer, working_type(header.dtype)) for layer in layers]
     builtin = builtin_ids().get(header.model_id) if header.model_id else None
     description = {
@@ -54,7 +56,7 @@ def info(data: Source) -> dict[str, Any]:
         "exact_channels": list(header.exact_channels),
         "metadata": dict(header.metadata_sizes),
     }
-    classic = [index for index, layer in enumerate(layers) if layer.coder == CLASSIC]
+    classic = [index for index, layer in enumerate(layers) if layer.coder == Coder.CLASSIC]
     if classic:
         description["classic"] = classic_layout.describe(_main_layer(file, classic[0], with_payload=True).payload)
     return description
@@ -78,7 +80,7 @@ def _bound(layer: Layer, dtype: np.dtype) -> float | None:
     """The largest error that a layer can have, if it promises one."""
     if layer.lossless:
         return 0
-    if layer.coder in (ADAPTIVE, CLASSIC) and not layer.corrections:
+    if layer.coder in (Coder.ADAPTIVE, Coder.CLASSIC) and not layer.corrections:
         return None
     kind, low, high, scale, *_ = layer.mapping
     codes = stated_bound(layer.corrections) if layer.corrections else layer.parameter

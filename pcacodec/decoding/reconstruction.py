@@ -1,40 +1,23 @@
 """A layer to its samples. The encoder finishes its own reconstruction with the same code."""
 
-import functools
-import importlib
-from types import ModuleType
+from collections.abc import Callable
 
 import numpy as np
 
+from pcacodec.coders import Coder
 from pcacodec.format.fields import damaged
 from pcacodec.layers import filters
 from pcacodec.layers.corrections import apply_corrections
-from pcacodec.layers.layer import ADAPTIVE, CODERS, DICTIONARY, EXACT, Layer, step_of
+from pcacodec.layers.layer import Layer, step_of
 from pcacodec.layers.mapping import DIRECT, PIXEL_TABLE, empty_codes, from_codes
 from pcacodec.layers.overlay import apply_overlay, avoid
 from pcacodec.model import Model
 
 
-@functools.cache
-def coder_module(name: str) -> ModuleType:
-    """A coder is imported when a tile first needs it, as most of them bring numba."""
-    return importlib.import_module(f"pcacodec.coders.{name}")
-
-
 def decode_layer(layer: Layer, out: np.ndarray, model: Model | None, nodata: float | None) -> None:
     """Fill `out`, a contiguous (H, W, C) array of the working type."""
     codes = empty_codes(layer.mapping, out)
-    if layer.coder == DICTIONARY:
-        constant = layer.mapping.kind == PIXEL_TABLE and layer.mapping.entries == 1
-        codes[...] = 0 if constant else filters.unpack_array(layer.payload, layer.parameter, codes.shape, codes.dtype)
-    elif layer.coder == EXACT:
-        coder_module("exact.decoder").decode_tile(layer.payload, codes, layer.parameter, model)
-    elif model is None or model.coder != CODERS[layer.coder]:
-        raise damaged(f"it names no model for the {CODERS[layer.coder]} coder")
-    elif layer.coder == ADAPTIVE:
-        coder_module("adaptive.decoder").decode_tile(layer.payload, codes, step_of(layer.parameter), model)
-    else:
-        coder_module("classic").decode_tile(layer.payload, codes, model)
+    _DECODERS[layer.coder](layer, codes, model)
     finish_layer(layer, codes, out, nodata)
 
 
@@ -48,3 +31,40 @@ def finish_layer(layer: Layer, codes: np.ndarray, out: np.ndarray, nodata: float
         avoid(out, nodata)
     if layer.overlay:
         apply_overlay(layer.overlay, out)
+
+
+def _adaptive(layer: Layer, codes: np.ndarray, model: Model | None) -> None:
+    from pcacodec.coders.adaptive.decoder import decode_tile
+
+    decode_tile(layer.payload, codes, step_of(layer.parameter), _own_model(layer, model))
+
+
+def _exact(layer: Layer, codes: np.ndarray, model: Model | None) -> None:
+    from pcacodec.coders.exact.decoder import decode_tile
+
+    decode_tile(layer.payload, codes, layer.parameter, model)
+
+
+def _dictionary(layer: Layer, codes: np.ndarray, model: Model | None) -> None:
+    constant = layer.mapping.kind == PIXEL_TABLE and layer.mapping.entries == 1
+    codes[...] = 0 if constant else filters.unpack_array(layer.payload, layer.parameter, codes.shape, codes.dtype)
+
+
+def _classic(layer: Layer, codes: np.ndarray, model: Model | None) -> None:
+    from pcacodec.coders.classic import decode_tile
+
+    decode_tile(layer.payload, codes, _own_model(layer, model))
+
+
+def _own_model(layer: Layer, model: Model | None) -> Model:
+    if model is None or model.coder != str(layer.coder):
+        raise damaged(f"it names no model for the {layer.coder} coder")
+    return model
+
+
+_DECODERS: dict[Coder, Callable[[Layer, np.ndarray, Model | None], None]] = {
+    Coder.ADAPTIVE: _adaptive,
+    Coder.EXACT: _exact,
+    Coder.DICTIONARY: _dictionary,
+    Coder.CLASSIC: _classic,
+}

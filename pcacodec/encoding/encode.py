@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pcacodec.encoding import options, targets
+from pcacodec.encoding.choice import Bound, Step
 from pcacodec.encoding.job import Job, Pass
-from pcacodec.encoding.lossy import Settings
 from pcacodec.encoding.options import Rate
 from pcacodec.encoding.plan import make_plan
 from pcacodec.encoding.quality import DEFAULT_QUALITY, step_for
 from pcacodec.encoding.survey import Content
+from pcacodec.encoding.tile import Settings
 from pcacodec.encoding.weakest import page_ranges
 from pcacodec.errors import PcaCodecError
 from pcacodec.format import tiling
@@ -19,7 +20,6 @@ from pcacodec.format.container import pack_metadata
 from pcacodec.format.header import Header
 from pcacodec.image import metrics
 from pcacodec.image.axes import as_pages, checked_axes
-from pcacodec.layers.layer import CODERS
 from pcacodec.model import Model, ModelSource
 from pcacodec.model.finding import as_model
 from pcacodec.threads import check_threads
@@ -72,7 +72,7 @@ def encode_with_report(image: np.ndarray, **keywords: Any) -> Encoded:
     request = _Request(image, **(encode.__kwdefaults__ or {}) | keywords)
     result = request.run(reconstruct=True)
     found, peak = request.extent_and_peak()
-    coders = tuple(CODERS[coder] for coder in sorted({layers[0] for layers in result.coders}))
+    coders = tuple(str(coder) for coder in sorted({layers[0] for layers in result.coders}))
     psnr = metrics.psnr(result.error.squares, found.samples, peak)
     return Encoded(result.data, result.model, coders, result.error.largest, psnr, peak, request.kept_exact(result))
 
@@ -125,17 +125,17 @@ class _Request:
         if self.is_classic:
             return targets.meet_classic_size(job, self.rate if option else Rate("bpp", 1), reconstruct)
         if option == "max_error":
-            return job.run(lambda tile, _: tile.within(value))
+            return job.run(lambda _: Bound(value))
         if option == "psnr":
             found, peak = self.extent_and_peak()
             return targets.meet_psnr(job, value, peak, found)
         if option in ("bpp", "size"):
             return targets.meet_size(job, self.rate, self.extent_and_peak()[0], reconstruct)
         if option == "step":
-            return job.run(lambda tile, _: tile.at_step(value, reconstruct))
+            return job.run(lambda _: Step(value), reconstruct)
         ranges = page_ranges(job.pages, job.header.layers[0], job.settings.nodata, job.settings.used)
         steps = [step_for(value if option else DEFAULT_QUALITY, used) for used in ranges]
-        return job.run(lambda tile, index: tile.at_step(steps[job.header.tile(index)[0]], reconstruct))
+        return job.run(lambda index: Step(steps[job.header.tile(index)[0]]), reconstruct)
 
     def kept_exact(self, result: Pass) -> tuple[str, ...]:
         header = self.job.header

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from pcacodec.encoding.lossy import Settings
+from pcacodec.encoding.tile import Settings
 from pcacodec.image.samples import is_valid
 
 _SIDE = 8

@@ -1,12 +1,12 @@
-"""A layer that keeps every bit, by whichever of the exact and dictionary coders is smaller."""
+"""Layers that keep every bit, by the exact coder and by the dictionary coder."""
 
 import numpy as np
 
-from pcacodec.decoding.reconstruction import coder_module
-from pcacodec.encoding.survey import Content, distinct, glance, may_be_paletted
-from pcacodec.image.samples import as_bits, pixel_keys
+from pcacodec.coders import Coder
+from pcacodec.encoding.survey import distinct, may_be_paletted
+from pcacodec.image.samples import as_bits, has_codes_type, pixel_keys
 from pcacodec.layers import filters
-from pcacodec.layers.layer import DICTIONARY, EXACT, Layer
+from pcacodec.layers.layer import Layer
 from pcacodec.layers.mapping import (
     IDENTITY,
     PIXEL_TABLE,
@@ -24,31 +24,20 @@ Coded = tuple[Mapping, np.ndarray]
 _FEW_ROWS_FACTOR = 0.85  # unfiltered data gains the most from distant matches, which a few rows do not show
 
 
-def layer_size(layer: Layer) -> int:
-    """Near enough to choose between layers."""
-    return len(layer.payload) + len(layer.mapping.table) + len(layer.corrections) + len(layer.overlay)
+def exact_layer(samples: np.ndarray, effort: str, model: Model | None) -> Layer | None:
+    """None if the samples do not fit 16-bit codes."""
+    if not (coded := _ordered_codes(samples)):
+        return None
+    from pcacodec.coders.exact.encoder import encode_tile
 
-
-def encode_lossless(samples: np.ndarray, effort: str, model: Model | None) -> Layer:
-    """Code contiguous (H, W, C) samples of the working type."""
-    content = glance(samples)
-    layers = []
-    if content is not Content.NATURAL:
-        layers.append(dictionary_layer(samples, effort))
-        if not layers[0].payload:
-            return layers[0]
-    if coded := _ordered_codes(samples):
-        mapping, codes = coded
-        layers.append(Layer(EXACT, 0, coder_module("exact.encoder").encode_tile(codes, 0, effort, model), mapping))
-    if content is Content.NATURAL and (not layers or _dictionary_may_beat(samples, layer_size(layers[0]), effort)):
-        layers.append(dictionary_layer(samples, effort))
-    return min(layers, key=layer_size)
+    mapping, codes = coded
+    return Layer(Coder.EXACT, 0, encode_tile(codes, 0, effort, model), mapping)
 
 
 def dictionary_layer(samples: np.ndarray, effort: str) -> Layer:
     mapping, codes = _palette(samples) or (IDENTITY, samples)
     if mapping.entries == 1:
-        return Layer(DICTIONARY, filters.NONE, b"", mapping)
+        return Layer(Coder.DICTIONARY, filters.NONE, b"", mapping)
     choices = [filters.NONE, filters.DIFFERENCES]
     if codes.itemsize > 1:
         choices += [filters.PLANES, filters.PLANES | filters.DIFFERENCES]
@@ -58,14 +47,15 @@ def dictionary_layer(samples: np.ndarray, effort: str) -> Layer:
     sizes = {choice: float(len(filters.pack_array(rows, choice, "fast"))) for choice in choices}
     sizes[filters.NONE] *= _FEW_ROWS_FACTOR
     best = min(sizes, key=sizes.__getitem__)
-    return Layer(DICTIONARY, best, filters.pack_array(codes, best, effort), mapping)
+    return Layer(Coder.DICTIONARY, best, filters.pack_array(codes, best, effort), mapping)
 
 
-def _dictionary_may_beat(samples: np.ndarray, size: int, effort: str) -> bool:
+def dictionary_may_beat(samples: np.ndarray, size: int, effort: str) -> bool:
+    """A quick guess, as the dictionary coder is slower than the exact one and seldom wins on a natural image."""
     if size > samples.nbytes or _repeats(samples):
         return True
     rows = _trial_rows(samples)
-    if effort == "best" and layer_size(dictionary_layer(rows, "fast")) * len(samples) < 1.2 * size * len(rows):
+    if effort == "best" and dictionary_layer(rows, "fast").size * len(samples) < 1.2 * size * len(rows):
         return True
     if not may_be_paletted(samples):
         return False
@@ -105,7 +95,7 @@ def _palette(samples: np.ndarray) -> Coded | None:
 
 def _ordered_codes(samples: np.ndarray) -> Coded | None:
     """The samples on 16 bits, in their order, if they fit."""
-    if samples.dtype.char in "BH":
+    if has_codes_type(samples.dtype):
         return IDENTITY, samples
     mapping = exact_mapping(samples, samples.min().item(), samples.max().item())
     return (mapping, to_codes(mapping, samples)) if mapping else _ranks(samples)

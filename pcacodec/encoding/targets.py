@@ -6,14 +6,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pcacodec.decoding.reconstruction import coder_module
+from pcacodec.coders import Coder
+from pcacodec.encoding.choice import Budget, NoPayload, Step
 from pcacodec.encoding.estimate import BYTES_FACTORS, ERROR_FACTORS, Estimate
 from pcacodec.encoding.job import CodedTile, Job, Pass
-from pcacodec.encoding.lossy import LossyTile, Result
 from pcacodec.encoding.options import Rate
 from pcacodec.errors import TargetError
 from pcacodec.image import metrics
-from pcacodec.layers.layer import CLASSIC
 
 _PSNR_WINDOW_DB = 0.1
 _LEAST_SIZE_SHARE = 0.98
@@ -45,7 +44,7 @@ class _Search(NamedTuple):
 
     def attempt(self, place: float, effort: str | None = None, last: Sequence[CodedTile] = ()) -> Pass:
         """A pass at a log step."""
-        return self.job.run(lambda tile, _: tile.at_step(math.exp(place), self.reconstruct, effort), last)
+        return self.job.run(lambda _: Step(math.exp(place), effort), self.reconstruct, last)
 
 
 def meet_psnr(job: Job, psnr: float, peak: float, found: metrics.Extent) -> Pass:
@@ -81,7 +80,7 @@ def meet_size(job: Job, rate: Rate, found: metrics.Extent, reconstruct: bool) ->
         reconstruct,
         measure=lambda result: len(result.data),
         predict=lambda step: estimate.bytes(step) * samples,
-        fixed=len(job.run(lambda tile, _: tile.without_payload()).data),
+        fixed=len(job.run(lambda _: NoPayload(Coder.ADAPTIVE)).data),
         least=_LEAST_SIZE_SHARE * budget,
         most=budget,
         safest=steps[1],
@@ -92,22 +91,23 @@ def meet_size(job: Job, rate: Rate, found: metrics.Extent, reconstruct: bool) ->
 
 def meet_classic_size(job: Job, rate: Rate, reconstruct: bool) -> Pass:
     """Give every tile the least that it needs, and its share by area of the rest."""
-    smallest: dict[int, int] = {}
-    areas: dict[int, int] = {}
+    from pcacodec.coders.classic import smallest_size
 
-    def without_payload(tile: LossyTile, index: int) -> Result:
-        result = tile.classic(None, reconstruct=False)
-        if result.layer.coder == CLASSIC:
-            smallest[index] = coder_module("classic").smallest_size(tile.samples.shape, job.settings.model)
-            areas[index] = tile.samples.size
-        return result
-
-    least = len(job.run(without_payload).data) + sum(smallest.values())
+    assert job.settings.model is not None
+    bare, channels = job.run(lambda _: NoPayload(Coder.CLASSIC)), len(job.header.layers[0])
+    shapes = {
+        index: (*job.header.tile_sides(index), channels)
+        for index, tile in enumerate(bare.tiles)
+        if tile.coders[0] == Coder.CLASSIC
+    }
+    smallest = {index: smallest_size(shape, job.settings.model) for index, shape in shapes.items()}
+    areas = {index: math.prod(shape) for index, shape in shapes.items()}
+    least = len(bare.data) + sum(smallest.values())
     spare, area = _budget(job, rate) - least, sum(areas.values())
     if spare < 0:
         raise _too_small(job, rate, least, "")
     budgets = {index: size + spare * areas[index] // area for index, size in smallest.items()}
-    return job.run(lambda tile, index: tile.classic(budgets.get(index), reconstruct))
+    return job.run(lambda index: Budget(budgets.get(index, 0)), reconstruct)
 
 
 def check_size(job: Job, rate: Rate, result: Pass, reason: str = "") -> Pass:

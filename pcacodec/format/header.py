@@ -64,6 +64,10 @@ class Header(NamedTuple):
         row, column = divmod(place, self.tile_columns)
         return page, tiling.span(row, self.tile_rows, self.height), tiling.span(column, self.tile_columns, self.width)
 
+    def tile_sides(self, index: int) -> tuple[int, int]:
+        _, rows, columns = self.tile(index)
+        return rows.stop - rows.start, columns.stop - columns.start
+
 
 def is_pca(start: bytes) -> bool:
     """Whether a file that starts so is a .pca file, of any version."""

@@ -14,6 +14,11 @@ def working_type(dtype: np.dtype) -> np.dtype:
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
+def has_codes_type(dtype: np.dtype) -> bool:
+    """Whether the tile coders take such samples as they are: uint8 and uint16."""
+    return dtype.char in "BH"
+
+
 def working_copy(samples: np.ndarray) -> np.ndarray:
     """Contiguous, writable samples of the working type: the array itself if it is that already."""
     if samples.dtype.kind == "b":

@@ -4,21 +4,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcacodec.coders import Coder
 from pcacodec.format.fields import Reader, chunk, damaged, number
+from pcacodec.image.samples import has_codes_type
 from pcacodec.layers.mapping import DIRECT, GRID, IDENTITY, Mapping, read_mapping, write_mapping
 
-CODERS = ("adaptive", "exact", "dictionary", "classic")
-ADAPTIVE, EXACT, DICTIONARY, CLASSIC = range(4)
 STEP_UNIT = 256  # the adaptive coder's steps are in 1/256 of a code
 LARGEST_BOUND = 65535
 
 _MANTISSA = 1024
 _STEP_CODES = 18 * _MANTISSA
 _HAS_CORRECTIONS, _HAS_OVERLAY, _PLAIN = 32, 64, 128
+_CODERS = tuple(Coder)
+_LARGEST_PARAMETER = {
+    Coder.ADAPTIVE: _STEP_CODES - 1,
+    Coder.EXACT: LARGEST_BOUND,
+    Coder.DICTIONARY: 4,
+    Coder.CLASSIC: 0,
+}
 
 
 class Layer(NamedTuple):
-    coder: int
+    coder: Coder
     parameter: int  # a step code (adaptive), a bound (exact), a filter (dictionary) or 0 (classic)
     payload: bytes
     mapping: Mapping = IDENTITY
@@ -27,7 +34,13 @@ class Layer(NamedTuple):
 
     @property
     def lossless(self) -> bool:
-        return self.mapping.kind != GRID and (self.coder == DICTIONARY or (self.coder, self.parameter) == (EXACT, 0))
+        is_exact = self.coder == Coder.DICTIONARY or (self.coder, self.parameter) == (Coder.EXACT, 0)
+        return is_exact and self.mapping.kind != GRID
+
+    @property
+    def size(self) -> int:
+        """Near enough to choose between layers."""
+        return len(self.payload) + len(self.mapping.table) + len(self.corrections) + len(self.overlay)
 
 
 def step_of(code: int) -> int:
@@ -42,7 +55,7 @@ def step_code(step: float) -> int:
 
 
 def write_layer(layer: Layer, dtype: np.dtype) -> bytes:
-    if layer.coder == ADAPTIVE and layer.mapping.kind == DIRECT and not (layer.corrections or layer.overlay):
+    if layer.coder == Coder.ADAPTIVE and layer.mapping.kind == DIRECT and not (layer.corrections or layer.overlay):
         return (_PLAIN << 8 | layer.parameter).to_bytes(2, "big") + layer.payload
     flags = layer.coder | layer.mapping.kind << 2
     flags |= _HAS_CORRECTIONS * bool(layer.corrections) | _HAS_OVERLAY * bool(layer.overlay)
@@ -56,15 +69,15 @@ def read_layer(reader: Reader, dtype: np.dtype, with_payload: bool = True) -> La
     """The layer that fills the rest of `reader`. `dtype` is the samples' working type."""
     flags, mapping, corrections, overlay = reader.byte(), IDENTITY, b"", b""
     if flags & _PLAIN:
-        coder, parameter = ADAPTIVE, (flags - _PLAIN) << 8 | reader.byte()
+        coder, parameter = Coder.ADAPTIVE, (flags - _PLAIN) << 8 | reader.byte()
     else:
-        coder, parameter = flags & 3, reader.number()
+        coder, parameter = _CODERS[flags & 3], reader.number()
         mapping = read_mapping(reader, flags >> 2 & 7, dtype)
         corrections = reader.chunk() if flags & _HAS_CORRECTIONS else b""
         overlay = reader.chunk() if flags & _HAS_OVERLAY else b""
-    if parameter > (_STEP_CODES - 1, LARGEST_BOUND, 4, 0)[coder] or (corrections and coder != ADAPTIVE):
+    if parameter > _LARGEST_PARAMETER[coder] or (corrections and coder != Coder.ADAPTIVE):
         raise damaged("a layer's parameter is invalid")
-    if coder != DICTIONARY and mapping.kind == DIRECT and dtype.char not in "BH":
+    if coder != Coder.DICTIONARY and mapping.kind == DIRECT and not has_codes_type(dtype):
         raise damaged("a layer's coder does not fit its sample type")
     return Layer(coder, parameter, reader.rest() if with_payload else b"", mapping, corrections, overlay)
 

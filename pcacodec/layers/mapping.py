@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pcacodec.format.fields import Reader, chunk, damaged, little_endian, number
-from pcacodec.image.samples import as_bits
+from pcacodec.image.samples import as_bits, has_codes_type
 from pcacodec.layers import filters
 
 # A LATTICE holds every sample exactly. A GRID has the same arithmetic, but samples were rounded to it.
@@ -49,7 +49,7 @@ def exact_mapping(samples: np.ndarray, low: Any, high: Any) -> Mapping | None:
     scale = math.gcd(high - low, *(value - low for value in flat[:: len(flat) // 16 | 1].tolist()))
     if scale > 1 and (remainders := _above(flat, low) % scale).any():
         scale = math.gcd(scale, int(np.gcd.reduce(remainders)))
-    if scale <= 1 and samples.dtype.char in "BH":
+    if scale <= 1 and has_codes_type(samples.dtype):
         return IDENTITY
     lattice = Mapping(LATTICE, low, high, max(scale, 1))
     return lattice if lattice.top <= TOP_CODE else None
@@ -148,7 +148,7 @@ def read_mapping(reader: Reader, kind: int, dtype: np.dtype) -> Mapping:
         valid = 0 < mapping.entries <= TOP_CODE + 1
     elif kind == CLAMPED:
         mapping = Mapping(kind, reader.value(dtype), reader.value(dtype))
-        valid = mapping.low <= mapping.high and dtype.char in "BH"
+        valid = mapping.low <= mapping.high and has_codes_type(dtype)
     else:
         low, high = reader.value(dtype), reader.value(dtype)
         mapping = Mapping(kind, low, high, reader.value(np.dtype("f8")) if dtype.kind == "f" else reader.number())

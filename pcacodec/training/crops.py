@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacodec.encoding import survey
-from pcacodec.encoding.lossy import LossyTile, Settings
 from pcacodec.encoding.options import checked_nodata
 from pcacodec.encoding.quality import DEFAULT_QUALITY, step_for
+from pcacodec.encoding.tile import LossyTile, Settings
 from pcacodec.files import Picture
 from pcacodec.image.metrics import without_alpha
-from pcacodec.image.samples import working_copy
-from pcacodec.layers.mapping import IDENTITY
+from pcacodec.image.samples import has_codes_type, working_copy
 from pcacodec.model import fingerprint
 
 _SIDE, _LARGEST_CROP = 256, 1 << 20  # pixels; samples
@@ -36,19 +35,14 @@ class Crop(NamedTuple):
     def codes(self, classic: bool = False) -> tuple[np.ndarray, float]:
         """The 8- or 16-bit codes that a lossy coder is given, and the default step in their units."""
         samples = self.samples if classic or not self.lossy_channels else self.samples.take(self.lossy_channels, 2)
-        codes, scale = _Tile(samples, self.settings, flat=False).codes_and_scale(classic)
-        return codes, float(np.clip(self.step / scale, 1, np.iinfo(codes.dtype).max))
+        tile = LossyTile(samples, self.settings)
+        if (mapping := tile.classic_mapping if classic or tile.is_constant else tile.finest) is None:
+            return np.zeros(samples.shape, np.uint8), float(np.clip(self.step, 1, 255))
+        codes = tile.codes(mapping)
+        return codes, float(np.clip(self.step / mapping.scale, 1, np.iinfo(codes.dtype).max))
 
     def exact_codes(self) -> np.ndarray:
-        return self.samples if self.samples.dtype.char in "BH" else self.codes(classic=True)[0]
-
-
-class _Tile(LossyTile):
-    def codes_and_scale(self, classic: bool) -> tuple[np.ndarray, float]:
-        plain = self.samples.dtype.char in "BH" and (classic or self.is_constant)
-        if (mapping := IDENTITY if plain else self._finest_mapping()) is None:
-            return np.zeros(self.samples.shape, np.uint8), 1
-        return self._codes(mapping), mapping.scale
+        return self.samples if has_codes_type(self.samples.dtype) else self.codes(classic=True)[0]
 
 
 def cut(picture: Picture, source: int, rng: np.random.Generator) -> Iterator[Crop]:

@@ -1,0 +1,104 @@
+"""The one place that chooses a layer's coder. Those that might win are tried, and the smallest is kept."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pcacodec.coders import Coder
+from pcacodec.encoding import bounded, lossy
+from pcacodec.encoding.lossless import dictionary_layer, dictionary_may_beat, exact_layer
+from pcacodec.encoding.survey import Content, glance
+from pcacodec.encoding.tile import Candidate, LossyTile
+from pcacodec.errors import PcaCodecError
+from pcacodec.layers.layer import Layer
+from pcacodec.layers.mapping import GRID
+from pcacodec.model import Model
+
+_NEARLY_LOSSLESS_STEP = 2.5  # in codes: below it, lossless may be the smaller
+_SMALLEST_CORRECTED_BOUND = 2  # in codes, and...
+_LARGEST_CORRECTED_RATE = 1.3  # ...bits a sample: beyond these, the exact coder beats the adaptive one
+
+
+class Step(NamedTuple):
+    step: float  # in sample units
+    effort: str | None = None  # instead of the settings', for the adaptive coder
+
+
+class Bound(NamedTuple):
+    max_error: float
+
+
+class Budget(NamedTuple):
+    payload: int  # bytes, for the classic coder
+
+
+class NoPayload(NamedTuple):
+    """Shows what a tile takes at any rate, beside this coder's bytes."""
+
+    coder: Coder
+
+
+Goal = Step | Bound | Budget | NoPayload
+
+
+def choose_lossless(samples: np.ndarray, effort: str, model: Model | None) -> Layer:
+    """A layer that keeps every bit of contiguous (H, W, C) samples of the working type."""
+    is_natural = glance(samples) is Content.NATURAL
+    dictionary = None if is_natural else dictionary_layer(samples, effort)
+    if dictionary and not dictionary.payload:
+        return dictionary
+    exact = exact_layer(samples, effort, model)
+    if is_natural and (exact is None or dictionary_may_beat(samples, exact.size, effort)):
+        dictionary = dictionary_layer(samples, effort)
+    return min(filter(None, [exact, dictionary] if is_natural else [dictionary, exact]), key=lambda layer: layer.size)
+
+
+def choose_lossy(tile: LossyTile, goal: Goal, reconstruct: bool) -> Candidate:
+    match goal:
+        case Step(step, effort):
+            return _at_step(tile, step, effort or tile.settings.effort, reconstruct)
+        case Bound(max_error):
+            return _within(tile, max_error)
+        case NoPayload(Coder.ADAPTIVE):
+            return tile.finish(Layer(Coder.ADAPTIVE, 0, b"", tile.finest), None) if tile.finest else _lossless(tile)
+    if (mapping := tile.classic_mapping) is None:
+        if not tile.is_constant:
+            raise PcaCodecError("the range of these samples is beyond the classic coder: use an adaptive model")
+        return _lossless(tile)
+    if isinstance(goal, Budget):
+        return lossy.within_budget(tile, mapping, goal.payload, reconstruct)
+    return tile.finish(Layer(Coder.CLASSIC, 0, b"", mapping), None)
+
+
+def _at_step(tile: LossyTile, step: float, effort: str, reconstruct: bool) -> Candidate:
+    if (mapping := tile.finest) is None or step < mapping.scale:
+        return _lossless(tile)
+    if (best := lossy.at_step(tile, mapping, step, effort, reconstruct)) is None:
+        return _within(tile, step / 2, try_adaptive=False)
+    if mapping.kind != GRID and step < _NEARLY_LOSSLESS_STEP * mapping.scale:
+        return _smallest(_lossless(tile), best)
+    return _or_dictionary(tile, best)
+
+
+def _within(tile: LossyTile, max_error: float, try_adaptive: bool = True) -> Candidate:
+    if (codes := bounded.bounded_codes(tile, max_error)) is None:
+        return _lossless(tile)
+    best = bounded.predicted(tile, codes)
+    rate = 8 * len(best.layer.payload) / tile.samples.size
+    if try_adaptive and codes.bound >= _SMALLEST_CORRECTED_BOUND and rate < _LARGEST_CORRECTED_RATE:
+        best = _smallest(best, bounded.corrected(tile, codes))
+    return _or_dictionary(tile, bounded.checked(tile, best, max_error))
+
+
+def _lossless(tile: LossyTile) -> Candidate:
+    return Candidate(tile.once(choose_lossless, tile.samples, tile.settings.effort, tile.settings.model))
+
+
+def _or_dictionary(tile: LossyTile, best: Candidate) -> Candidate:
+    if tile.flat or best.layer.size >= tile.samples.nbytes:
+        return _smallest(Candidate(tile.once(dictionary_layer, tile.samples, tile.settings.effort)), best)
+    return best
+
+
+def _smallest(first: Candidate, second: Candidate | None) -> Candidate:
+    return first if second is None or first.layer.size <= second.layer.size else second
