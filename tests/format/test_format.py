@@ -1,19 +1,14 @@
 import functools
-import json
-import os
-import subprocess
-import sys
 
 import pytest
 
 import pcacodec
 from pcacodec.model import BUILTIN_FOLDER
 from tests.cases import CASES, encoded
-from tests.golden.make import FOLDER, HASHES, digest
+from tests.golden import digest, recorded_hashes
 from tests.images import same_bits
+from tests.processes import run_python
 from tests.reference import container as reference
-
-GOLDEN = json.loads(HASHES.read_text())
 
 
 @functools.cache
@@ -46,26 +41,14 @@ def test_cases_cover_the_format():
     assert {layer.overlay[0] for layer in layers if layer.overlay} >= {0, 3}
 
 
-@pytest.mark.parametrize("name", GOLDEN)
-def test_golden_file_still_decodes(name):
-    assert digest(pcacodec.decode(FOLDER / name)) == GOLDEN[name]
-
-
-def test_every_golden_file_has_a_hash():
-    assert {path.name for path in FOLDER.glob("*.pca")} == set(GOLDEN)
-
-
 def test_a_generic_processor_gives_the_same_samples(tmp_path):
-    expected = []
+    """Of the golden files and of fresh ones."""
+    expected = recorded_hashes()
     for name in CASES:
         data, model = encoded(name)
         (tmp_path / name).write_bytes(data)
         if model:
             model.save(tmp_path / f"{model.id}.pcam")
-        expected.append(digest(pcacodec.decode(data, model=model)))
-    script = (
-        "import sys, pcacodec, tests.golden.make as g; print(*(g.digest(pcacodec.decode(p)) for p in sys.argv[1:]))"
-    )
-    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "PYTHONPATH": os.pathsep.join(sys.path)}
-    command = [sys.executable, "-c", script, *(tmp_path / name for name in CASES)]
-    assert subprocess.check_output(command, env=environment, text=True).split() == expected
+        expected[tmp_path / name] = digest(pcacodec.decode(data, model=model))
+    script = "import sys, pcacodec, tests.golden as g; print(*(g.digest(pcacodec.decode(p)) for p in sys.argv[1:]))"
+    assert run_python(script, *expected, NUMBA_CPU_NAME="generic").split() == list(expected.values())

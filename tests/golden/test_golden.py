@@ -1,0 +1,56 @@
+import hashlib
+
+import pytest
+
+import pcacodec
+from pcacodec.errors import DamagedFileError
+from pcacodec.model import BUILTIN_FOLDER
+from tests.golden import FOLDER, digest, recorded_hashes
+from tests.reference import container as reference
+
+GOLDEN = recorded_hashes()
+PACKAGE = BUILTIN_FOLDER.parents[1]
+RELEASED_WEIGHTS = {
+    "model/builtin/photo-1.pcam": "5c8c9f636d5d4d22622b682becc4f7c5",
+    "coders/exact/builtin/fast.npz": "36cf5bd400fc082002549fb59a5d5213",
+    "coders/exact/builtin/default.npz": "f9c833e67c19c8a74f51c55f5312dd4b",
+    "coders/exact/builtin/best.npz": "b48aff1d7726ee62336f8ef915971742",
+}
+
+
+def short_name(path):
+    return path.relative_to(FOLDER).as_posix()
+
+
+@pytest.fixture(scope="module")
+def models():
+    paths = [*BUILTIN_FOLDER.glob("*.pcam"), *FOLDER.glob("*/*.pcam")]
+    return dict(reference.read_model(path.read_bytes()) for path in paths)
+
+
+@pytest.mark.parametrize("path", GOLDEN, ids=short_name)
+def test_a_golden_file_still_decodes(path):
+    assert digest(pcacodec.decode(path)) == GOLDEN[path]
+
+
+@pytest.mark.parametrize("path", GOLDEN, ids=short_name)
+def test_the_reference_decoder_reads_a_golden_file(path, models):
+    image, metadata = reference.decode(path.read_bytes(), models)
+    assert digest(image) == GOLDEN[path]
+    assert pcacodec.metadata(path) == metadata
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/invalid/*.pca")), ids=short_name)
+def test_an_invalid_file_is_still_refused(path):
+    for read in (pcacodec.decode, pcacodec.verify):
+        with pytest.raises(DamagedFileError):
+            read(path)
+
+
+def test_every_golden_file_has_a_hash():
+    assert set(FOLDER.glob("*/*.pca")) == set(GOLDEN)
+
+
+@pytest.mark.parametrize("name", RELEASED_WEIGHTS)
+def test_released_weights_never_change(name):
+    assert hashlib.sha256((PACKAGE / name).read_bytes()).hexdigest()[:32] == RELEASED_WEIGHTS[name]
