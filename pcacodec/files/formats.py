@@ -34,7 +34,7 @@ FORMATS = [
     Format("WebP", ".webp", rb"RIFF....WEBP", "pillow", True),
     Format("AVIF", ".avif", rb"....ftyp(avi[fs]|.{8,40}avi[fs])", "avif", True),
     Format("BMP", ".bmp", rb"BM", "pillow"),
-    Format("GIF", ".gif", rb"GIF8[79]a", "pillow"),
+    Format("GIF", ".gif", rb"GIF8[79]a", "gif"),
     Format("PNM", ".pnm .pbm .pgm .ppm .pam", rb"(\xef\xbb\xbf)?P[1-7][\s#]|\xff\xfeP\0[1-3]", "pnm"),
     Format("NPY", ".npy", rb"\x93NUMPY", "npy"),
 ]

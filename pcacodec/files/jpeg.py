@@ -11,11 +11,13 @@ from pcacodec.files.picture import Picture
 END_OF_IMAGE = b"\xff\xd9"
 PHOTOSHOP = b"Photoshop 3.0\0"  # starts an APP13 segment, which holds the IPTC record
 UNDERSTOOD = (b"JFIF", b"JFXX", b"Exif\0", b"http://ns.adobe.com/xap/", b"ICC_PROFILE", b"MPF\0", b"Adobe", PHOTOSHOP)
+BLOCK_RATIO = 2048  # a block of 64 pixels, of up to four channels, takes at least a bit
 MP_ENTRIES = 0xB002
 
 
 def read_jpeg(file: BinaryIO) -> Picture:
     image: Any = pillow.open_image(file, "Jpeg")
+    pillow.check_size(image, file, BLOCK_RATIO)
     metadata = pillow.read_metadata(image) | _read_segments(image.applist)
     kinds = [entry["Attribute"]["MPType"] for entry in image.mpinfo[MP_ENTRIES][1:]] if image.format == "MPO" else []
     has_views = any(not kind.startswith("Large Thumbnail") for kind in kinds)

@@ -82,15 +82,21 @@ class Picture:
     def shown(self) -> "Picture":
         """The same picture with its palette looked up, and with white as its largest value."""
         if (palette := self.palette) is not None:
+            if not 0 <= self.pages[..., 0].min() <= self.pages[..., 0].max() < len(palette):
+                raise CannotHoldError("indices that lie outside the palette")
             colours = palette[:, : 3 if palette[:, 3].min() == 255 else 4]
-            pages = np.concatenate([colours[self.pages[..., 0].astype(np.intp)], self.pages[..., 1:]], axis=3)
+            pages, others = colours[self.pages[..., 0].astype(np.intp)], self.pages[..., 1:]
+            if others.size and others.dtype != np.uint8:
+                raise CannotHoldError(f"a palette beside {others.dtype.name} channels")
+            pages = np.concatenate([pages, others], axis=3) if others.size else pages
         elif "inverted" in self.colour and self.samples.dtype.kind in "bu":
             pages = self.pages.copy()
             pages[..., 0] = self.json("maxval") - pages[..., 0] if "maxval" in self.metadata else ~pages[..., 0]
         else:
             return self
         colour = " ".join(word for word in self.colour if word != "inverted").encode()
-        return Picture.from_pages(pages, self.metadata | {"palette": b"", "colour": colour}, exact=self.exact)
+        gone = {} if palette is None else {"palette": b"", "maxval": b""}  # the largest index is no largest colour
+        return Picture.from_pages(pages, self.metadata | gone | {"colour": colour}, exact=self.exact)
 
     def within_maxval(self) -> "Picture":
         """Lossy coding may overshoot the largest value that the source's format allowed."""

@@ -1,4 +1,4 @@
-"""WebP, GIF and BMP, and what else the formats that go through Pillow share."""
+"""WebP and BMP, and what else the formats that go through Pillow share."""
 
 import importlib
 import json
@@ -12,8 +12,10 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image, ImageFile, ImageSequence, UnidentifiedImageError
 
+from pcacodec.files.claims import BEST_RATIO, check_claim, size_of
 from pcacodec.files.picture import Picture, to_json
 
+RUN_RATIO = 128  # two bytes of a BMP's run stand for at most 255 pixels
 BMP_V5 = 124  # the size of the header that has room for a profile
 
 _limit_lock = threading.Lock()
@@ -63,8 +65,14 @@ def samples_of(image: Image.Image) -> np.ndarray:
 
 
 def read_webp(file: BinaryIO) -> Picture:
-    picture = _read(open_image(file, "WebP"))
-    return replace(picture, lossy=b"VP8L" not in _riff_chunks(file))
+    image = open_image(file, "WebP")
+    check_size(image, file)
+    metadata, lossy = read_metadata(image), b"VP8L" not in _riff_chunks(file)
+    if getattr(image, "n_frames", 1) == 1:
+        return replace(read_still(image, metadata), lossy=lossy)
+    frames = [(np.asarray(frame.convert("RGBA")), frame.info["duration"]) for frame in ImageSequence.Iterator(image)]
+    metadata["frames"] = to_json({"durations": [duration for _, duration in frames], "loop": image.info["loop"]})
+    return Picture.from_pages(without_opaque_alpha(np.stack([pixels for pixels, _ in frames])), metadata, lossy=lossy)
 
 
 def _riff_chunks(file: BinaryIO) -> Iterator[bytes]:
@@ -75,15 +83,12 @@ def _riff_chunks(file: BinaryIO) -> Iterator[bytes]:
         file.seek(size + size % 2, os.SEEK_CUR)
 
 
-def read_gif(file: BinaryIO) -> Picture:
-    return _read(open_image(file, "Gif"), exact=True)
-
-
 def read_bmp(file: BinaryIO) -> Picture:
     """With what Pillow passes over: an embedded profile, and alpha that the header does not declare."""
     image: Any = open_image(file, "Bmp")
     _, _, start, (layout, *_, direction) = image.tile[0]
-    picture = _read(image)
+    check_size(image, file, RUN_RATIO)
+    picture = read_still(image, read_metadata(image))
     file.seek(0)
     data = file.read()
     if data[14] == BMP_V5 and data[70:74] == b"DEBM":  # "MBED", as a little-endian number
@@ -97,18 +102,16 @@ def read_bmp(file: BinaryIO) -> Picture:
     return picture
 
 
-def _read(image: Image.Image, exact: bool = False) -> Picture:
-    metadata = read_metadata(image)
-    if getattr(image, "n_frames", 1) > 1:
-        frames, durations = [], []
-        for frame in ImageSequence.Iterator(image):
-            frames.append(np.asarray(frame.convert("RGBA")))
-            durations.append(frame.info.get("duration", 0))
-        pages = np.stack(frames)
-        loop = image.info.get("loop")
-        plays = 1 if loop is None else loop + 1 if loop and image.format == "GIF" else loop  # GIF counts repeats
-        metadata["frames"] = to_json({"durations": durations, "loop": plays})
-        return Picture.from_pages(pages[..., :3] if pages[..., 3].min() == 255 else pages, metadata, exact=exact)
+def check_size(image: Image.Image, file: BinaryIO, ratio: int = BEST_RATIO) -> None:
+    samples = getattr(image, "n_frames", 1) * image.height * image.width * len(image.getbands())
+    check_claim(samples, size_of(file), ratio)
+
+
+def without_opaque_alpha(pages: np.ndarray) -> np.ndarray:
+    return pages[..., :3] if pages[..., 3].min() == 255 else pages
+
+
+def read_still(image: Image.Image, metadata: dict[str, bytes]) -> Picture:
     if image.mode == "L" and "transparency" in image.info:
         image.putpalette(bytes(np.arange(256, dtype=np.uint8).repeat(3)))
     samples = samples_of(image)
@@ -120,4 +123,4 @@ def _read(image: Image.Image, exact: bool = False) -> Picture:
         if transparent is not None:
             palette[transparent, 3] = 0
         metadata["palette"] = palette.tobytes()
-    return Picture.from_pages(samples[None], metadata, exact=exact or image.mode == "P")
+    return Picture.from_pages(samples[None], metadata, exact=image.mode == "P")

@@ -16,6 +16,17 @@ PER_CHANNEL = (b"sBIT", b"PLTE", b"tRNS", b"bKGD", b"hIST")  # in the order that
 # A chunk whose last letter is a capital may depend on the file's layout, so only these known ones are carried.
 CARRIED = (*COLOUR_SPACE, *PER_CHANNEL, b"iCCP", b"tIME", b"sPLT", b"sCAL", b"pCAL", b"sTER")
 XMP_KEYWORD = b"XML:com.adobe.xmp\0"
+RAW_PROFILES = {
+    b"Raw profile type " + kind: name
+    for kind, name in {
+        b"exif": "exif",
+        b"APP1": "exif",
+        b"xmp": "xmp",
+        b"icc": "icc",
+        b"icm": "icc",
+        b"8bim": "iptc",
+    }.items()
+}
 LARGEST_INFLATED = 1 << 28
 INCH = 0.0254  # metres
 
@@ -75,14 +86,37 @@ def _read_metadata(header: Header, chunks: list[Chunk], leave_out: tuple[bytes, 
             metadata["dpi"] = to_json([round(dots * INCH, 4) for dots in struct.unpack(">II", content[:8])])
         else:
             others.append((kind, content))
+    for chunk in others.copy():
+        if (profile := raw_profile(chunk)) and profile[0] not in metadata:
+            metadata.update([profile])
+            others.remove(chunk)
     if others or header.depth in (2, 4):
         metadata["png"] = bytes([header.depth, header.colour_type]) + png_chunks.join(others)
     return metadata
+
+
+def raw_profile(chunk: Chunk) -> tuple[str, bytes] | None:
+    """The metadata that ImageMagick, GIMP and ExifTool keep in a text chunk as hex digits, and its name."""
+    kind, content = chunk[0], bytes(chunk[1])
+    keyword, _, text = content.partition(b"\0")
+    if kind not in (b"tEXt", b"zTXt", b"iTXt") or keyword not in RAW_PROFILES:
+        return None
+    try:
+        if kind == b"iTXt":
+            text = _inflate(text[2:].split(b"\0", 2)[2]) if text[0] else text[2:].split(b"\0", 2)[2]
+        elif kind == b"zTXt":
+            text = _inflate(text[1:])
+        profile = bytes.fromhex(text.split(b"\n", 3)[3].decode())  # past its name and length
+    except (ValueError, IndexError, zlib.error):  # then it is only text
+        return None
+    if keyword.endswith(b"APP1") and not profile.startswith(b"Exif\0\0"):
+        return None
+    return RAW_PROFILES[keyword], profile.removeprefix(b"Exif\0\0")
 
 
 def _inflate(data: bytes) -> bytes:
     inflater = zlib.decompressobj()
     content = inflater.decompress(data, LARGEST_INFLATED)
     if not inflater.eof:
-        raise PcaCodecError("this PNG file's profile or XMP packet is cut short, or larger than 256 MB")
+        raise PcaCodecError("this PNG file's profile or text is cut short, or larger than 256 MB")
     return content

@@ -9,10 +9,14 @@ import imagecodecs
 import numpy as np
 
 from pcacodec.errors import PcaCodecError
+from pcacodec.files.claims import check_claim
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
 COLOUR_TYPES = {1: GREY, 2: GREY_ALPHA, 3: RGB, 4: RGBA}  # by the number of channels
+CHANNELS = {kind: channels for channels, kind in COLOUR_TYPES.items()} | {PALETTE: 1}
+FRAMING = 12  # bytes around a chunk's content: its length, type and checksum
+DEFLATE_RATIO = 1032  # the most that it can reach
 
 Chunk = tuple[bytes, bytes | memoryview]  # type, content
 
@@ -27,6 +31,10 @@ class Header(NamedTuple):
     @classmethod
     def parse(cls, content: bytes | memoryview) -> "Header":
         return cls(*struct.unpack(">IIBB3s", content))
+
+    @property
+    def decoded_size(self) -> int:
+        return self.height * self.width * CHANNELS.get(self.colour_type, 1) * (2 if self.depth > 8 else 1)
 
     def chunk(self) -> Chunk:
         return b"IHDR", struct.pack(">IIBB3s", *self)
@@ -58,5 +66,7 @@ def join(chunks: Iterable[Chunk]) -> bytes:
 
 def decode_pixels(header: Header, chunks: list[Chunk]) -> np.ndarray:
     """(H, W, C), from IDAT and any PLTE and tRNS. Grey of under 8 bits is stretched to 8, and tRNS becomes alpha."""
+    size = sum(len(content) for _, content in chunks)
+    check_claim(header.decoded_size, size, DEFLATE_RATIO * (8 if header.depth < 8 else 1))
     pixels = imagecodecs.png_decode(b"".join([SIGNATURE, *pieces([header.chunk(), *chunks, (b"IEND", b"")])]))
     return pixels.reshape(header.height, header.width, -1)

@@ -1,11 +1,7 @@
 """Reading a TIFF's pages."""
 
-import contextlib
-import logging
 import math
 import re
-import threading
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -13,13 +9,15 @@ import numpy as np
 import tifffile
 
 from pcacodec.errors import PcaCodecError
+from pcacodec.files.claims import check_claim
 from pcacodec.files.picture import Picture, to_json
 from pcacodec.files.tiff import layout
+from pcacodec.files.tiff.directories import check_chain, check_page, planes_from, unreadable_tags
+from pcacodec.files.tiff.segments import gdal_nodata, read_page
 from pcacodec.files.tiff.tags import (
     AS_TEXT,
     POINTING_TAGS,
     describe,
-    gdal_nodata,
     read_exif,
     shared_metadata,
     with_a_directory_each,
@@ -29,25 +27,25 @@ from pcacodec.files.tiff.tags import (
 # None, CCITT, LZW, deflate, PackBits, LZMA, zstd and PNG. The others do not say whether they have lost anything.
 EXACT_COMPRESSIONS = (1, 2, 3, 4, 5, 8, 32946, 50013, 32773, 34925, 34926, 50000, 34933)
 
-_handlers_lock = threading.Lock()
-
 
 def read_tiff(file: BinaryIO) -> Picture:
-    with contextlib.ExitStack() as closing:
-        with _refusing_damage():
-            # The file alone: an OME description may name others, which are inputs in their own right.
-            tiff = closing.enter_context(tifffile.TiffFile(file, name="input.tif", _multifile=False))
-            pages, overviews = _main_pages(tiff)
-            described = [describe(page, page.offset == tiff.pages.first.offset) for page in pages]
-            samples = _read_samples(tiff, pages)
+    check_chain(file)
+    # The file alone: an OME description may name others, which are inputs in their own right.
+    with tifffile.TiffFile(file, name="input.tif", _multifile=False) as tiff:
+        pages, overviews = _main_pages(tiff)
         first = pages[0]
+        described = [describe(page, page.offset == tiff.pages.first.offset) for page in pages]
+        samples, nodata = _read_samples(tiff, pages), gdal_nodata(first)
         if first.offset != tiff.pages.first.offset:
             described[0] = with_tags_of_thumbnail(described[0], tiff.pages.first)
         if samples.size > first.size * len(pages):
             described = with_a_directory_each(described[0])
-        metadata = shared_metadata(described[0], first) | {"exif": read_exif(tiff, tiff.pages.first, file)}
+        metadata = shared_metadata(described, first) | {"exif": read_exif(tiff, tiff.pages.first, file)}
         stack, big_endian = _stack(tiff, first, samples.size // first.size), tiff.byteorder == ">"
+        damaged = sorted(set[int]().union(*map(unreadable_tags, pages)))
     notes = ["its reduced copies (overviews) were left out"] * bool(overviews)
+    if damaged:
+        notes.append(f"its damaged tags were left out: {', '.join(map(str, damaged))}")
     if any(code in first.tags for code in POINTING_TAGS):
         notes.append(f"its microscope's own tags are kept as JSON text, in tag {AS_TEXT}")
     axes = "P" * (samples.ndim > first.ndim) + first.axes.replace("S", "C")
@@ -57,7 +55,7 @@ def read_tiff(file: BinaryIO) -> Picture:
         axes,
         {name: value for name, value in metadata.items() if value},
         exact=any(page["photometric"] == layout.PALETTE for page in described),
-        nodata=gdal_nodata(described[0]["tags"], samples.dtype),
+        nodata=nodata if nodata is None or math.isfinite(nodata) else None,  # NaN and infinity always stay exact
         alpha_channels=tuple(first.samplesperpixel - len(extras) + i for i, kind in enumerate(extras[:-1]) if kind),
         lossy=any(page.compression not in EXACT_COMPRESSIONS for page in pages),
         notes=tuple(notes),
@@ -72,40 +70,15 @@ def read_tiff(file: BinaryIO) -> Picture:
     return replace(picture, metadata=picture.metadata | {"tiff": to_json({k: v for k, v in carried.items() if v})})
 
 
-@contextlib.contextmanager
-def _refusing_damage() -> Iterator[None]:
-    """tifffile only logs that a file is cut short, and returns the pages before the cut."""
-    errors, thread = list[str](), threading.get_ident()
-
-    class Catcher(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            message = record.getMessage()
-            is_damage = record.levelno >= logging.ERROR or "corrupted file" in message  # newer versions only warn
-            if record.thread == thread and is_damage and "TiffTag" not in message:
-                errors.append(message.rpartition("> ")[2])
-
-    logger, catcher = logging.getLogger("tifffile"), Catcher()
-    with _handlers_lock:
-        logger.handlers = [*logger.handlers, catcher]  # a new list, as other threads may be going through the old
-    try:
-        yield
-    finally:
-        with _handlers_lock:
-            logger.handlers = [handler for handler in logger.handlers if handler is not catcher]
-    if errors:
-        raise PcaCodecError(f"this TIFF file is damaged or cut short: {errors[0]}")
-
-
 def _main_pages(tiff: tifffile.TiffFile) -> tuple[list[tifffile.TiffPage], int]:
     """The pages at full size, and how many reduced copies there are besides."""
     everything = []
     for page in [page.aspage() for page in tiff.pages]:
         everything += [page, *(below.aspage() for below in page.pages or ())]
-    if not everything:
-        raise PcaCodecError("this TIFF file has no pages, or is cut short")
     main = max(everything, key=lambda page: page.imagewidth * page.imagelength)
     pages = [page for page in everything if not _is_overview(page, main)]
     for number, page in enumerate(pages, 1):
+        check_page(page, number)
         if page.imagedepth > 1:
             raise PcaCodecError("volumetric TIFF (the ImageDepth tag) is not supported; save its slices as pages")
         if (page.shape, page.axes, page.dtype) != (pages[0].shape, pages[0].axes, pages[0].dtype):
@@ -114,11 +87,6 @@ def _main_pages(tiff: tifffile.TiffFile) -> tuple[list[tifffile.TiffPage], int]:
                 f"page {number} is {role}{page.shape} {page.dtype}, but page 1 is {pages[0].shape} {pages[0].dtype}, "
                 "and the pages of a .pca file are all alike; split the file first, as with tiffsplit"
             )
-        if any(
-            offset + size > tiff.filehandle.size
-            for offset, size in zip(page.dataoffsets, page.databytecounts, strict=False)
-        ):
-            raise PcaCodecError(f"this TIFF file is cut short, in page {number}")
     return pages, len(everything) - len(pages)
 
 
@@ -132,20 +100,24 @@ def _is_overview(page: tifffile.TiffPage, main: tifffile.TiffPage) -> bool:
 
 
 def _read_samples(tiff: tifffile.TiffFile, pages: list[tifffile.TiffPage]) -> np.ndarray:
-    first = pages[0]
-    may_run_on = first.is_imagej or first.is_stk or '"truncated": true' in first.description
-    if may_run_on and any(series.is_truncated for series in tiff.series):  # planes with no directories of their own
-        runs = [series.asarray().reshape(-1, *first.shape) for series in tiff.series]
-        return runs[0] if len(runs) == 1 else np.concatenate(runs)
-    samples = np.empty((len(pages), *first.shape), first.dtype)
-    for page, out in zip(pages, samples, strict=True):
-        page.asarray(out=out, maxworkers=1)
-    return samples[0] if len(pages) == 1 else samples
+    first, handle, counts = pages[0], tiff.filehandle, [planes_from(page) for page in pages]
+    check_claim(sum(counts) * first.nbytes, handle.size)
+    samples = np.empty((sum(counts), *first.shape), first.dtype)
+    for page, run in zip(pages, np.split(samples, np.cumsum(counts)[:-1]), strict=True):
+        if len(run) == 1:
+            read_page(page, run[0])
+        else:
+            handle.seek(page.dataoffsets[0])
+            handle.read_array(samples.dtype.newbyteorder(tiff.byteorder), run.size, out=run)
+    return samples[0] if len(samples) == 1 else samples
 
 
 def _stack(tiff: tifffile.TiffFile, first: tifffile.TiffPage, count: int) -> dict[str, Any] | None:
     """The axes that the pages are a flattening of, such as time and depth, unless they are plainly one axis."""
     if not (first.is_shaped or first.is_imagej or first.is_ome):
+        return None
+    stated = [int(size) for size in re.findall(r"""\bSize[ZT]=["'](\d+)""", first.description)[:2]]
+    if first.is_ome and math.prod(stated) > count:  # tifffile would list every plane that is claimed
         return None
     try:
         series = tiff.series[0]

@@ -1,7 +1,6 @@
 """Reading a TIFF's tags."""
 
 import json
-import math
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -30,8 +29,12 @@ def describe(page: tifffile.TiffPage, has_the_exif: bool = True) -> dict[str, An
         if tag.code not in LAYOUT_TAGS and tag.code not in POINTING_TAGS and tag.dtype not in IFD_TYPES:
             tags.setdefault(str(tag.code), [int(tag.dtype), _value(tag)])
     photometric = int(page.photometric)
-    if photometric == layout.YCBCR and page.compression in JPEG_COMPRESSIONS:  # which decodes to RGB
+    if (
+        photometric == layout.YCBCR and page.compression in JPEG_COMPRESSIONS and page.planarconfig == 1
+    ):  # which decodes to RGB
         photometric, tags = layout.RGB, {code: tag for code, tag in tags.items() if code not in ("529", "532")}
+    if photometric == layout.PALETTE and not tags.get(layout.COLOUR_MAP, [0, ()])[1]:  # libtiff too shows it as grey
+        photometric = layout.MIN_IS_BLACK
     # What tifffile writes into every file says nothing, and would be 1% of a small tile.
     if tags.get(layout.SOFTWARE) == [layout.ASCII, "tifffile.py"]:
         del tags[layout.SOFTWARE]
@@ -86,9 +89,11 @@ def _value(tag: tifffile.TiffTag) -> str | list[float]:
     return np.frombuffer(content, tag.parent.tiff.byteorder + NUMBER_TYPES[tag.dtype]).tolist()
 
 
-def shared_metadata(described: dict[str, Any], page: tifffile.TiffPage) -> dict[str, bytes]:
-    """What other formats can hold too. Large items are moved out of `described`."""
-    tags, photometric, extras = described["tags"], described["photometric"], described["extrasamples"]
+def shared_metadata(described: list[dict[str, Any]], page: tifffile.TiffPage) -> dict[str, bytes]:
+    """What other formats can hold too. Large items are moved out of the first page's description."""
+    tags, photometric, extras = described[0]["tags"], described[0]["photometric"], described[0]["extrasamples"]
+    if any(_colouring(other) != _colouring(described[0]) for other in described[1:]):
+        photometric = None  # no one palette or polarity shows all of the pages
     metadata = {
         name: tags.pop(code)[1].encode("latin-1")
         for name, code in layout.SHARED.items()
@@ -97,9 +102,7 @@ def shared_metadata(described: dict[str, Any], page: tifffile.TiffPage) -> dict[
     if layout.X_RESOLUTION in tags and page.resolutionunit in DOTS_TO_THE_INCH and min(page.resolution) > 0:
         metadata["dpi"] = to_json([round(dots * DOTS_TO_THE_INCH[page.resolutionunit], 4) for dots in page.resolution])
     if photometric == layout.PALETTE:
-        colours = np.array(tags[layout.COLOUR_MAP][1]).reshape(3, -1).T
-        colours >>= 8 if colours.max() > 255 else 0  # some writers store 8-bit colours
-        metadata["palette"] = np.column_stack([colours, np.full(len(colours), 255)]).astype(np.uint8).tobytes()
+        metadata["palette"] = _palette(tags[layout.COLOUR_MAP][1])
     if page.dtype is not None and page.dtype.kind == "u" and page.bitspersample in range(2, 8 * page.dtype.itemsize):
         metadata["maxval"] = to_json(2**page.bitspersample - 1)
     plain = (layout.MIN_IS_BLACK, layout.RGB, layout.PALETTE)
@@ -117,6 +120,18 @@ def shared_metadata(described: dict[str, Any], page: tifffile.TiffPage) -> dict[
     return metadata | {"colour": " ".join(words).encode()}
 
 
+def _colouring(described: dict[str, Any]) -> tuple[int, Any]:
+    photometric = described["photometric"]
+    return photometric, photometric == layout.PALETTE and described["tags"].get(layout.COLOUR_MAP)
+
+
+def _palette(colour_map: list[int] | str) -> bytes:
+    values = np.array(list(colour_map.encode("latin-1")) if isinstance(colour_map, str) else colour_map)
+    colours = values[: len(values) // 3 * 3].reshape(3, -1).T
+    colours >>= 8 if colours.max() > 255 else 0  # some writers store 8-bit colours
+    return np.column_stack([colours, np.full(len(colours), 255)]).astype(np.uint8).tobytes()
+
+
 def read_exif(tiff: tifffile.TiffFile, page: tifffile.TiffPage, file: BinaryIO) -> bytes:
     if not (any(code in page.tags for code in EXIF_TAGS) or page.tags.valueof(274, 1) != 1):
         return b""
@@ -130,16 +145,3 @@ def read_exif(tiff: tifffile.TiffFile, page: tifffile.TiffPage, file: BinaryIO) 
     if directories := exif.directories(source):
         return exif.build({code: source[code] for code in exif.MAIN_TAGS if code in source} | directories)
     return exif.orientation_alone(source.get(exif.ORIENTATION))
-
-
-def gdal_nodata(tags: Tags, dtype: np.dtype) -> float | None:
-    """GDAL's tag, unless no sample could have that value. NaN is always kept exact."""
-    try:
-        value = float(tags[layout.NODATA][1].replace(",", "."))
-    except (KeyError, ValueError, AttributeError):
-        return None
-    if dtype.kind == "f":
-        largest = float(np.finfo(dtype).max)  # the tag's decimals may round to just beyond it
-        return float(dtype.type(max(-largest, min(value, largest)))) if math.isfinite(value) else None
-    is_possible = dtype.kind in "iu" and value.is_integer() and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
-    return int(value) if is_possible else None

@@ -5,8 +5,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image
 
+from pcacodec.files.gif import read_gif
 from pcacodec.files.picture import CannotHoldError, Picture
-from pcacodec.files.pillow import info_of, read_bmp, read_gif, read_webp
+from pcacodec.files.pillow import info_of, read_bmp, read_webp
 
 LARGEST_SIDE = {"WebP": 16383, "GIF": 65535, "JPEG": 65500}
 
@@ -51,6 +52,7 @@ def write_gif(file: BinaryIO, picture: Picture, suffix: str) -> None:
         options |= {"duration": _durations(timing), "disposal": 2 if shown.alpha else 1}
         options |= {} if timing["loop"] == 1 else {"loop": max(timing["loop"] - 1, 0)}
     frames[0].save(file, "GIF", append_images=frames[1:], optimize=False, **options)
+    file.seek(0)
     _check(read_gif(file), picture)
 
 
