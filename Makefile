@@ -42,7 +42,7 @@ bench: $(VENV)/has-bench
 # Train a photo model from nothing, as the built-in one was, into photo.pcam.
 model: $(VENV)/has-plot
 	$(if $(PHOTOS),,$(error Name a folder of lossless photos: make model PHOTOS=folder))
-	$(BIN)/python -m pcacodec.training.adaptive.builtin "$(PHOTOS)"
+	$(BIN)/python -m tools.photo_model "$(PHOTOS)"
 
 clean:
 	rm -rf build demo dist *.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache

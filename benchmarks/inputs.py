@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 
 from pcacodec.files import Picture, find_images, read_image
@@ -22,6 +23,14 @@ def load(paths: Sequence[Path], stacks: bool = False, limit: int | None = None) 
         if limit and len(pictures) >= limit:
             break
     return pictures[:limit]
+
+
+def read_folder(folder: Path) -> list[np.ndarray]:
+    """(H, W, C) images. A .npy file is a stack of them."""
+    stacks = [
+        np.load(path) if path.suffix == ".npy" else [imagecodecs.imread(path)] for path in sorted(folder.iterdir())
+    ]
+    return [np.atleast_3d(image) for stack in stacks for image in stack]
 
 
 def mosaic(photos: Sequence[np.ndarray], megapixels: float) -> np.ndarray:

@@ -15,11 +15,11 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # must precede the import of numpy
 
 import imagecodecs
 import numpy as np
+from inputs import read_folder
 
 import pcacodec
 from pcacodec.compare.peers import PEERS, Peer
 from pcacodec.training.exact import train_exact
-from pcacodec.training.exact_builtin import read_folder
 
 
 class Codec(NamedTuple):

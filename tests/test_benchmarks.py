@@ -25,6 +25,6 @@ def test_speed():
     assert "x JPEG XL" in run("speed.py", "lossless", "scaling", "--scale", "0.001")
 
 
-def test_tools(tmp_path):
-    output = run("tools.py", save_png(tmp_path / "a.png", scene()), "--effort", "fast")
+def test_ablations(tmp_path):
+    output = run("ablations.py", save_png(tmp_path / "a.png", scene()), "--effort", "fast")
     assert re.search(r"^one network for each shape.*: \+\d+\.\d%$", output, re.MULTILINE)

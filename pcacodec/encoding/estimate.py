@@ -6,6 +6,7 @@ import numpy as np
 
 from pcacodec.encoding.tile import Settings
 from pcacodec.image.samples import is_valid
+from pcacodec.learn.cosines import cosines
 
 _SIDE = 8
 _BINS_PER_OCTAVE = 8
@@ -17,7 +18,7 @@ ERROR_FACTORS = {"fast": 1.1, "default": 1.0, "scout": 0.96, "best": 0.935}
 @functools.cache
 def _cosines(size: int) -> np.ndarray:
     """The orthonormal cosine transform, a basis vector to a column."""
-    basis = np.cos(np.outer(np.arange(size) + 0.5, np.arange(size)) * np.pi / size)
+    basis = cosines(size).T.copy()
     return (basis / np.linalg.norm(basis, axis=0)).astype(np.float32)
 
 

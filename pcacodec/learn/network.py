@@ -7,7 +7,7 @@ import numpy as np
 Loss = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray]]  # outputs, targets -> loss, its gradient
 
 
-class Layer:
+class NetworkLayer:
     """`backward` takes the gradient at the output of the latest `forward` and fills `gradients`."""
 
     parameters: Sequence[np.ndarray] = ()
@@ -24,7 +24,7 @@ class Layer:
         self.backward(gradient)
 
 
-class Dense(Layer):
+class Dense(NetworkLayer):
     """inputs @ weights + bias, on the last axis."""
 
     def __init__(self, weights: np.ndarray, bias: np.ndarray | None = None) -> None:
@@ -52,7 +52,7 @@ class Dense(Layer):
         return (gradient.reshape(len(self._inputs), -1) @ self.weights.T).reshape(*gradient.shape[:-1], -1)
 
 
-class Relu(Layer):
+class Relu(NetworkLayer):
     def forward(self, inputs: np.ndarray) -> np.ndarray:
         self._on = inputs > 0
         return np.maximum(inputs, 0)
@@ -61,7 +61,7 @@ class Relu(Layer):
         return gradient * self._on
 
 
-class Tanh(Layer):
+class Tanh(NetworkLayer):
     def forward(self, inputs: np.ndarray) -> np.ndarray:
         self._outputs = np.tanh(inputs)
         return self._outputs
@@ -70,10 +70,10 @@ class Tanh(Layer):
         return gradient * (1 - self._outputs**2)
 
 
-class Network(Layer):
+class Network(NetworkLayer):
     """Layers, one after another."""
 
-    def __init__(self, *layers: Layer) -> None:
+    def __init__(self, *layers: NetworkLayer) -> None:
         self.layers = layers
         self.parameters = [parameter for layer in layers for parameter in layer.parameters]
 
@@ -152,7 +152,7 @@ class _RotatedMoments(_Moments):
 
 
 def fit(
-    network: Layer,
+    network: NetworkLayer,
     batches: Iterable[tuple[np.ndarray, np.ndarray]],
     loss: Loss,
     *,

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pcacodec.coders.adaptive.networks import Description, describe
+from pcacodec.coders.adaptive.model.networks import Description, describe
 from pcacodec.coders.classic import allocate_bits
 from pcacodec.coders.classic_layout import unpack_model
 from pcacodec.model import Model

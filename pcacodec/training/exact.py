@@ -24,7 +24,7 @@ _BATCH = 1024
 _MOST_SAMPLES, _MOST_PLANES = 8_000_000, 2400  # of a collection, for each pass
 
 
-class Survey(NamedTuple):
+class Findings(NamedTuple):
     """What coding some examples showed."""
 
     moments: np.ndarray  # (channels, TAPS + 1, TAPS + 1): summed over planes
@@ -65,7 +65,7 @@ def _cut(crop: np.ndarray) -> list[np.ndarray]:
     return [piece for strip in strips for piece in np.array_split(strip, math.ceil(crop.shape[1] / side), axis=1)]
 
 
-def survey(arrays: Arrays, examples: Sequence[Example], channels: int = 0, traced: int = 0) -> Survey:
+def code_examples(arrays: Arrays, examples: Sequence[Example], channels: int = 0, traced: int = 0) -> Findings:
     """Code the examples. Gather moments for so many `channels`, and the network's inputs at about `traced` samples."""
     parameters = Parameters(arrays)
     moments, tally = np.zeros((channels, TAPS + 1, TAPS + 1)), np.zeros((ROWS, ROW), np.int64)
@@ -91,13 +91,13 @@ def survey(arrays: Arrays, examples: Sequence[Example], channels: int = 0, trace
             traces.append((rows[:, :INPUTS].astype(np.int16), np.full(len(rows), index, np.int16), targets))
         tally += tile.channel.tally
     inputs, indices, targets = map(np.concatenate, zip(*traces, strict=True))
-    return Survey(moments, inputs, indices, targets, tally)
+    return Findings(moments, inputs, indices, targets, tally)
 
 
 def learn_predictors(arrays: Arrays, examples: Sequence[Example], channels: int) -> Arrays:
     """Fit a default predictor to each of so many channels. The last also serves any that follow."""
     parameters, predictors = Parameters(arrays), []
-    for index, moments in enumerate(survey(arrays, examples, channels=channels).moments):
+    for index, moments in enumerate(code_examples(arrays, examples, channels=channels).moments):
         old = parameters.predictor(index)
         new = np.rint(solve(moments, old / 2**PREDICTOR_BITS, 1) * 2**PREDICTOR_BITS)
         predictors.append(new if np.abs(new).sum() < PREDICTOR_LIMIT else old)
@@ -106,7 +106,8 @@ def learn_predictors(arrays: Arrays, examples: Sequence[Example], channels: int)
 
 def learn_tables(arrays: Arrays, examples: Sequence[Example]) -> Arrays:
     """Recount the first tables. The old ones count for 32 numbers a row."""
-    weights = (survey(arrays, examples).tally << 10) + np.pad(arrays["exact.tables"], ((0, 0), (0, ROW - TOKENS)))
+    old = np.pad(arrays["exact.tables"], ((0, 0), (0, ROW - TOKENS)))
+    weights = (code_examples(arrays, examples).tally << 10) + old
     return arrays | {"exact.tables": np.diff(cumulative(weights)).astype(np.int16)}
 
 
@@ -120,7 +121,7 @@ def learn_network(
     rng: np.random.Generator,
 ) -> Arrays:
     """Go on training the network, with first biases for each of so many channels."""
-    seen = survey(arrays, examples, traced=traced)
+    seen = code_examples(arrays, examples, traced=traced)
     if len(seen.inputs) < 8 * _BATCH:
         return arrays
     weights = [arrays[f"exact.weights{layer}"] / 2**NETWORK_BITS for layer in range(3)]
@@ -142,7 +143,7 @@ def _fixed(numbers: np.ndarray, limit: int) -> np.ndarray:
     return np.rint(numbers).clip(-limit, limit).astype(np.int16)
 
 
-def _batches(seen: Survey, channels: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _batches(seen: Findings, channels: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     order = rng.permutation(len(seen.inputs))
     inputs = np.hstack([seen.inputs, 64 * np.eye(channels, dtype=np.int16)[np.minimum(seen.channels, channels - 1)]])
     inputs, targets = (

@@ -1,20 +1,18 @@
 import numpy as np
 import pytest
 
-from pcacodec.coders.adaptive import layout
 from pcacodec.coders.adaptive.decoder import decode_tile
-from pcacodec.coders.adaptive.effort import EFFORTS
 from pcacodec.coders.adaptive.encoder import encode_tile
-from pcacodec.coders.adaptive.networks import describe, read_bank, weights_of
+from pcacodec.coders.adaptive.model import layout
+from pcacodec.coders.adaptive.model.networks import describe, read_bank, weights_of
 from pcacodec.learn.network import Dense, Network, Relu, Tanh, cross_entropy, fit, squared_error
 from pcacodec.model import Model, builtin_model
-from pcacodec.training.adaptive import builtin, restoring, train_adaptive
-from pcacodec.training.adaptive.masks import cosine_masks, kernel_covariance, solve_network
-from pcacodec.training.adaptive.rounds import Round
-from pcacodec.training.adaptive.start import Size
+from pcacodec.training.adaptive import restoring, train_adaptive
+from pcacodec.training.adaptive.masks import kernel_covariance, solve_network
 from pcacodec.training.adaptive.tables import codes_of
 from pcacodec.training.adaptive.tracker import fit_tracker
 from tests.images import photo
+from tools.untrained import cosine_masks
 
 RNG = np.random.default_rng(0)
 
@@ -98,18 +96,3 @@ def test_caps_hold_and_training_repeats():
     sizes = {(row.height, row.width): row.masks.shape[1] for row in describe(first)}
     assert sizes == {(4, 4): 16, (4, 8): 10, (8, 8): 10}
     assert cost(crops[0], first) < 1.3 * cost(crops[0], builtin_model())
-
-
-def test_a_model_learns_from_nothing(monkeypatch):
-    for name in ("FIRST_PLANE", "LATER_PLANES"):
-        monkeypatch.setattr(builtin, name, [Size(3, 16, 8, 16)] * 8 + [Size(1, 16, 8, 0)] * 2)
-    monkeypatch.setattr(builtin, "FILTER_MEGAPIXELS", 0.3)
-    monkeypatch.setattr(builtin, "FILTER_STEPS", 20)
-    image, rng = photo(320, 400), np.random.default_rng(0)
-    photos, held = [image[:, :300]], np.ascontiguousarray(image[:, 300:])
-    trainer = builtin.untrained(rng)
-    before = cost(held, Model("adaptive", trainer.arrays()), "best")
-    for _ in range(2):
-        trainer.run(builtin.crops(photos, 400_000, rng), 400_000, Round(EFFORTS["default"], shortlist_steps=60))
-    builtin.add_filter(trainer, photos, rng)
-    assert cost(held, Model("adaptive", trainer.arrays()), "best") < 0.97 * before

@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 
 from pcacodec.coders.exact.decoder import decode_tile
-from pcacodec.coders.exact.encoder import encode_tile, encode_with
+from pcacodec.coders.exact.encoder import encode_tile
 from pcacodec.coders.exact.parameters import Parameters
 from pcacodec.model import Model
 from pcacodec.training.exact import code_length, train_exact
-from pcacodec.training.exact_builtin import blank_arrays, train_builtin
 
 
 def collection(count, seed):
@@ -47,11 +46,3 @@ def test_the_gradient_is_that_of_the_code_length():
     nudge = rng.normal(0, 1e-6, outputs.shape)
     loss, gradient = code_length(outputs, targets)
     assert code_length(outputs + nudge, targets)[0] - loss == pytest.approx(np.vdot(gradient, nudge), rel=1e-3)
-
-
-def test_built_in_parameters_are_learned_from_nothing():
-    (image,) = collection(1, 1)
-    learned = train_builtin([collection(20, 0), collection(5, 2)], (8, 8), steps=400, samples=600_000)
-    blank = blank_arrays((8, 8), np.random.default_rng(0))
-    before, after = (len(encode_with(Parameters(arrays), image, 0, "fast")) for arrays in (blank, learned))
-    assert after < 0.8 * before

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.bank import bank_number, unpacked
-from pcacodec.coders.adaptive.canvas import canvases
-from pcacodec.coders.adaptive.edges import finish_plane
-from pcacodec.coders.adaptive.header import read_header
-from pcacodec.coders.adaptive.layout import MAX_CHANNELS, MAX_SIDE
-from pcacodec.coders.adaptive.planes import masks_of, new_planes, to_samples
-from pcacodec.coders.adaptive.reconstruct import reconstruct_plane
-from pcacodec.coders.adaptive.restore import restore
-from pcacodec.coders.adaptive.syntax import NO_SYMBOLS, code_plane
-from pcacodec.coders.adaptive.tile import begin_plane, first_cells
+from pcacodec.coders.adaptive.decode.canvas import canvases
+from pcacodec.coders.adaptive.decode.edges import finish_plane
+from pcacodec.coders.adaptive.decode.header import read_header
+from pcacodec.coders.adaptive.decode.planes import masks_of, new_planes, to_samples
+from pcacodec.coders.adaptive.decode.reconstruct import reconstruct_plane
+from pcacodec.coders.adaptive.decode.restore import restore
+from pcacodec.coders.adaptive.decode.syntax import NO_SYMBOLS, code_plane
+from pcacodec.coders.adaptive.decode.tile import begin_plane, first_cells
+from pcacodec.coders.adaptive.model.bank import bank_number, unpacked
+from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, MAX_SIDE
 from pcacodec.errors import DamagedFileError
 from pcacodec.model import Model
 

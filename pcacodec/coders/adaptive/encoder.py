@@ -1,28 +1,35 @@
 """A tile to bytes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.analysis import analysis_of
-from pcacodec.coders.adaptive.bank import bank_number, unpacked
-from pcacodec.coders.adaptive.canvas import canvases, load_plane
-from pcacodec.coders.adaptive.channels import to_planes
-from pcacodec.coders.adaptive.edges import finish_plane
-from pcacodec.coders.adaptive.effort import EFFORTS, Effort, searches
-from pcacodec.coders.adaptive.header import RESTORED_PLANES, Header, write_header
-from pcacodec.coders.adaptive.layout import MAX_CHANNELS, QUANTUM_PER_STEP
-from pcacodec.coders.adaptive.planes import to_samples
-from pcacodec.coders.adaptive.restore import filter_of, restore
-from pcacodec.coders.adaptive.search import search_plane
-from pcacodec.coders.adaptive.syntax import NO_DATA, code_plane
-from pcacodec.coders.adaptive.tile import begin_plane, first_cells
+from pcacodec.coders.adaptive.decode.canvas import canvases, load_plane
+from pcacodec.coders.adaptive.decode.edges import finish_plane
+from pcacodec.coders.adaptive.decode.header import (
+    FULL_STRENGTH,
+    MAX_STRENGTH,
+    RESTORED_PLANES,
+    TileHeader,
+    write_header,
+)
+from pcacodec.coders.adaptive.decode.planes import to_samples
+from pcacodec.coders.adaptive.decode.restore import filter_of, restore
+from pcacodec.coders.adaptive.decode.syntax import NO_DATA, code_plane
+from pcacodec.coders.adaptive.decode.tile import begin_plane, first_cells
+from pcacodec.coders.adaptive.model.bank import bank_number, unpacked
+from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, QUANTUM_PER_STEP
+from pcacodec.coders.adaptive.search.analysis import analysis_of
+from pcacodec.coders.adaptive.search.channels import to_planes
+from pcacodec.coders.adaptive.search.effort import EFFORTS, Effort, searches
+from pcacodec.coders.adaptive.search.splits import search_plane
 from pcacodec.kernels.entropy import pack
 from pcacodec.kernels.records import Record
 from pcacodec.model import Model
 
 _MOST_ERROR = 0.6  # squared quanta a sample; quantization alone leaves about 0.25
+_LEAST_RESTORED = 0.002  # the share of the error that the restoring filter must remove to be worth decoding
 
 
 class CodedPlane(NamedTuple):
@@ -75,27 +82,23 @@ def encode_tile(
 def code_planes(
     planes: np.ndarray,
     width: int,
-    header: Header,
+    header: TileHeader,
     effort: Effort,
     model: Model,
     *,
     finish: bool = True,
-    survey: tuple[np.ndarray | int, np.ndarray | int] = (0, 0),
+    searcher: Callable[[Record, Record, Record, Record], None] = search_plane,
 ) -> Iterator[CodedPlane]:
-    """Code each plane in turn. With `finish`, each is replaced by what it decodes to; the guide always is.
-
-    `survey` gives, for each shape, the period at which blocks are logged and the count to start from.
-    """
+    """Code each plane in turn. With `finish`, each is replaced by what it decodes to; the guide always is."""
     with canvases.borrow() as canvas, searches.borrow() as search:
         for name, value in zip(Effort._fields, effort, strict=True):
             search[name] = value
-        search["periods"], search["visits"] = survey
         for plane in range(len(planes)):
             number = bank_number(model, plane)
             bank = unpacked(model, number)
             begin_plane(canvas, planes, width, header, plane)
             load_plane(planes[plane], planes.shape[1], width, search["source"])
-            search_plane(bank, analysis_of(model, number), canvas, search)
+            searcher(bank, analysis_of(model, number), canvas, search)
             symbols = np.empty((2, canvas["planned"]), np.int64)
             code_plane(bank, canvas, NO_DATA, symbols)
             yield CodedPlane(plane, canvas, search, *symbols)
@@ -104,7 +107,7 @@ def code_planes(
 
 
 def _best_strengths(
-    originals: np.ndarray, planes: np.ndarray, width: int, cells: np.ndarray, header: Header, model: Model
+    originals: np.ndarray, planes: np.ndarray, width: int, cells: np.ndarray, header: TileHeader, model: Model
 ) -> list[int]:
     """The restoring filter's strength for each plane, by least squares; zeros if it gains too little for its time."""
     before = planes[: len(originals)]
@@ -114,7 +117,7 @@ def _best_strengths(
     for plane, precision in enumerate(header.precisions[: len(after)]):
         error, change = ((other[plane] - before[plane])[:, :width] / 2.0**precision for other in (originals, after))
         along, squares = np.einsum("ij,ij", error, change), np.einsum("ij,ij", change, change)
-        strengths.append(strength := int(np.clip(round(8 * along / max(squares, 1e-9)), 0, 15)))
-        gain += strength / 4 * along - (strength / 8) ** 2 * squares
+        strengths.append(strength := int(np.clip(round(FULL_STRENGTH * along / max(squares, 1e-9)), 0, MAX_STRENGTH)))
+        gain += 2 * strength / FULL_STRENGTH * along - (strength / FULL_STRENGTH) ** 2 * squares
         whole += np.einsum("ij,ij", error, error)
-    return strengths if gain > 0.002 * whole else [0] * len(strengths)
+    return strengths if gain > _LEAST_RESTORED * whole else [0] * len(strengths)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pcacodec.coders.exact.numbers import Channel
 from pcacodec.coders.exact.parameters import SOURCES, builtin_parameters, trained_parameters
-from pcacodec.coders.exact.tile import Header, Tile
+from pcacodec.coders.exact.tile import PlaneHeader, Tile
 from pcacodec.errors import DamagedFileError
 
 if TYPE_CHECKING:
@@ -27,4 +27,4 @@ def decode_tile(payload: bytes | memoryview, out: np.ndarray, bound: int, model:
     tables = parameters.starts.copy(), parameters.counts.copy()
     tile = Tile(Channel(False, np.zeros(2, np.int64), _NO_SYMBOLS, data, *tables, _NO_TALLY), parameters, out, bound)
     for index in range(out.shape[2]):
-        tile.code_plane(index, tile.code_header(index, Header()), out)
+        tile.code_plane(index, tile.code_header(index, PlaneHeader()), out)

@@ -9,7 +9,7 @@ from pcacodec.coders.exact.grid import MIDDLE, TAPS, values_of
 from pcacodec.coders.exact.levels import choose_levels
 from pcacodec.coders.exact.numbers import Channel
 from pcacodec.coders.exact.parameters import SOURCES, Parameters, builtin_parameters, trained_parameters
-from pcacodec.coders.exact.tile import Header, Tile
+from pcacodec.coders.exact.tile import PlaneHeader, Tile
 from pcacodec.kernels.entropy import pack
 
 if TYPE_CHECKING:
@@ -60,11 +60,11 @@ def open_tile(parameters: Parameters, samples: np.ndarray, bound: int) -> Tile:
     return Tile(channel, parameters, samples, min(bound, 65535))
 
 
-def write_header(tile: Tile, samples: np.ndarray, index: int, effort: str) -> Header:
+def write_header(tile: Tile, samples: np.ndarray, index: int, effort: str) -> PlaneHeader:
     """Put channel `index` in the tile's view, choose how to code it, and write that."""
     channel = samples[:, :, index].astype(np.uint16)
     if index and all(np.array_equal(channel[rows], samples[rows, :, index - 1]) for rows in (0, slice(None))):
-        return tile.code_header(index, Header(stride=0))
+        return tile.code_header(index, PlaneHeader(stride=0))
     header, values = choose_levels(channel, tile.bound)
     if header.has_plane:
         values_of(tile.view)[:] = (values ^ MIDDLE).view(np.int16)

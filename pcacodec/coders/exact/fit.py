@@ -17,7 +17,7 @@ from pcacodec.coders.exact.grid import (
     rows_of,
 )
 from pcacodec.coders.exact.predict import PREDICTOR_BITS, PREDICTOR_LIMIT, cell
-from pcacodec.coders.exact.tile import COARSEST, Header
+from pcacodec.coders.exact.tile import COARSEST, PlaneHeader
 from pcacodec.kernels.jit import kernel
 from pcacodec.kernels.vector import at, convert, store
 
@@ -50,7 +50,7 @@ def _gather_taps(view: View, start: int, columns: np.ndarray) -> int:
     return taken
 
 
-def weighted_moments(view: View, header: Header, bound: int, guess: np.ndarray, most: int) -> np.ndarray:
+def weighted_moments(view: View, header: PlaneHeader, bound: int, guess: np.ndarray, most: int) -> np.ndarray:
     """The mean product of each two of the taps and the target, over up to `most` samples of the plane in the view.
 
     Each sample counts in inverse proportion to the squared error expected of it, by a first fit to some of them.
@@ -95,7 +95,7 @@ def _factor(moments: np.ndarray, samples: int, ridge: float = 1e-5) -> np.ndarra
         return _factor(moments, samples, 8 * ridge)
 
 
-def choose_predictor(view: View, header: Header, bound: int, default: np.ndarray, most: int) -> None:
+def choose_predictor(view: View, header: PlaneHeader, bound: int, default: np.ndarray, most: int) -> None:
     """Put changes to the default predictor in the header, if they save more than they cost."""
     size = view.height * view.width
     if size < _FEWEST_SAMPLES:

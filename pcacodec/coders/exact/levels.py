@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from pcacodec.coders.exact.tile import Header
+from pcacodec.coders.exact.tile import PlaneHeader
 
 
-def choose_levels(samples: np.ndarray, bound: int) -> tuple[Header, np.ndarray]:
+def choose_levels(samples: np.ndarray, bound: int) -> tuple[PlaneHeader, np.ndarray]:
     """The header of a (H, W) channel, but for its predictor, and its plane of values."""
     counts = np.bincount(samples.ravel())
     used = np.flatnonzero(counts)
     if used.size == 1:
-        return Header(offset=int(used[0]), levels=np.zeros(1, np.int64)), samples
-    header, gaps = Header(), used[1:] - used[:-1]
+        return PlaneHeader(offset=int(used[0]), levels=np.zeros(1, np.int64)), samples
+    header, gaps = PlaneHeader(), used[1:] - used[:-1]
     stride = int(np.gcd.reduce(gaps))
     if stride > 1 and stride * (2 * (bound // stride) + 1) > 2 * bound:
-        header = Header(stride, int(used[0]) % stride)
+        header = PlaneHeader(stride, int(used[0]) % stride)
     if _table_pays(counts[used], gaps // header.stride, 2 * header.bound(bound) + 1):
-        header = Header(header.stride, int(used[0]), (used - used[0]) // header.stride)
+        header = PlaneHeader(header.stride, int(used[0]), (used - used[0]) // header.stride)
         values = np.zeros(counts.size, np.uint16)
         values[used] = np.arange(used.size)
         samples, counts = values.take(samples), counts[used]

@@ -66,13 +66,9 @@ def _require(valid: bool | np.bool_, name: str) -> None:
         raise DamagedModelError(f"the model is damaged: its array exact.{name} is missing or invalid")
 
 
-def builtin_path(effort: str) -> Path:
-    return Path(__file__).with_name("builtin") / f"{effort}.npz"
-
-
 @functools.cache
 def builtin_parameters(effort: str) -> Parameters:
-    with np.load(builtin_path(effort)) as arrays:
+    with np.load(Path(__file__).with_name("builtin") / f"{effort}.npz") as arrays:
         return Parameters(arrays)
 
 

@@ -18,7 +18,7 @@ _NOTHING = np.empty(0, np.int64)
 
 
 @dataclass
-class Header:
+class PlaneHeader:
     """What precedes a channel's samples. Value v of its plane stands for the sample offset + stride * level v."""
 
     stride: int = 1  # 0 if the channel repeats the one before
@@ -55,7 +55,7 @@ class Tile:
         self._planes = 0
         self.view = self._next_view()
 
-    def code_header(self, index: int, header: Header) -> Header:
+    def code_header(self, index: int, header: PlaneHeader) -> PlaneHeader:
         """Write the header of channel `index`, or read it in place of a blank one."""
         fields = [header.stride, header.offset, header.levels.size, header.start, header.background + 1]
         numbers = np.array([*fields, header.grain, header.shift])
@@ -63,10 +63,10 @@ class Tile:
         stride, offset, count, start, background, grain, shift = numbers.tolist()
         if stride == 0:
             _require(index > 0 and not numbers.any())
-            return Header(0)
+            return PlaneHeader(0)
         _require(max(stride, offset, count - 1) <= self._largest and max(grain, shift) <= COARSEST)
         _require(count <= self.view.height * self.view.width)
-        coded = Header(stride, offset, _NOTHING, start, background - 1, grain, shift)
+        coded = PlaneHeader(stride, offset, _NOTHING, start, background - 1, grain, shift)
         if count:
             gaps = self._code_list(np.diff(header.levels) - 1, count - 1, GAP_ROW, 0)
             coded.levels = np.append(0, np.cumsum(gaps + 1))
@@ -78,7 +78,7 @@ class Tile:
         return coded
 
     def code_plane(
-        self, index: int, header: Header, out: np.ndarray | None, trace: np.ndarray = NO_TRACE, spacing: int = 1
+        self, index: int, header: PlaneHeader, out: np.ndarray | None, trace: np.ndarray = NO_TRACE, spacing: int = 1
     ) -> None:
         """Code channel `index`, whose values a writer has put in the view. Its samples go to the (H, W, C) `out`."""
         view = self.view
@@ -107,7 +107,7 @@ class Tile:
         return numbers
 
 
-def _samples_of(view: View, header: Header) -> np.ndarray:
+def _samples_of(view: View, header: PlaneHeader) -> np.ndarray:
     values = np.bitwise_xor(values_of(view).view(np.uint16), MIDDLE, order="C")
     if header.levels.size:
         return (header.offset + header.stride * header.levels).astype(np.uint16).take(values)

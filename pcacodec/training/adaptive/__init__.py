@@ -1,4 +1,4 @@
-"""Trains the adaptive coder: from the built-in model for a user's collection, or from nothing for the built-in one."""
+"""Trains the adaptive coder on a collection, starting from the built-in model."""
 
 from pcacodec.training.adaptive.collection import train_adaptive
 

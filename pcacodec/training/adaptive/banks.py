@@ -4,14 +4,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from pcacodec.coders.adaptive import layout
-from pcacodec.coders.adaptive.analysis import Shortlister
-from pcacodec.coders.adaptive.bank import ROWS_END
-from pcacodec.coders.adaptive.layout import EDGE_CLASSES, EDGE_TAPS, HEIGHT, SHAPES, STORED_SHAPES, WIDTH
-from pcacodec.coders.adaptive.networks import Bank, Networks
+from pcacodec.coders.adaptive.model import layout
+from pcacodec.coders.adaptive.model.bank import ROWS_END
+from pcacodec.coders.adaptive.model.layout import EDGE_CLASSES, EDGE_TAPS, HEIGHT, SHAPES, STORED_SHAPES, WIDTH
+from pcacodec.coders.adaptive.model.networks import Bank, Networks
+from pcacodec.coders.adaptive.search.analysis import Shortlister
 from pcacodec.training.adaptive.masks import prior_of, solve_network, unit_masks
 from pcacodec.training.adaptive.observe import Leaves, PlaneObservation
-from pcacodec.training.adaptive.shortlisters import fit_shortlister, split_survey, transposed_entries
+from pcacodec.training.adaptive.shortlisters import fit_shortlister, transposed_entries
 from pcacodec.training.adaptive.tables import flattened, recount
 from pcacodec.training.adaptive.tracker import fit_tracker
 
@@ -19,8 +19,8 @@ Shape = tuple[int, int]
 
 _PENDING_VALUES = 4_000_000  # of one shape, before they are folded into covariances
 _TRACKED_LEAVES = 12_000  # for each network
-_SURVEY_VALUES = 40_000_000  # for each shape
-_SURVEY_ENTRIES = 150_000
+_LOGGED_VALUES = 40_000_000  # for each shape
+_LOGGED_ENTRIES = 150_000
 _LEAST_ENTRIES = 500
 
 
@@ -38,7 +38,7 @@ class BankTrainer:
         self._covariances: dict[tuple[Shape, int], np.ndarray] = {}
         self._weights: dict[tuple[Shape, int], float] = defaultdict(float)
         self._tracked: dict[tuple[Shape, int], list[tuple[np.ndarray, np.ndarray]]] = defaultdict(list)
-        self._surveys: dict[int, list[np.ndarray]] = defaultdict(list)
+        self._logged: dict[int, list[np.ndarray]] = defaultdict(list)
 
     def add(self, plane: PlaneObservation) -> None:
         self.visits += plane.visits
@@ -46,8 +46,8 @@ class BankTrainer:
         self._entries.append(plane.entries.astype(np.int32))
         if len(self._entries) > 200:
             self._count_entries()
-        for shape, entry in split_survey(plane.survey):
-            self._surveys[shape].append(entry.copy())
+        for shape, entry in plane.logged:
+            self._logged[shape].append(entry)
         for shape, leaves in plane.leaves.items():
             self._pending[shape].append(leaves)
             self._pending_values[shape] += leaves.samples.size
@@ -130,13 +130,13 @@ class BankTrainer:
         return (ramps * within).round().clip(-64, 64).astype(np.int8)
 
     def update_shortlisters(self, steps: int, rate: float, rng: np.random.Generator) -> None:
-        """Train on the latest entries of the survey."""
-        for shape, entries in self._surveys.items():
+        """Train on the latest entries of the search log."""
+        for shape, entries in self._logged.items():
             del entries[
-                : -min(_SURVEY_VALUES // len(entries[0]), _SURVEY_ENTRIES // (1 + (HEIGHT[shape] != WIDTH[shape])))
+                : -min(_LOGGED_VALUES // len(entries[0]), _LOGGED_ENTRIES // (1 + (HEIGHT[shape] != WIDTH[shape])))
             ]
         for stored in STORED_SHAPES:
-            plain, turned = (self._surveys.get(SHAPES.index(size)) for size in (stored, stored[::-1]))
+            plain, turned = (self._logged.get(SHAPES.index(size)) for size in (stored, stored[::-1]))
             if plain and turned and len(plain) + len(turned) >= _LEAST_ENTRIES:
                 both = np.vstack([plain, transposed_entries(np.array(turned), stored[::-1])])
                 passes = min(steps, len(both) // 12)  # few entries would be learned by heart

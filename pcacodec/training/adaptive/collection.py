@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from pcacodec.coders.adaptive.analysis import read_shortlister
-from pcacodec.coders.adaptive.channels import covariance_of, sample_pixels
-from pcacodec.coders.adaptive.effort import Effort
+from pcacodec.coders.adaptive.decode.planes import MASK_BITS
+from pcacodec.coders.adaptive.decode.restore import read_layers
 from pcacodec.coders.adaptive.encoder import quantum_of
-from pcacodec.coders.adaptive.layout import MAX_CHANNELS, STORED_SHAPES
-from pcacodec.coders.adaptive.networks import Bank, Networks, last_tokens, read_bank
-from pcacodec.coders.adaptive.planes import MASK_BITS
-from pcacodec.coders.adaptive.restore import read_layers
+from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, STORED_SHAPES
+from pcacodec.coders.adaptive.model.networks import Bank, Networks, last_tokens, read_bank
+from pcacodec.coders.adaptive.search.analysis import read_shortlister
+from pcacodec.coders.adaptive.search.channels import covariance_of, sample_pixels
+from pcacodec.coders.adaptive.search.effort import Effort
 from pcacodec.learn.sanger import learn_masks
 from pcacodec.model import builtin_model
 from pcacodec.training.adaptive.banks import BankTrainer

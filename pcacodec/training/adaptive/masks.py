@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive import layout
-from pcacodec.coders.adaptive.networks import Networks
+from pcacodec.coders.adaptive.model import layout
+from pcacodec.coders.adaptive.model.networks import Networks
 from pcacodec.learn.sanger import refine_masks
 
 
@@ -32,7 +32,7 @@ class Prior(NamedTuple):
 
 
 def unit_masks(networks: Networks, number: int) -> np.ndarray:
-    return networks.masks[number] * (networks.gains[number, :, None] / np.float32(2**22))
+    return networks.masks[number] * (networks.gains[number, :, None] / np.float32(layout.GAIN_UNIT))
 
 
 def prior_of(networks: Networks, number: int, blocks: float) -> Prior:
@@ -46,14 +46,6 @@ def prior_of(networks: Networks, number: int, blocks: float) -> Prior:
 
 def _predictor(probes: np.ndarray, shifts: np.ndarray, patterns: np.ndarray) -> np.ndarray:
     return (probes.T * np.exp2(-7 - shifts.astype(np.float32))) @ patterns.astype(np.float32)
-
-
-def cosine_masks(shape: tuple[int, int], count: int) -> np.ndarray:
-    """The smoothest masks of the cosine transform: a start from which few sweeps are needed."""
-    down, across = (np.cos(np.outer(np.arange(n), np.arange(n) + 0.5) * np.pi / n) for n in shape)
-    order = np.argsort(np.hypot(*(np.indices(shape).T / shape).T), axis=None, kind="stable")[:count]
-    masks = np.array([np.outer(down[i], across[j]).ravel() for i, j in zip(*np.divmod(order, shape[1]), strict=True)])
-    return (masks / np.linalg.norm(masks, axis=1, keepdims=True)).astype(np.float32)
 
 
 def kernel_covariance(
@@ -100,7 +92,7 @@ def solve_network(
 
     masks, variances = refine_masks(start, times_covariance, sweeps)
     stored = np.round(masks * (127 / abs(masks).max(1, keepdims=True)))
-    gains = np.round(2**22 / np.linalg.norm(stored, axis=1)).astype(np.uint16)
+    gains = np.round(layout.GAIN_UNIT / np.linalg.norm(stored, axis=1)).astype(np.uint16)
     return Solved(
         probes, shifts, patterns, stored.astype(np.int8), gains, variances, _families(masks, variances, shape)
     )

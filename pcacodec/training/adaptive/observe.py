@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive import layout
-from pcacodec.coders.adaptive.bank import bank_number, unpacked
-from pcacodec.coders.adaptive.canvas import (
+from pcacodec.coders.adaptive.decode.canvas import (
     BLOCK_STRIDE,
     BORDER_STRIDE,
     GUIDED,
@@ -21,20 +19,24 @@ from pcacodec.coders.adaptive.canvas import (
     Block,
     cell_index,
 )
-from pcacodec.coders.adaptive.channels import to_planes
-from pcacodec.coders.adaptive.edges import REACH, edge_class, jumps_down
-from pcacodec.coders.adaptive.effort import Effort
+from pcacodec.coders.adaptive.decode.contexts import shape_of
+from pcacodec.coders.adaptive.decode.edges import REACH, edge_class, jumps_down
+from pcacodec.coders.adaptive.decode.header import RESTORED_PLANES
+from pcacodec.coders.adaptive.decode.reconstruct import border_length, predict
+from pcacodec.coders.adaptive.decode.restore import MAX_INPUT, patch_inputs
+from pcacodec.coders.adaptive.decode.tile import first_cells
 from pcacodec.coders.adaptive.encoder import CodedPlane, code_planes, quantum_of
-from pcacodec.coders.adaptive.estimate import set_residual, set_targets
-from pcacodec.coders.adaptive.header import RESTORED_PLANES
-from pcacodec.coders.adaptive.layout import EDGE_CLASSES, EDGE_TAPS, FINEST, LOG_AREA, WIDTH
-from pcacodec.coders.adaptive.reconstruct import border_length, predict
-from pcacodec.coders.adaptive.restore import MAX_INPUT, patch_inputs
-from pcacodec.coders.adaptive.tile import first_cells
+from pcacodec.coders.adaptive.model import layout
+from pcacodec.coders.adaptive.model.bank import bank_number, unpacked
+from pcacodec.coders.adaptive.model.layout import EDGE_CLASSES, EDGE_TAPS, FINEST, LOG_AREA, WIDTH
+from pcacodec.coders.adaptive.search.channels import to_planes
+from pcacodec.coders.adaptive.search.costs import set_residual, set_targets
+from pcacodec.coders.adaptive.search.effort import Effort
 from pcacodec.kernels.jit import kernel
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import at, store, wide
 from pcacodec.model import Model
+from pcacodec.training.adaptive.search_log import SearchLog
 
 _SHAPE = LEAF_FIELDS.index("shape")
 _QUIET = 0.11  # squared quanta: leaves that leave less than this are not weighted any higher
@@ -54,7 +56,7 @@ class PlaneObservation(NamedTuple):
     bank: int
     leaves: dict[int, Leaves]
     entries: np.ndarray  # each token, as a place among the bank's rows
-    survey: np.ndarray
+    logged: list[tuple[int, np.ndarray]]  # the search log's entries, with their shapes
     visits: np.ndarray  # how many blocks of each shape the search looked at
     edge_sums: np.ndarray  # for each class of edge: jump times the error at each tap, then jump squared
 
@@ -75,14 +77,14 @@ def observe(crop: np.ndarray, step: float, effort: Effort, model: Model, periods
     planes, header = converted[0], converted[1].restored() if effort.restore else converted[1]
     originals, width = planes[:RESTORED_PLANES].copy(), crop.shape[1]
     visits = np.random.default_rng(seed).integers(1 << 30, size=len(layout.SHAPES))
-    observed = []
-    for coded in code_planes(planes, width, header, effort, model, survey=(periods[0], visits)):
-        number, search = bank_number(model, coded.number), coded.search
+    log, observed = SearchLog.blank(periods[0], visits), []
+    for coded in code_planes(planes, width, header, effort, model, searcher=log.search_plane):
+        number = bank_number(model, coded.number)
         edge_sums = np.zeros((EDGE_CLASSES, EDGE_TAPS + 1))
-        _sum_edges(coded.canvas, search, edge_sums)
-        leaves, survey = dict(_leaves(coded, unpacked(model, number))), search["survey"][: search["surveyed"]].copy()
-        observed.append(PlaneObservation(number, leaves, coded.entries, survey, search["visits"] - visits, edge_sums))
-        search["periods"], visits = periods[bank_number(model, coded.number + 1)], search["visits"].copy()
+        _sum_edges(coded.canvas, coded.search, edge_sums)
+        leaves, logged = dict(_leaves(coded, unpacked(model, number))), list(log.entries())
+        observed.append(PlaneObservation(number, leaves, coded.entries, logged, log.visits - visits, edge_sums))
+        log.periods[:], visits = periods[bank_number(model, coded.number + 1)], log.visits.copy()
         if coded.number == 0:
             cells = first_cells(coded.canvas)
     if not effort.restore:
@@ -146,7 +148,7 @@ def _sum_edges(canvas: Record, search: Record, sums: np.ndarray) -> None:
         for x in range(REACH, canvas.width - REACH, 4):
             cell, index = cell_index(canvas.plane, x, y), ORIGIN + y * STRIDE + x
             after = wide(at(canvas.cells, cell))
-            if x & (at(WIDTH, after & 15) - 1):
+            if x & (at(WIDTH, shape_of(after)) - 1):
                 continue
             kind, jumps = edge_class(wide(at(canvas.cells, cell - 1)), after, WIDTH), jumps_down(canvas, index)
             for row in range(4):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pcacodec.coders.adaptive.restore import ERROR_BITS, INPUTS, ONE, UNITS, WEIGHT_BITS
+from pcacodec.coders.adaptive.decode.restore import ERROR_BITS, ONE, WEIGHT_BITS
 from pcacodec.learn.network import Dense, Network, Relu, fit, squared_error
 from pcacodec.training.adaptive.observe import Patches
 
@@ -42,16 +42,7 @@ class _Convolution(Dense):
         )
 
 
-def untrained_layers(sides: tuple[int, ...], rng: np.random.Generator) -> Layers:
-    layers = []
-    for index, side in enumerate(sides):
-        depth, gain = UNITS if index else INPUTS, 0.1 if index == len(sides) - 1 else 1.1
-        weights = rng.normal(0, gain / np.sqrt(side * side * depth), (UNITS, side, side, depth))
-        layers.append(_in_integers(weights, np.zeros(UNITS)))
-    return layers
-
-
-def _in_integers(weights: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def stored_layer(weights: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The half that is added to each bias makes the filter's shift round to nearest."""
     stored = (weights * 2**WEIGHT_BITS).round().clip(-32767, 32767).astype(np.int16)
     return stored, ((biases * ONE + 0.5) * 2**WEIGHT_BITS).round().astype(np.int32)
@@ -71,7 +62,7 @@ def fit_filter(layers: Layers, patches: list[Patches], steps: int, rate: float, 
             convolution.parameters[1],
         )
         weights[count:] = 0
-    return [_in_integers(*layer) for layer in floats]
+    return [stored_layer(*layer) for layer in floats]
 
 
 def _batches(patches: list[Patches], rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:

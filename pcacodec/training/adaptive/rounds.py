@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.effort import Effort
-from pcacodec.coders.adaptive.layout import HEIGHT, WIDTH
-from pcacodec.coders.adaptive.networks import bank_arrays, shape_prefix
+from pcacodec.coders.adaptive.model.layout import HEIGHT, WIDTH
+from pcacodec.coders.adaptive.model.networks import bank_arrays, shape_prefix
+from pcacodec.coders.adaptive.search.effort import Effort
 from pcacodec.model import Model
 from pcacodec.training.adaptive.banks import BankTrainer
 from pcacodec.training.adaptive.observe import Observation, Patches, observe
@@ -19,7 +19,7 @@ from pcacodec.training.adaptive.restoring import Layers
 Crop = tuple[np.ndarray, float]  # (H, W, C) samples, and the step to code them with
 
 _THREADS = min(os.cpu_count() or 1, 8)  # results do not depend on it
-_MOST_SURVEYED = 20_000  # blocks of one shape in a round
+_MOST_LOGGED = 20_000  # blocks of one shape in a round
 
 
 class Round(NamedTuple):
@@ -28,7 +28,7 @@ class Round(NamedTuple):
     masks: bool = True  # and, if so, predictors and masks too
     sharpness: float = 1.0  # of the odds of splits and networks; less keeps the rare ones in play
     keep: float = 0.5  # the share of the sums that the next round starts with
-    survey_share: float = 0.1  # about how much of the area is logged for each shape's shortlister
+    logged_share: float = 0.1  # about how much of the area is logged for each shape's shortlister
     shortlist_steps: int = 0
     shortlist_rate: float = 8e-3
 
@@ -55,7 +55,7 @@ class Trainer:
 
     def run(self, crops: Iterable[Crop], pixels: int, settings: Round) -> list[Patches]:
         """One round, over crops of about this many pixels in all. Returns patches if the effort restores."""
-        wanted = np.minimum(settings.survey_share * pixels / (HEIGHT * WIDTH), _MOST_SURVEYED)
+        wanted = np.minimum(settings.logged_share * pixels / (HEIGHT * WIDTH), _MOST_LOGGED)
         periods = np.ceil(self._visits_a_pixel * pixels / (wanted + 1e-9)).clip(1, 1 << 40).astype(np.int64)
         trainers, patches = list(self.banks.values()), []
         for observation in self._observe(crops, settings.effort, periods):

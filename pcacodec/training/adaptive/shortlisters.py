@@ -1,50 +1,27 @@
 """Fits each shape's shortlister to the costs that the search logged."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from pcacodec.coders.adaptive import layout
-from pcacodec.coders.adaptive.analysis import (
-    HIDDEN,
+from pcacodec.coders.adaptive.model import layout
+from pcacodec.coders.adaptive.model.layout import MAX_NETWORKS
+from pcacodec.coders.adaptive.search.analysis import (
     NEVER,
-    SCORES,
     TEXTURES,
     TRANSPOSED_SPLITS,
     TRANSPOSED_TEXTURES,
     UNIT,
     Shortlister,
 )
-from pcacodec.coders.adaptive.effort import BIT_COST
-from pcacodec.coders.adaptive.layout import MAX_NETWORKS
-from pcacodec.coders.adaptive.shortlist import SCORE_PER_BIT
-from pcacodec.coders.adaptive.survey import COSTS, PRIOR_BITS, SAMPLE_INPUTS, TEXTURE_INPUTS
-from pcacodec.learn.network import Dense, Layer, Network, Relu, cross_entropy, fit, softmax
+from pcacodec.coders.adaptive.search.effort import BIT_COST
+from pcacodec.coders.adaptive.search.shortlist import SCORE_PER_BIT
+from pcacodec.learn.network import Dense, Network, NetworkLayer, Relu, cross_entropy, fit, softmax
 from pcacodec.learn.sanger import learn_masks
+from pcacodec.training.adaptive.search_log import COSTS, PRIOR_BITS, SAMPLE_INPUTS, TEXTURE_INPUTS
 
 _COMPONENTS = 112  # of [border, block], on which the features are trained
 _CENTRE = 1.5  # taken from the hidden layer's inputs while training, which speeds it
 _SOFTNESS = 2.0 * BIT_COST  # a choice that costs this much more is wanted e times less
 _BATCH = 256
-
-
-def blank_shortlister(shape: tuple[int, int], features: int, rng: np.random.Generator) -> Shortlister:
-    """One that scores by the choices' own bits alone."""
-    inputs = layout.border_size(*shape) + shape[0] * shape[1]
-    return _stored(
-        np.zeros((inputs, features)),
-        Dense.random(TEXTURES + features, HIDDEN, rng, 0.5),
-        Dense.random(HIDDEN, SCORES, rng, 0),
-    )
-
-
-def split_survey(survey: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each entry, with its shape."""
-    start = 0
-    while start < len(survey):
-        entry = survey[start : start + int(survey[start])]
-        yield int(entry[1]), entry
-        start += len(entry)
 
 
 def transposed_entries(entries: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -54,7 +31,7 @@ def transposed_entries(entries: np.ndarray, shape: tuple[int, int]) -> np.ndarra
     return entries[:, np.concatenate([*order, SAMPLE_INPUTS + layout.transposition(*shape)])[: entries.shape[1]]]
 
 
-class _Features(Layer):
+class _Features(NetworkLayer):
     """Passes the textures through, and turns the rest into the rough logarithms of linear features' sizes."""
 
     def __init__(self, weights: np.ndarray) -> None:
@@ -90,7 +67,7 @@ def fit_shortlister(
     targets = _targets(entries)
     batches = ((inputs[rows], targets[rows]) for rows in rng.integers(len(inputs), size=(steps, _BATCH)))
     fit(Network(features, hidden, Relu(), scores), batches, _loss, steps=steps, rate=rate)
-    return _stored(basis @ features.linear.weights, hidden, scores)
+    return stored_shortlister(basis @ features.linear.weights, hidden, scores)
 
 
 def _whitened_components(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -120,7 +97,7 @@ def _loss(outputs: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
     return parts[0][0] + parts[1][0], np.hstack([parts[0][1], parts[1][1]])
 
 
-def _stored(features: np.ndarray, hidden: Dense, scores: Dense) -> Shortlister:
+def stored_shortlister(features: np.ndarray, hidden: Dense, scores: Dense) -> Shortlister:
     hidden_weights, hidden_scales = _in_8_bits(hidden.weights)
     score_weights, score_scales = _in_8_bits(scores.weights)
     biases = hidden.parameters[1] - _CENTRE * hidden_scales * hidden_weights.sum(1)

@@ -4,9 +4,9 @@ import functools
 
 import numpy as np
 
-from pcacodec.coders.adaptive import layout
-from pcacodec.coders.adaptive.bank import table_view, tables
-from pcacodec.coders.adaptive.networks import Bank, weights_of
+from pcacodec.coders.adaptive.model import layout
+from pcacodec.coders.adaptive.model.bank import table_view, tables
+from pcacodec.coders.adaptive.model.networks import Bank, weights_of
 
 _WEIGHTS = weights_of(np.arange(256, dtype=np.uint8))
 _BETWEEN = np.sqrt(_WEIGHTS[1:].astype(float) * _WEIGHTS[:-1])
@@ -38,12 +38,12 @@ def recount(bank: Bank, earlier: Bank, counts: np.ndarray, trust: float) -> Bank
     )
     shapes, families = len(layout.SHAPES), (layout.FAMILIES, layout.FAMILIES)
     indices = blend(*next(pairs), earlier.indices.shape[:-1], (1, 2), (1,))
-    splits = blend(*next(pairs), (shapes, 9, 6, 4), (1, 2, 3), (2, 3), (1, 3), (1, 2))
+    splits = blend(*next(pairs), (shapes, *layout.SPLIT_CLASSES), (1, 2, 3), (2, 3), (1, 3), (1, 2))
     guided = blend(*next(pairs), earlier.guided.shape[:-1], (0,))
     networks = {}
     for shape, old in bank.networks.items():
         sides = [blend(*next(pairs), families, (0, 1), (0,), (1,)) for _ in {shape, shape[::-1]}]
-        lasts = blend(*next(pairs), (len(old.lasts), 12, 4), (0, 1, 2), (0, 2), (0,), (1, 2), (2,))
+        lasts = blend(*next(pairs), (len(old.lasts), *layout.LAST_CLASSES), (0, 1, 2), (0, 2), (0,), (1, 2), (2,))
         networks[shape] = old._replace(choices=np.stack(sides, -1).reshape(old.choices.shape), lasts=lasts)
     return bank._replace(networks=networks, indices=indices, splits=splits, guided=guided)
 

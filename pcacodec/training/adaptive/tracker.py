@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.layout import LAST_TOKEN, TAPS
-from pcacodec.coders.adaptive.networks import Networks
+from pcacodec.coders.adaptive.model.layout import LAST_TOKEN, TAPS
+from pcacodec.coders.adaptive.model.networks import Networks
 
 _SLOPE_UNITS = np.array([[256], [1024], [1024]], np.float32)  # what 1 is in each of a network's slopes
 _PASSES = 6

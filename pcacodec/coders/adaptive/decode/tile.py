@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.canvas import CELL_STRIDE, load_plane
-from pcacodec.coders.adaptive.header import Header
+from pcacodec.coders.adaptive.decode.canvas import CELL_STRIDE, load_plane
+from pcacodec.coders.adaptive.decode.header import TileHeader
 from pcacodec.kernels.records import Record
 
 
-def begin_plane(canvas: Record, planes: np.ndarray, width: int, header: Header, plane: int) -> None:
+def begin_plane(canvas: Record, planes: np.ndarray, width: int, header: TileHeader, plane: int) -> None:
     """Set the canvas up for a plane. Those before it are decoded, in `planes`."""
     if plane == 0:
         canvas["height"], canvas["width"], canvas["guide_precision"] = planes.shape[1], width, header.precisions[0]

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from pcacodec.coders.adaptive import layout
-from pcacodec.coders.adaptive.layout import MAX_NETWORKS, SHAPES, STORED_SHAPES
-from pcacodec.coders.adaptive.networks import Arrays, Bank, Networks, first_planes, read_bank, weights_of
+from pcacodec.coders.adaptive.model import layout
+from pcacodec.coders.adaptive.model.layout import MAX_NETWORKS, SHAPE_STRIDE, SHAPES, STORED_SHAPES
+from pcacodec.coders.adaptive.model.networks import Arrays, Bank, Networks, first_planes, read_bank, weights_of
 from pcacodec.kernels import records
 from pcacodec.kernels.entropy import ROW, TOTAL, cumulative
 from pcacodec.kernels.matrix import SLACK, padded, slabs
@@ -29,7 +29,7 @@ LAST_ROWS = NETWORK_ROWS + len(SHAPES) * layout.NETWORK_CONTEXTS * NETWORK_ROW
 ROWS_END = LAST_ROWS + MAX_STORED * layout.LAST_CONTEXTS * ROW
 
 _BY_SHAPE = ("i8", len(SHAPES))
-_BY_NETWORK = ("i4", (len(SHAPES), 64))
+_BY_NETWORK = ("i4", (len(SHAPES), SHAPE_STRIDE))
 BANK = records.layout(
     stored_count="i8",
     place_count="i8",

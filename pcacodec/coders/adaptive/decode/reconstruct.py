@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.canvas import (
+from pcacodec.coders.adaptive.decode.canvas import (
     BLOCK_STRIDE,
     BORDER_STRIDE,
     GUIDED,
@@ -17,7 +17,7 @@ from pcacodec.coders.adaptive.canvas import (
     leaf_block,
     leaf_field,
 )
-from pcacodec.coders.adaptive.layout import HEIGHT, LOG_AREA, MAX_RANK, MAX_SAMPLE, ROOT_SIDE, WIDTH
+from pcacodec.coders.adaptive.model.layout import HEIGHT, LOG_AREA, MAX_RANK, MAX_SAMPLE, ROOT_SIDE, SHAPE_STRIDE, WIDTH
 from pcacodec.kernels.jit import inline, kernel, routine
 from pcacodec.kernels.matrix import multiply_16, multiply_64
 from pcacodec.kernels.records import Record
@@ -117,7 +117,7 @@ def _clamp(values: Lanes, limit: int) -> Lanes:
 @inline
 def prefetch_network(bank: Record, shape: int, network: int, last: int) -> None:
     """Ask for the first weights that `synthesize` will need: networks far outnumber what the cache holds."""
-    number = 64 * shape + network
+    number = SHAPE_STRIDE * shape + network
     prefetch(bank.gains, at(bank.place, number))
     prefetch(bank.shifts, at(bank.stored, number) * MAX_RANK)
     for offset, size in (
@@ -145,7 +145,7 @@ def predict(bank: Record, canvas: Record, shape: int, network: int, guided: int)
 def _sum_masks(
     bank: Record, canvas: Record, shape: int, network: int, guided: int, start: int, last: int, limit: int
 ) -> None:
-    number, rank, length = 64 * shape + network, at(bank.rank, shape), border_length(shape)
+    number, rank, length = SHAPE_STRIDE * shape + network, at(bank.rank, shape), border_length(shape)
     for feature in range(0, rank, 16):
         probes = at(bank.probes_at, number) + feature * ((length + 7) & -8)
         sums = multiply_16(bank.weights, probes, canvas.border, guided * BORDER_STRIDE, length)

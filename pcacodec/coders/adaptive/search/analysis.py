@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive import layout
-from pcacodec.coders.adaptive.bank import (
+from pcacodec.coders.adaptive.model import layout
+from pcacodec.coders.adaptive.model.bank import (
     INDEX_ROWS,
     LAST_ROWS,
     MAX_PLACES,
@@ -18,8 +18,8 @@ from pcacodec.coders.adaptive.bank import (
     tables,
     transposed_blocks,
 )
-from pcacodec.coders.adaptive.layout import BANDS, MAX_NETWORKS, QUANTIZERS, SCALES, SHAPES
-from pcacodec.coders.adaptive.networks import Arrays, checked, read_bank, require, shape_prefix
+from pcacodec.coders.adaptive.model.layout import BANDS, MAX_NETWORKS, QUANTIZERS, SCALES, SHAPE_STRIDE, SHAPES
+from pcacodec.coders.adaptive.model.networks import Arrays, checked, read_bank, require, shape_prefix
 from pcacodec.kernels import records
 from pcacodec.kernels.entropy import ROW
 from pcacodec.kernels.matrix import SLACK, padded, slabs
@@ -49,8 +49,8 @@ _QUANTIZER = np.array([0, 0, 1, 1, 2, 2, 2, 2])
 CANDIDATE_QUANTA = (2 * CANDIDATES - (_QUANTIZER == 1)).clip(0).astype(np.float32)
 
 ANALYSIS = records.layout(
-    masks_at=("i4", (len(SHAPES), 64)),
-    taps_at=("i4", (len(SHAPES), 64)),
+    masks_at=("i4", (len(SHAPES), SHAPE_STRIDE)),
+    taps_at=("i4", (len(SHAPES), SHAPE_STRIDE)),
     features=("i8", len(SHAPES)),
     shortlister_at=("i4", (len(SHAPES), 4)),  # weights for the border, the block, the hidden layer and the scores
     feature_scales=("f4", (len(SHAPES), MAX_FEATURES)),
@@ -102,9 +102,9 @@ def _unpack(arrays: Arrays, number: int) -> Record:
         rows[..., :tokens] = np.where(weights, np.log2(odds.sum(-1, keepdims=True) / np.maximum(odds, 1)), NEVER)
         rows[..., tokens:] = NEVER
         if offset >= LAST_ROWS:
-            rows[..., :31] += layout.LAST_BITS.astype(np.float32)
+            rows[..., : layout.TOKENS] += layout.LAST_BITS.astype(np.float32)
     indices = record["bits"][INDEX_ROWS:][: QUANTIZERS * BANDS * SCALES * ROW].reshape(QUANTIZERS, BANDS, SCALES, ROW)
-    indices[..., 1:31] += 1 + layout.INDEX_BITS[1:]
+    indices[..., 1 : layout.TOKENS] += 1 + layout.INDEX_BITS[1:]
     record["candidate_bits"] = np.moveaxis(indices, 0, 2)[:, :, _QUANTIZER, layout.INDEX_TOKEN[CANDIDATES.clip(0, 11)]]
     place = weight = 0
     for stored_shape, networks in bank.networks.items():

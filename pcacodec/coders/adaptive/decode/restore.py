@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.canvas import CELL_STRIDE
-from pcacodec.coders.adaptive.contexts import density_of
-from pcacodec.coders.adaptive.header import RESTORED_PLANES, Header
-from pcacodec.coders.adaptive.layout import FINEST, HEIGHT, LOG_AREA, MAX_SAMPLE, WIDTH
-from pcacodec.coders.adaptive.networks import Arrays, checked, require
+from pcacodec.coders.adaptive.decode.canvas import CELL_STRIDE
+from pcacodec.coders.adaptive.decode.contexts import density_of, shape_of
+from pcacodec.coders.adaptive.decode.header import RESTORED_PLANES, TileHeader
+from pcacodec.coders.adaptive.model.layout import FINEST, HEIGHT, LOG_AREA, MAX_SAMPLE, WIDTH
+from pcacodec.coders.adaptive.model.networks import Arrays, checked, require
 from pcacodec.errors import DamagedFileError
 from pcacodec.kernels.jit import HAS_WIDE_REGISTERS, inline, kernel, routine
 from pcacodec.kernels.matrix import slabs
@@ -71,7 +71,7 @@ def filter_of(model: Model) -> Filter | None:
     )
 
 
-def restore(planes: np.ndarray, width: int, cells: np.ndarray, header: Header, model: Model) -> None:
+def restore(planes: np.ndarray, width: int, cells: np.ndarray, header: TileHeader, model: Model) -> None:
     """Filter the first planes in place, with the header's strengths. `cells` are the first plane's."""
     if (network := model.derived(filter_of)) is None:
         raise DamagedFileError("a tile asks for a restoring filter that its model does not have")
@@ -107,9 +107,9 @@ def patch_inputs(planes: np.ndarray, width: int, cells: np.ndarray, precisions: 
         for column in range(columns):
             cell = wide(at(cells, ((row >> 1) + 1) * CELL_STRIDE + (column >> 1) + 1))
             facts = (row * columns + column) * INPUTS + 4 * RESTORED_PLANES
-            store(inputs, facts, _side_of(column, at(WIDTH, cell & 15)))
-            store(inputs, facts + 1, _side_of(row, at(HEIGHT, cell & 15)))
-            store(inputs, facts + 2, ONE // 4 * (at(LOG_AREA, cell & 15) - 8))
+            store(inputs, facts, _side_of(column, at(WIDTH, shape_of(cell))))
+            store(inputs, facts + 1, _side_of(row, at(HEIGHT, shape_of(cell))))
+            store(inputs, facts + 2, ONE // 4 * (at(LOG_AREA, shape_of(cell)) - 8))
             store(inputs, facts + 3, ONE // 4 * (bit_length(density_of(cell)) - 5))
     return inputs
 

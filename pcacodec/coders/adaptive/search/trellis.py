@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from pcacodec.coders.adaptive.analysis import CANDIDATE_QUANTA, TAP_SPAN, WHOLE_QUANTA
-from pcacodec.coders.adaptive.bank import INDEX_ROWS
-from pcacodec.coders.adaptive.canvas import LANES
-from pcacodec.coders.adaptive.contexts import BAND, QUANTIZER_ROWS, Context, set_priors
-from pcacodec.coders.adaptive.effort import BIT_COST
-from pcacodec.coders.adaptive.layout import INDEX_TOKEN, LAST_TOKEN
-from pcacodec.coders.adaptive.shortlist import rough_log2
+from pcacodec.coders.adaptive.decode.canvas import LANES
+from pcacodec.coders.adaptive.decode.contexts import BAND, QUANTIZER_ROWS, Context, set_priors
+from pcacodec.coders.adaptive.model.bank import INDEX_ROWS
+from pcacodec.coders.adaptive.model.layout import INDEX_TOKEN, LAST_TOKEN, SHAPE_STRIDE
+from pcacodec.coders.adaptive.search.analysis import CANDIDATE_QUANTA, TAP_SPAN, WHOLE_QUANTA
+from pcacodec.coders.adaptive.search.effort import BIT_COST
+from pcacodec.coders.adaptive.search.shortlist import rough_log2
 from pcacodec.kernels.entropy import ROW
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.matrix import multiply_16
@@ -83,9 +83,9 @@ def set_classes(
     count: int,
 ) -> None:
     """The rows of `count` outputs, from the magnitudes before `last`: the tracker's sums, 16 at a time."""
-    set_priors(bank, canvas, shape, wide(at(bank.place, 64 * shape + network)), context, last, count)
+    set_priors(bank, canvas, shape, wide(at(bank.place, SHAPE_STRIDE * shape + network)), context, last, count)
     for output in range(0, count, 16):
-        taps = at(analysis.taps_at, 64 * shape + network) + output * TAP_SPAN
+        taps = at(analysis.taps_at, SHAPE_STRIDE * shape + network) + output * TAP_SPAN
         tracked = multiply_16(analysis.weights, taps, search.magnitudes, output, min(last - output, TAP_SPAN))
         scales = convert(min(load(canvas.priors, output, 16) + tracked * 2 + 16, 65535), np.float32)
         classes = (rough_log2(scales) >> 21) - 16

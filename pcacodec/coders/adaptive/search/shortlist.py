@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.analysis import HIDDEN, MAX_FEATURES, SCORES, TEXTURES, UNIT
-from pcacodec.coders.adaptive.canvas import BLOCK_STRIDE, BORDER_STRIDE, LANES, ORIGIN, STRIDE, Block
-from pcacodec.coders.adaptive.contexts import Context
-from pcacodec.coders.adaptive.layout import HEIGHT, LOG_AREA, MAX_NETWORKS, ROOT_SIDE, WIDTH
-from pcacodec.coders.adaptive.reconstruct import border_length
+from pcacodec.coders.adaptive.decode.canvas import BLOCK_STRIDE, BORDER_STRIDE, LANES, ORIGIN, STRIDE, Block
+from pcacodec.coders.adaptive.decode.contexts import Context
+from pcacodec.coders.adaptive.decode.reconstruct import border_length
+from pcacodec.coders.adaptive.model.layout import HEIGHT, LOG_AREA, MAX_NETWORKS, ROOT_SIDE, WIDTH
+from pcacodec.coders.adaptive.search.analysis import HIDDEN, MAX_FEATURES, SCORES, TEXTURES, UNIT
+from pcacodec.coders.adaptive.search.effort import CORNERS, ROOT_CELLS
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.matrix import multiply_16, multiply_64
 from pcacodec.kernels.records import Record
@@ -20,7 +21,7 @@ _DIRECTIONS = np.array([[0, 1], [0, STRIDE], [0, STRIDE + 1], [1, STRIDE]])  # t
 @routine
 def sum_textures(search: Record, x: int, y: int) -> None:
     """Tabulate, for a root, running sums of the source's differences in four directions."""
-    for row in range(16):
+    for row in range(ROOT_CELLS):
         corner = ORIGIN + (y + 4 * row) * STRIDE + x
         for direction in range(4):
             first, second = corner + at(_DIRECTIONS, 2 * direction), corner + at(_DIRECTIONS, 2 * direction + 1)
@@ -28,12 +29,12 @@ def sum_textures(search: Record, x: int, y: int) -> None:
                 _differences(search.source, first, second),
                 _differences(search.source, first + 32, second + 32),
             )
-            store(search.cell_sums, 16 * direction, pick(left, right, _EVEN) + pick(left, right, _ODD))
+            store(search.cell_sums, ROOT_CELLS * direction, pick(left, right, _EVEN) + pick(left, right, _ODD))
         running = splat(np.int32(0), 4)
-        for column in range(16):
-            running += gather(search.cell_sums, load(LANES, 0, 4) * 16 + column)
-            above = 4 * (17 * row + column + 1)
-            store(search.sums, above + 4 * 17, running + load(search.sums, above, 4))
+        for column in range(ROOT_CELLS):
+            running += gather(search.cell_sums, load(LANES, 0, 4) * ROOT_CELLS + column)
+            above = 4 * (CORNERS * row + column + 1)
+            store(search.sums, above + 4 * CORNERS, running + load(search.sums, above, 4))
 
 
 @inline
@@ -60,17 +61,18 @@ def _squash(values: Lanes) -> Lanes:
 @inline
 def _set_textures(search: Record, block: Block) -> None:
     rows, columns = at(HEIGHT, block.shape) >> 2, at(WIDTH, block.shape) >> 2
-    down, across = 4 * 17 * max(rows >> 1, 1), 4 * max(columns >> 1, 1)
-    first = 17 * (block.y & (ROOT_SIDE - 1)) + (block.x & (ROOT_SIDE - 1))
+    down, across = 4 * CORNERS * max(rows >> 1, 1), 4 * max(columns >> 1, 1)
+    first = CORNERS * (block.y & (ROOT_SIDE - 1)) + (block.x & (ROOT_SIDE - 1))
     for quarter in range(4):
-        start = first + (quarter >> 1) * 4 * 17 * (rows >> 1) + (quarter & 1) * 4 * (columns >> 1)
+        start = first + (quarter >> 1) * 4 * CORNERS * (rows >> 1) + (quarter & 1) * 4 * (columns >> 1)
         outer = load(search.sums, start, 4) + load(search.sums, start + down + across, 4)
         store(
             search.textures,
             4 * quarter,
             outer - load(search.sums, start + down, 4) - load(search.sums, start + across, 4),
         )
-    scale = search.per_quantum * np.float32(4 * 17) / np.float32(down * across)  # a quarter of a quantum a sample is 1
+    # A quarter of a quantum a sample is 1.
+    scale = search.per_quantum * np.float32(4 * CORNERS) / np.float32(down * across)
     store(search.features, 0, _squash(convert(load(search.textures, 0, 16), np.float32) * scale))
 
 
@@ -90,7 +92,7 @@ def prior_bits(analysis: Record, context: Context, index: int) -> Lanes:
     return bits
 
 
-_NETWORKS_THEN_SPLITS = (*range(MAX_NETWORKS % 16), 16, 17, 18, 19)
+_NETWORKS_THEN_SPLITS = (*range(MAX_NETWORKS % 16), 16, CORNERS, 18, 19)
 
 
 @routine

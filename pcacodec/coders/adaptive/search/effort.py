@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.analysis import HIDDEN, MAX_FEATURES, SCORES, TAP_SPAN, TEXTURES
-from pcacodec.coders.adaptive.canvas import BLOCK_STRIDE, PLANE
-from pcacodec.coders.adaptive.layout import MAX_OUTPUTS, SHAPES
+from pcacodec.coders.adaptive.decode.canvas import BLOCK_STRIDE, PLANE
+from pcacodec.coders.adaptive.model.layout import MAX_OUTPUTS, ROOT_SIDE
+from pcacodec.coders.adaptive.search.analysis import HIDDEN, MAX_FEATURES, SCORES, TAP_SPAN, TEXTURES
 from pcacodec.kernels import records
 
 
@@ -34,8 +34,10 @@ BIT_COST = np.float32(0.30)  # the squared error, in squared quanta, that is wor
 
 RUN = MAX_OUTPUTS + 32
 SLOTS = 2 * SCORES
-DEPTHS = 9
-SURVEY_SIZE = 1 << 24
+DEPTHS = 9  # of splits, from a root down to 4 x 4
+ROOT_CELLS = ROOT_SIDE // 4  # along a side
+CORNERS = ROOT_CELLS + 1
+SAVED_CELLS = CORNERS * ROOT_CELLS  # a spare row takes what copying spills
 
 SEARCH = records.layout(
     **{name: "f4" if kind is float else "i8" for name, kind in Effort.__annotations__.items()},
@@ -43,8 +45,8 @@ SEARCH = records.layout(
     missed_detail="i8",  # whether the latest leaf errs by more than quantization would, as its masks cannot hold all
     error="f8",  # of the plane so far, in squared quanta
     # The shortlister's.
-    sums=("i4", (17, 17, 4)),  # of each direction's differences over the cells above and left of a corner of the root
-    cell_sums=("i4", (4, 16)),
+    sums=("i4", (CORNERS, CORNERS, 4)),  # of each direction's differences, over the cells above and left of a corner
+    cell_sums=("i4", (4, ROOT_CELLS)),
     textures=("i4", TEXTURES),
     features=("i2", TEXTURES + MAX_FEATURES),
     hidden=("i2", HIDDEN),
@@ -66,12 +68,7 @@ SEARCH = records.layout(
     decisions=("i4", RUN),
     # The best way to code a block so far, at each depth, while another is tried.
     saved=("i2", (DEPTHS, BLOCK_STRIDE)),
-    saved_cells=("u4", (DEPTHS, 17 * 16)),
+    saved_cells=("u4", (DEPTHS, SAVED_CELLS)),
     source=PLANE,
-    # For training: every period-th block of each shape is searched in full, and logged.
-    periods=("i8", len(SHAPES)),
-    visits=("i8", len(SHAPES)),
-    surveyed="i8",
-    survey=("f4", SURVEY_SIZE),
 )
 searches = records.Pool(SEARCH)

@@ -1,13 +1,17 @@
 """The format's fixed numbers: block shapes, the ways to split them, tokens and the sizes of contexts."""
 
+import math
+
 import numpy as np
 
 MAX_SIDE = 1024  # of a tile
 ROOT_SIDE = 64
 MAX_NETWORKS = 60  # for one shape
+SHAPE_STRIDE = 64  # MAX_NETWORKS, padded: in arrays by shape and network, a shape takes this many places
 MAX_OUTPUTS = 256
 MAX_RANK = 32
 MAX_STORED_WEIGHTS = 1 << 23  # in one bank
+GAIN_UNIT = 1 << 22  # a mask times its gain has this length
 MAX_CHANNELS = 2048
 MAX_SAMPLE = 8191  # in a plane; the difference of two, doubled, fits 16 bits
 FINEST = 7  # a plane's quantum is 2**precision of its units, and precision is at most this
@@ -31,15 +35,17 @@ def _child(height: int, width: int, split: int) -> int:
 CHILD = np.array([[_child(*shape, split) for split in range(4)] for shape in SHAPES])  # -1: no such split
 
 # A token stands for the values from its edge up to the next; raw bits say which.
+TOKENS = 31
 LAST_EDGES = np.array([*range(18), 21, 25, 29, 33, 41, 49, 57, 65, 81, 97, 113, 129, 193, 257])
 INDEX_EDGES = np.array([*range(13), *(base << shift for shift in range(3, 11) for base in (2, 3)), 4096, 8192, 16384])
 LAST_BITS, INDEX_BITS = (np.log2(np.diff(edges)).astype(np.int64) for edges in (LAST_EDGES, INDEX_EDGES))
-LAST_TOKEN, INDEX_TOKEN = (np.arange(31, dtype=np.uint8).repeat(np.diff(edges)) for edges in (LAST_EDGES, INDEX_EDGES))
+LAST_TOKEN, INDEX_TOKEN = (np.arange(TOKENS, dtype=np.uint8).repeat(np.diff(e)) for e in (LAST_EDGES, INDEX_EDGES))
 
 FAMILIES = 16  # a network's family stands for it in its neighbours' contexts; family 0 is outside the tile
-SPLIT_CONTEXTS = 9 * 6 * 4
+SPLIT_CLASSES = (9, 6, 4)  # of the neighbours' sizes, their busyness, and a hint from the edge or the previous plane
+LAST_CLASSES = (12, 4)  # of their busyness, and a hint from their sizes or the previous plane
+SPLIT_CONTEXTS, LAST_CONTEXTS = math.prod(SPLIT_CLASSES), math.prod(LAST_CLASSES)
 NETWORK_CONTEXTS = FAMILIES * FAMILIES
-LAST_CONTEXTS = 12 * 4
 GUIDED_CONTEXTS = 3
 SCALES = 48  # quarter octaves of an output's expected magnitude
 QUANTIZERS = 3  # even multiples of the quantum, odd ones and zero, and the last output's, which is not zero

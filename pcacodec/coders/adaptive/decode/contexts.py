@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.bank import (
+from pcacodec.coders.adaptive.decode.canvas import CELL_STRIDE, LANES, Block, cell_index
+from pcacodec.coders.adaptive.model.bank import (
     GUIDED_ROWS,
     INDEX_ROWS,
     LAST_ROWS,
@@ -14,8 +15,7 @@ from pcacodec.coders.adaptive.bank import (
     SHORT_ROW,
     SPLIT_ROWS,
 )
-from pcacodec.coders.adaptive.canvas import CELL_STRIDE, LANES, Block, cell_index
-from pcacodec.coders.adaptive.layout import (
+from pcacodec.coders.adaptive.model.layout import (
     BANDS,
     FAMILIES,
     GUIDED_CONTEXTS,
@@ -26,6 +26,7 @@ from pcacodec.coders.adaptive.layout import (
     MAX_OUTPUTS,
     NETWORK_CONTEXTS,
     SCALES,
+    SHAPE_STRIDE,
     SPLIT_CONTEXTS,
     WIDTH,
 )
@@ -57,8 +58,18 @@ class Context(NamedTuple):
 
 
 @inline
+def shape_of(cell: int) -> int:
+    return cell & ((1 << FAMILY_SHIFT) - 1)
+
+
+@inline
+def _family_of(cell: int) -> int:
+    return (cell & ((1 << GUIDED_SHIFT) - 1)) >> FAMILY_SHIFT
+
+
+@inline
 def density_of(cell: int) -> int:
-    return (cell >> DENSITY_SHIFT) & 2047
+    return (cell & ((1 << LEVEL_SHIFT) - 1)) >> DENSITY_SHIFT
 
 
 @inline
@@ -90,10 +101,10 @@ def context_of(canvas: Record, block: Block) -> Context:
             left0, left1 = top0 & kept | shape, top1 & kept | shape
         if y == 0:
             top0, top1 = left0 & kept | shape, left1 & kept | shape
-    left_height, top_width = at(HEIGHT, left0 & 15), at(WIDTH, top0 & 15)
+    left_height, top_width = at(HEIGHT, shape_of(left0)), at(WIDTH, shape_of(top0))
     sizes = 3 * (wide(left_height < height) + (left_height <= height)) + (top_width < width) + (top_width <= width)
     busyness = _busyness(shape, left0, left1, top0, top1)
-    left_family, top_family = (left0 >> FAMILY_SHIFT) & 15, (top0 >> FAMILY_SHIFT) & 15
+    left_family, top_family = _family_of(left0), _family_of(top0)
     if plane == 0:
         split_hint = wide(x + width > canvas.width) + 2 * (y + height > canvas.height)
         last_hint = wide(left_height < height) + (top_width < width) if x or y else 3
@@ -101,10 +112,10 @@ def context_of(canvas: Record, block: Block) -> Context:
     else:
         a, b = _cell(canvas, plane - 1, x0, y0), _cell(canvas, plane - 1, x1, y0)
         c, d = _cell(canvas, plane - 1, x0, y1), _cell(canvas, plane - 1, x1, y1)
-        split_hint = wide(at(WIDTH, a & 15) < width) + 2 * (at(HEIGHT, a & 15) < height)
+        split_hint = wide(at(WIDTH, shape_of(a)) < width) + 2 * (at(HEIGHT, shape_of(a)) < height)
         under = _busyness(shape, a, b, c, d)
         last_hint = wide(under > 2) + (under > 6) + (under > 9)
-        families = (left_family if height > width else top_family) * FAMILIES + ((d >> FAMILY_SHIFT) & 15)
+        families = (left_family if height > width else top_family) * FAMILIES + _family_of(d)
         previous_level = _level(a, b, c, d)
     guided = ((left0 >> GUIDED_SHIFT) & 1) + ((top0 >> GUIDED_SHIFT) & 1)
     return Context(
@@ -119,7 +130,7 @@ def context_of(canvas: Record, block: Block) -> Context:
 
 @inline
 def last_row(bank: Record, shape: int, network: int, context: Context) -> int:
-    return LAST_ROWS + (at(bank.stored, 64 * shape + network) * LAST_CONTEXTS + context.last) * ROW
+    return LAST_ROWS + (at(bank.stored, SHAPE_STRIDE * shape + network) * LAST_CONTEXTS + context.last) * ROW
 
 
 @routine
@@ -132,7 +143,7 @@ def mark_leaf(bank: Record, canvas: Record, block: Block, network: int, guided: 
         magnitudes += convert(abs(outputs), np.int32)
     magnitude = wide(total(magnitudes))
     log_area = at(LOG_AREA, block.shape)
-    cell = block.shape | at(bank.family, 64 * block.shape + network) << FAMILY_SHIFT | guided << GUIDED_SHIFT
+    cell = block.shape | at(bank.family, SHAPE_STRIDE * block.shape + network) << FAMILY_SHIFT | guided << GUIDED_SHIFT
     cell |= min(count << 10 >> log_area, 1024) << DENSITY_SHIFT | min(magnitude << 8 >> log_area, 4095) << LEVEL_SHIFT
     index = cell_index(canvas.plane, block.x, block.y)
     for row in range(at(HEIGHT, block.shape) >> 2):

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.header import MAX_REFLECTIONS, Header, Rotation
-from pcacodec.coders.adaptive.layout import FINEST, MAX_SAMPLE
-from pcacodec.coders.adaptive.planes import MASK_BITS, masks_of, model_masks, new_planes
+from pcacodec.coders.adaptive.decode.header import MAX_REFLECTIONS, Rotation, TileHeader
+from pcacodec.coders.adaptive.decode.planes import MASK_BITS, masks_of, model_masks, new_planes
+from pcacodec.coders.adaptive.model.layout import FINEST, MAX_SAMPLE
 from pcacodec.kernels.jit import kernel
 from pcacodec.kernels.vector import at, convert, least, load, splat, store
+from pcacodec.learn.cosines import cosines
 from pcacodec.learn.sanger import refine_masks
 from pcacodec.model import Model
 
@@ -58,9 +59,7 @@ def _reflect_to_components(covariance: np.ndarray, pixels: int, from_model: bool
     leak = np.trace(covariance) / (np.median(variances) / channels + _FREE_VARIANCE) if channels > 4 else 16.0
     bits = int(np.clip(np.log2(1 + leak * pixels / 32) / 2, 4, 12 if channels > 4 else 7))
     best, side_bits, reflections = (pixels * _bits_a_pixel(variances), Rotation(from_model)), 8, []
-    start = np.cos(
-        np.outer(np.arange(min(channels - 1, MAX_REFLECTIONS)), np.arange(channels) + 0.5) * np.pi / channels
-    )
+    start = cosines(channels, min(channels - 1, MAX_REFLECTIONS))
     whole, covariance = covariance, covariance.copy()
     components = refine_masks(np.eye(*start.shape) if from_model else start, lambda masks: masks @ whole, 6)[0]
     for first in range(len(components)):
@@ -78,7 +77,7 @@ def _reflect_to_components(covariance: np.ndarray, pixels: int, from_model: bool
     return best
 
 
-def to_planes(samples: np.ndarray, quantum: float, model: Model) -> tuple[np.ndarray, Header, np.ndarray] | None:
+def to_planes(samples: np.ndarray, quantum: float, model: Model) -> tuple[np.ndarray, TileHeader, np.ndarray] | None:
     """A tile's planes, header and masks, or None if its range is too many quanta for 14 bits."""
     height, width, channels = samples.shape
     if channels == 1:
@@ -100,7 +99,7 @@ def to_planes(samples: np.ndarray, quantum: float, model: Model) -> tuple[np.nda
             return None
         precisions = precisions.astype(np.int64)
         _project(samples, in_quanta, offsets, precisions, planes)
-    return planes, Header(rotation, precisions.tolist(), offsets.astype(int).tolist(), []), masks
+    return planes, TileHeader(rotation, precisions.tolist(), offsets.astype(int).tolist(), []), masks
 
 
 @kernel

@@ -1,5 +1,6 @@
-"""Trains a photo model from nothing: `python -m pcacodec.training.adaptive.builtin FOLDER [MODEL]`."""
+"""Train a photo model from nothing, as the built-in one was."""
 
+import argparse
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,14 +8,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from pcacodec.coders.adaptive.effort import Effort
-from pcacodec.coders.adaptive.layout import STORED_SHAPES
+from pcacodec.coders.adaptive.model.layout import STORED_SHAPES
+from pcacodec.coders.adaptive.search.effort import Effort
 from pcacodec.model import Model
 from pcacodec.training.adaptive.banks import BankTrainer
-from pcacodec.training.adaptive.restoring import fit_filter, untrained_layers
+from pcacodec.training.adaptive.restoring import fit_filter
 from pcacodec.training.adaptive.rounds import Crop, Round, Trainer
-from pcacodec.training.adaptive.shortlisters import blank_shortlister
-from pcacodec.training.adaptive.start import Size, untrained_bank
+from tools import new_file
+from tools.untrained import Size, blank_shortlister, untrained_bank, untrained_layers
 
 # By stored shape: 4x4, 4x8, 8x8, 4x16, 8x16, 16x16, 8x32, 16x32, 32x32, 64x64.
 FIRST_PLANE = (
@@ -52,18 +53,18 @@ def _effort(split_margin: float, shortlist: int) -> Effort:
 # Megapixels, and what is done with them. The first round only teaches the shortlisters. Rare shapes and networks
 # are kept in play until they have seen enough to compete.
 ROUNDS = (
-    (2, Round(_effort(9, 1), tables=False, keep=0, survey_share=1, shortlist_steps=400)),
-    (6, Round(_effort(1.5, 16), sharpness=0, keep=0.3, survey_share=0.5, shortlist_steps=600)),
+    (2, Round(_effort(9, 1), tables=False, keep=0, logged_share=1, shortlist_steps=400)),
+    (6, Round(_effort(1.5, 16), sharpness=0, keep=0.3, logged_share=0.5, shortlist_steps=600)),
     *(
-        (mp, Round(_effort(1, 12), sharpness=0.2, keep=0.3, survey_share=0.3, shortlist_steps=600))
+        (mp, Round(_effort(1, 12), sharpness=0.2, keep=0.3, logged_share=0.3, shortlist_steps=600))
         for mp in (12, 16, 24)
     ),
     *((mp, Round(_effort(1, 10), sharpness=0.5, keep=0.4, shortlist_steps=800)) for mp in (32, 40, 48)),
     *((64, Round(_effort(1, 8), sharpness=0.8, keep=0.4, shortlist_steps=1000)),) * 4,
-    *((mp, Round(_effort(1.2, 8), survey_share=0.05, shortlist_steps=1500)) for mp in (96, 96, 96, 128, 128)),
-    *((mp, Round(_effort(1.5, 8), keep=0.7, survey_share=0.05, shortlist_steps=1500)) for mp in (160, 200)),
-    (64, Round(_effort(1.5, 8), masks=False, keep=0.7, survey_share=0.5)),
-    (64, Round(_effort(1.5, 8), masks=False, survey_share=0.5, shortlist_steps=10_000, shortlist_rate=5e-3)),
+    *((mp, Round(_effort(1.2, 8), logged_share=0.05, shortlist_steps=1500)) for mp in (96, 96, 96, 128, 128)),
+    *((mp, Round(_effort(1.5, 8), keep=0.7, logged_share=0.05, shortlist_steps=1500)) for mp in (160, 200)),
+    (64, Round(_effort(1.5, 8), masks=False, keep=0.7, logged_share=0.5)),
+    (64, Round(_effort(1.5, 8), masks=False, logged_share=0.5, shortlist_steps=10_000, shortlist_rate=5e-3)),
 )
 FILTER_SIDES = (3, 1, 3, 1, 3, 1)
 FILTER_MEGAPIXELS, FILTER_STEPS = 250, 200_000
@@ -104,25 +105,29 @@ def crops(photos: list[np.ndarray], pixels: int, rng: np.random.Generator) -> It
 
 def add_filter(trainer: Trainer, photos: list[np.ndarray], rng: np.random.Generator) -> None:
     settings, pixels = (
-        Round(_effort(2, 8)._replace(restore=True), tables=False, survey_share=0),
+        Round(_effort(2, 8)._replace(restore=True), tables=False, logged_share=0),
         FILTER_MEGAPIXELS * 10**6,
     )
     patches = trainer.run(crops(photos, pixels, rng), pixels, settings)
     trainer.layers = fit_filter(untrained_layers(FILTER_SIDES, rng), patches, FILTER_STEPS, 1.5e-3, rng)
 
 
-def main(folder: str, output: str = "photo.pcam") -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="of lossless photos")
+    parser.add_argument("-o", "--output", type=new_file, default="photo.pcam")
+    args = parser.parse_args()
     rng = np.random.default_rng(0)
-    photos, trainer = read_photos(sorted(Path(folder).iterdir())), untrained(rng)
+    photos, trainer = read_photos(sorted(args.folder.iterdir())), untrained(rng)
     for number, (megapixels, settings) in enumerate(ROUNDS, 1):
         print(f"round {number} of {len(ROUNDS)}: {megapixels} megapixels", file=sys.stderr)
         trainer.run(crops(photos, megapixels * 10**6, rng), megapixels * 10**6, settings)
     print("the restoring filter", file=sys.stderr)
     add_filter(trainer, photos, rng)
     model = Model("adaptive", trainer.arrays())
-    model.save(output)
-    print(f"{output}: {model.size:,} bytes, id {model.id}")
+    model.save(args.output, replace=False)
+    print(f"{args.output}: {model.size:,} bytes, id {model.id}")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.canvas import LANES, STRIDE, Block, copy_rows, corner_of
-from pcacodec.coders.adaptive.contexts import Context, last_row, mark_leaf
-from pcacodec.coders.adaptive.effort import BIT_COST, RUN
-from pcacodec.coders.adaptive.estimate import choice_bits, estimate_shortlist, pair_squares
-from pcacodec.coders.adaptive.layout import HEIGHT, LAST_TOKEN, WIDTH
-from pcacodec.coders.adaptive.reconstruct import place_block, synthesize
-from pcacodec.coders.adaptive.trellis import INFINITE, ZERO, begin, find_path, price, set_classes, set_trial
+from pcacodec.coders.adaptive.decode.canvas import LANES, STRIDE, Block, copy_rows, corner_of
+from pcacodec.coders.adaptive.decode.contexts import Context, last_row, mark_leaf
+from pcacodec.coders.adaptive.decode.reconstruct import place_block, synthesize
+from pcacodec.coders.adaptive.model.layout import HEIGHT, LAST_TOKEN, WIDTH
+from pcacodec.coders.adaptive.search.costs import choice_bits, estimate_shortlist, pair_squares
+from pcacodec.coders.adaptive.search.effort import BIT_COST, RUN
+from pcacodec.coders.adaptive.search.trellis import INFINITE, ZERO, begin, find_path, price, set_classes, set_trial
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import at, convert, least, load, splat, store, total, where

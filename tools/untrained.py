@@ -1,12 +1,18 @@
-"""An untrained model: networks solved from directional covariance kernels, flat tables, and blank shortlisters."""
+"""An untrained model: networks solved from directional kernels, flat tables, blank shortlisters and filter."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive import layout
-from pcacodec.coders.adaptive.networks import Bank, Networks, last_tokens
-from pcacodec.training.adaptive.masks import cosine_masks, kernel_covariance, solve_network
+from pcacodec.coders.adaptive.decode.restore import INPUTS, UNITS
+from pcacodec.coders.adaptive.model import layout
+from pcacodec.coders.adaptive.model.networks import Bank, Networks, last_tokens
+from pcacodec.coders.adaptive.search.analysis import HIDDEN, SCORES, TEXTURES, Shortlister
+from pcacodec.learn.cosines import cosines
+from pcacodec.learn.network import Dense
+from pcacodec.training.adaptive.masks import kernel_covariance, solve_network
+from pcacodec.training.adaptive.restoring import Layers, stored_layer
+from pcacodec.training.adaptive.shortlisters import stored_shortlister
 from pcacodec.training.adaptive.tables import codes_of
 
 
@@ -66,3 +72,30 @@ def _untrained_networks(shape: tuple[int, int], size: Size) -> Networks:
         lasts=codes_of(np.broadcast_to(1 / (2 + np.arange(tokens)), (count, layout.LAST_CONTEXTS, tokens))),
         choices=codes_of(np.ones((layout.NETWORK_CONTEXTS, count, 2))),
     )
+
+
+def blank_shortlister(shape: tuple[int, int], features: int, rng: np.random.Generator) -> Shortlister:
+    """One that scores by the choices' own bits alone."""
+    inputs = layout.border_size(*shape) + shape[0] * shape[1]
+    return stored_shortlister(
+        np.zeros((inputs, features)),
+        Dense.random(TEXTURES + features, HIDDEN, rng, 0.5),
+        Dense.random(HIDDEN, SCORES, rng, 0),
+    )
+
+
+def untrained_layers(sides: tuple[int, ...], rng: np.random.Generator) -> Layers:
+    layers = []
+    for index, side in enumerate(sides):
+        depth, gain = UNITS if index else INPUTS, 0.1 if index == len(sides) - 1 else 1.1
+        weights = rng.normal(0, gain / np.sqrt(side * side * depth), (UNITS, side, side, depth))
+        layers.append(stored_layer(weights, np.zeros(UNITS)))
+    return layers
+
+
+def cosine_masks(shape: tuple[int, int], count: int) -> np.ndarray:
+    """The smoothest masks of the cosine transform: a start from which few sweeps are needed."""
+    down, across = map(cosines, shape)
+    order = np.argsort(np.hypot(*(np.indices(shape).T / shape).T), axis=None, kind="stable")[:count]
+    masks = np.array([np.outer(down[i], across[j]).ravel() for i, j in zip(*np.divmod(order, shape[1]), strict=True)])
+    return (masks / np.linalg.norm(masks, axis=1, keepdims=True)).astype(np.float32)

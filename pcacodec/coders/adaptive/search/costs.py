@@ -2,14 +2,22 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.analysis import SCORES
-from pcacodec.coders.adaptive.canvas import BLOCK_STRIDE, LANES, STRIDE, Block, copy_rows, corner_of
-from pcacodec.coders.adaptive.contexts import Context, last_row
-from pcacodec.coders.adaptive.effort import BIT_COST, RUN
-from pcacodec.coders.adaptive.layout import HEIGHT, LAST_TOKEN, LOG_AREA, MAX_NETWORKS, MAX_OUTPUTS, WIDTH
-from pcacodec.coders.adaptive.reconstruct import predict, prefetch_network, prepare
-from pcacodec.coders.adaptive.shortlist import rough_log2
-from pcacodec.coders.adaptive.trellis import INFINITE, ZERO
+from pcacodec.coders.adaptive.decode.canvas import BLOCK_STRIDE, LANES, STRIDE, Block, copy_rows, corner_of
+from pcacodec.coders.adaptive.decode.contexts import Context, last_row
+from pcacodec.coders.adaptive.decode.reconstruct import predict, prefetch_network, prepare
+from pcacodec.coders.adaptive.model.layout import (
+    HEIGHT,
+    LAST_TOKEN,
+    LOG_AREA,
+    MAX_NETWORKS,
+    MAX_OUTPUTS,
+    SHAPE_STRIDE,
+    WIDTH,
+)
+from pcacodec.coders.adaptive.search.analysis import SCORES
+from pcacodec.coders.adaptive.search.effort import BIT_COST, RUN
+from pcacodec.coders.adaptive.search.shortlist import rough_log2
+from pcacodec.coders.adaptive.search.trellis import INFINITE, ZERO
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.matrix import multiply_16
 from pcacodec.kernels.records import Record
@@ -34,6 +42,9 @@ from pcacodec.kernels.vector import (
 AS_IT_IS, WITH_GUIDE = 1, 2  # the ways to try a block, as bits
 _LEAST_SHARE = 80  # a guide's share, in 1/4096, below which it changes nothing worth trying
 _LAST_BITS = np.log2(np.arange(MAX_OUTPUTS) + 2).astype(np.float32)  # roughly, for choosing an estimate's last
+# A key sorts networks, the best first: a score, negated, above the network's number.
+_SCORE_UNIT, _NUMBER_BITS = 256, 6
+_NUMBER_MASK = (1 << _NUMBER_BITS) - 1
 _NUMBERS = np.arange(SCORES, dtype=np.int32)
 
 
@@ -113,7 +124,7 @@ def estimate(
     slot: int,
 ) -> float:
     """Measure a network's outputs into a slot, for as long as they are worth coding, and estimate their cost."""
-    area, number = 1 << at(LOG_AREA, shape), 64 * shape + network
+    area, number = 1 << at(LOG_AREA, shape), SHAPE_STRIDE * shape + network
     predict(bank, canvas, shape, network, guided)
     energy = unreached = set_residual(canvas, search, guided, area)
     count = last = 0
@@ -150,20 +161,21 @@ def estimate_shortlist(
 ) -> int:
     """Estimate the best-scoring networks into the slots from `slot` on, and return the next free one."""
     numbers, nowhere = load(_NUMBERS, 0, SCORES), 1 << 30
-    keys = convert(min(max(load(search.scores, guided * SCORES, SCORES), -1000), 1000) * -256, np.int32) << 6 | numbers
+    scores = min(max(load(search.scores, guided * SCORES, SCORES), -1000), 1000)
+    keys = convert(scores * -_SCORE_UNIT, np.int32) << _NUMBER_BITS | numbers
     keys = where(numbers < min(at(bank.networks, shape), MAX_NETWORKS), keys, nowhere)
-    limit = min((least(keys) | 63) + wide(search.network_margin * (256 << 6)), nowhere - 1)
+    limit = min((least(keys) | _NUMBER_MASK) + wide(search.network_margin * (_SCORE_UNIT << _NUMBER_BITS)), nowhere - 1)
     end = slot
     while end < slot + search.shortlist and least(keys) <= limit:
-        network = least(keys) & 63
+        network = least(keys) & _NUMBER_MASK
         keys = where(numbers != network, keys, nowhere)
         store(search.slots, 4 * end, network)
         end += 1
         prefetch_network(bank, shape, network, 0)
-        prefetch(analysis.norms, at(bank.place, 64 * shape + network))
+        prefetch(analysis.norms, at(bank.place, SHAPE_STRIDE * shape + network))
         prefetch(analysis.bits, last_row(bank, shape, network, context))
         for line in range(0, 512, 64):
-            prefetch(analysis.weights, at(analysis.masks_at, 64 * shape + network) + line)
+            prefetch(analysis.weights, at(analysis.masks_at, SHAPE_STRIDE * shape + network) + line)
     for one in range(slot, end):
         network = wide(at(search.slots, 4 * one))
         store(search.estimates, one, estimate(bank, analysis, canvas, search, shape, context, network, guided, one))

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.bank import LAST_ROWS, MAX_PLACES, NETWORK_ROW, SHORT_ROW
-from pcacodec.coders.adaptive.canvas import LEAF_SIZE, Block, child_of, has_part, root_at, within_tile
-from pcacodec.coders.adaptive.contexts import (
+from pcacodec.coders.adaptive.decode.canvas import LEAF_SIZE, Block, child_of, has_part, root_at, within_tile
+from pcacodec.coders.adaptive.decode.contexts import (
     BAND,
     LAST_QUANTIZER,
     QUANTIZER_ROWS,
@@ -22,7 +21,8 @@ from pcacodec.coders.adaptive.contexts import (
     next_state,
     set_priors,
 )
-from pcacodec.coders.adaptive.layout import (
+from pcacodec.coders.adaptive.model.bank import LAST_ROWS, MAX_PLACES, NETWORK_ROW, SHORT_ROW
+from pcacodec.coders.adaptive.model.layout import (
     INDEX_BITS,
     INDEX_EDGES,
     INDEX_TOKEN,
@@ -33,6 +33,7 @@ from pcacodec.coders.adaptive.layout import (
     LEAF,
     ROOT_SIDE,
     SCALES,
+    SHAPE_STRIDE,
     SMALLEST,
     TAPS,
 )
@@ -109,7 +110,7 @@ def _code_leaf(bank: Record, canvas: Record, stream: Stream, block: Block, conte
     x, y, shape, right, down = block
     guided = _code_choice(bank, canvas, stream, context.guided_row) if canvas.plane else 0
     network = _code_token(bank, canvas, stream, context.network_row, load(bank.rows, context.network_row, NETWORK_ROW))
-    place, row = wide(at(bank.place, 64 * shape + network)), last_row(bank, shape, network, context)
+    place, row = wide(at(bank.place, SHAPE_STRIDE * shape + network)), last_row(bank, shape, network, context)
     prefetch(bank.rows, row)
     for slope in range(3):
         prefetch(bank.slopes, slope * MAX_PLACES + place)

@@ -4,9 +4,9 @@ import functools
 
 import numpy as np
 
-from pcacodec.coders.adaptive.header import Header, Rotation
-from pcacodec.coders.adaptive.layout import MAX_CHANNELS, QUANTUM_PER_STEP
-from pcacodec.coders.adaptive.networks import checked, require
+from pcacodec.coders.adaptive.decode.header import Rotation, TileHeader
+from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, QUANTUM_PER_STEP
+from pcacodec.coders.adaptive.model.networks import checked, require
 from pcacodec.errors import DamagedFileError
 from pcacodec.kernels.jit import kernel
 from pcacodec.kernels.matrix import padded
@@ -66,7 +66,7 @@ def _reflect(masks: np.ndarray, axis: np.ndarray) -> None:
             masks[plane, channel] = ((along * axis[plane] + 1024) >> 11) - masks[plane, channel]
 
 
-def to_samples(planes: np.ndarray, header: Header, masks: np.ndarray, step: int, out: np.ndarray) -> None:
+def to_samples(planes: np.ndarray, header: TileHeader, masks: np.ndarray, step: int, out: np.ndarray) -> None:
     scales = np.array((header.precisions, header.offsets), np.int64)
     _to_samples(planes, masks, scales, step * _QUANTUM, out)
 

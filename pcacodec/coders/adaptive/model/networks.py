@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive import layout
+from pcacodec.coders.adaptive.model import layout
 from pcacodec.errors import DamagedModelError
 from pcacodec.model import Model
 
@@ -23,7 +23,7 @@ class Networks(NamedTuple):
     shifts: np.ndarray  # (K, R): a feature is its sum, shifted right by this
     patterns: np.ndarray  # (K, R, N): features to prediction
     masks: np.ndarray  # (K, M, N)
-    gains: np.ndarray  # (K, M): 2**22 over the mask's length
+    gains: np.ndarray  # (K, M): GAIN_UNIT over the mask's length
     variances: np.ndarray  # (K, M), in squared quanta; only training and pictures use them
     taps: np.ndarray  # (K, M, TAPS): what an output's magnitude adds to the scale of each lower one, in 1/256
     slopes: np.ndarray  # (K, 3, M): scale from nothing, from the neighbours' level and from the previous plane's
@@ -37,7 +37,7 @@ class Bank(NamedTuple):
     networks: dict[tuple[int, int], Networks]  # by stored shape; one that is missing cannot be a leaf
     splits: np.ndarray  # (shapes, SPLIT_CONTEXTS, 4)
     guided: np.ndarray  # (shapes, GUIDED_CONTEXTS, 2)
-    indices: np.ndarray  # (QUANTIZERS, BANDS, SCALES, 31)
+    indices: np.ndarray  # (QUANTIZERS, BANDS, SCALES, TOKENS)
     ramps: np.ndarray  # (EDGE_CLASSES, EDGE_TAPS): the edge filter, in 1/128 of the jump
 
 
@@ -90,7 +90,7 @@ def read_bank(arrays: Arrays, bank: int) -> Bank:
         networks,
         checked(arrays, prefix + "splits", "u1", len(layout.SHAPES), layout.SPLIT_CONTEXTS, 4),
         checked(arrays, prefix + "guided", "u1", len(layout.SHAPES), layout.GUIDED_CONTEXTS, 2),
-        checked(arrays, prefix + "indices", "u1", layout.QUANTIZERS, layout.BANDS, layout.SCALES, 31),
+        checked(arrays, prefix + "indices", "u1", layout.QUANTIZERS, layout.BANDS, layout.SCALES, layout.TOKENS),
         checked(arrays, prefix + "ramps", "i1", layout.EDGE_CLASSES, layout.EDGE_TAPS),
     )
 
@@ -145,7 +145,7 @@ def describe(model: Model) -> list[Description]:
 
 def _describe_bank(arrays: Arrays, bank: int) -> Iterator[Description]:
     for shape, networks in read_bank(arrays, bank).networks.items():
-        masks = (networks.masks * (networks.gains[..., None] / 2**22)).reshape(*networks.gains.shape, *shape)
+        masks = (networks.masks * (networks.gains[..., None] / layout.GAIN_UNIT)).reshape(*networks.gains.shape, *shape)
         weights = weights_of(networks.choices).sum(2)
         shares = (weights / weights.sum(1, keepdims=True)).mean(0)
         yield Description(bank, *shape, masks, networks.variances.astype(float) * layout.QUANTUM_PER_STEP**2, shares)

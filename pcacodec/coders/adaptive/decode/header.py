@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from pcacodec.coders.adaptive.layout import FINEST
+from pcacodec.coders.adaptive.model.layout import FINEST
 from pcacodec.errors import DamagedFileError
 
 MAX_REFLECTIONS = 64
 RESTORED_PLANES = 3
+FULL_STRENGTH, MAX_STRENGTH = 8, 15  # of the restoring filter: as it was trained, and the most that four bits hold
 
 
 class Rotation(NamedTuple):
@@ -17,15 +18,15 @@ class Rotation(NamedTuple):
     reflections: tuple[tuple[int, ...], ...] = ()  # the i-th has a component for each channel after the i-th
 
 
-class Header(NamedTuple):
+class TileHeader(NamedTuple):
     rotation: Rotation
     precisions: list[int]
     offsets: list[int]  # removed from each plane, in fours of quanta
     strengths: list[int]  # of the restoring filter on the first planes, in eighths; empty without it
 
-    def restored(self) -> "Header":
+    def restored(self) -> "TileHeader":
         """With the restoring filter as it was trained."""
-        return self._replace(strengths=[8] * min(len(self.offsets), RESTORED_PLANES))
+        return self._replace(strengths=[FULL_STRENGTH] * min(len(self.offsets), RESTORED_PLANES))
 
 
 class _Writer:
@@ -62,7 +63,7 @@ class _Reader:
         return value
 
 
-def write_header(header: Header) -> bytes:
+def write_header(header: TileHeader) -> bytes:
     out, rotation = _Writer(), header.rotation
     if len(header.offsets) > 1:
         out.bits(rotation.from_model, 1)
@@ -82,7 +83,7 @@ def write_header(header: Header) -> bytes:
     return (int(digits, 2) << -len(digits) % 8).to_bytes(-(-len(digits) // 8))
 
 
-def read_header(payload: bytes, channels: int) -> tuple[Header, int]:
+def read_header(payload: bytes, channels: int) -> tuple[TileHeader, int]:
     """The header and its length in bytes."""
     source, rotation = _Reader(payload), Rotation()
     if channels > 1:
@@ -96,4 +97,4 @@ def read_header(payload: bytes, channels: int) -> tuple[Header, int]:
         code = source.number(1 << 23)
         offsets.append((code + 1) // 2 if code & 1 else -code // 2)
     strengths = [source.bits(4) for _ in range(min(channels, RESTORED_PLANES))] if source.bits(1) else []
-    return Header(rotation, precisions, offsets, strengths), source.taken
+    return TileHeader(rotation, precisions, offsets, strengths), source.taken

@@ -1,20 +1,21 @@
-"""Make the exact coder's built-in parameters: python -m pcacodec.training.exact_builtin EFFORT FOLDER...
+"""Train the exact coder's parameters from nothing, as the built-in ones were.
 
 Each folder is one kind of image, and the first counts for as much as the others together. A .npy file is a stack.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
 
+from benchmarks.inputs import read_folder
 from pcacodec.coders.exact.grid import TAPS
 from pcacodec.coders.exact.numbers import ROWS, TOKENS
-from pcacodec.coders.exact.parameters import FAN_OUT, builtin_path
+from pcacodec.coders.exact.parameters import FAN_OUT
 from pcacodec.coders.exact.predict import INPUTS, NETWORK_BITS
 from pcacodec.kernels.entropy import cumulative
 from pcacodec.training.exact import Arrays, Example, learn_network, learn_predictors, learn_tables
+from tools import new_file
 
 HIDDEN = {"fast": (8, 8), "default": (32, 16), "best": (64, 48)}
 _CHANNELS = 3  # with predictors and biases of their own
@@ -73,14 +74,16 @@ def train_builtin(
     return learn_tables(learn_tables(arrays, (first + others)[::4]), first + others)
 
 
-def read_folder(folder: Path) -> list[np.ndarray]:
-    stacks = [
-        np.load(path) if path.suffix == ".npy" else [imagecodecs.imread(path)] for path in sorted(folder.iterdir())
-    ]
-    return [np.atleast_3d(image) for stack in stacks for image in stack]
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("effort", choices=HIDDEN)
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("-o", "--output", type=new_file, required=True, help="a .npz file")
+    args = parser.parse_args()
+    trained = train_builtin([read_folder(folder) for folder in args.folders], HIDDEN[args.effort])
+    with args.output.open("xb") as file:
+        np.savez_compressed(file, allow_pickle=False, **trained)
 
 
 if __name__ == "__main__":
-    effort, *folders = sys.argv[1:]
-    trained = train_builtin([read_folder(Path(folder)) for folder in folders], HIDDEN[effort])
-    np.savez_compressed(builtin_path(effort), allow_pickle=False, **trained)
+    main()

@@ -1,9 +1,10 @@
 """How to split each root: the likely ways are coded against decoded neighbours, and the cheapest is kept."""
 
+from typing import Protocol
+
 import numpy as np
 
-from pcacodec.coders.adaptive.analysis import NEVER, SCORES
-from pcacodec.coders.adaptive.canvas import (
+from pcacodec.coders.adaptive.decode.canvas import (
     BLOCK_STRIDE,
     CELL_STRIDE,
     STRIDE,
@@ -16,14 +17,14 @@ from pcacodec.coders.adaptive.canvas import (
     root_at,
     within_tile,
 )
-from pcacodec.coders.adaptive.contexts import Context, context_of
-from pcacodec.coders.adaptive.effort import BIT_COST
-from pcacodec.coders.adaptive.estimate import WITH_GUIDE, set_targets
-from pcacodec.coders.adaptive.layout import HEIGHT, LEAF, MAX_NETWORKS, ROOT_SIDE, SMALLEST, WIDTH
-from pcacodec.coders.adaptive.leaf import code_leaf, plan, squared_error
-from pcacodec.coders.adaptive.shortlist import score_choices, sum_textures
-from pcacodec.coders.adaptive.survey import is_due, log_block
-from pcacodec.coders.adaptive.trellis import INFINITE
+from pcacodec.coders.adaptive.decode.contexts import Context, context_of
+from pcacodec.coders.adaptive.model.layout import HEIGHT, LEAF, MAX_NETWORKS, ROOT_SIDE, SMALLEST, WIDTH
+from pcacodec.coders.adaptive.search.analysis import NEVER, SCORES
+from pcacodec.coders.adaptive.search.costs import WITH_GUIDE, set_targets
+from pcacodec.coders.adaptive.search.effort import BIT_COST, ROOT_CELLS, SAVED_CELLS
+from pcacodec.coders.adaptive.search.leaf import code_leaf, plan, squared_error
+from pcacodec.coders.adaptive.search.shortlist import score_choices, sum_textures
+from pcacodec.coders.adaptive.search.trellis import INFINITE
 from pcacodec.kernels.jit import inline, kernel, routine
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import Lanes, at, bit_length, bitmask, least, load, store, where, wide
@@ -31,22 +32,44 @@ from pcacodec.kernels.vector import Lanes, at, bit_length, bitmask, least, load,
 _SPLIT_BITS = np.array([1, 2, 4, 8], np.int32)
 
 
+class Observer(Protocol):
+    """Compiled methods through which a caller learns what the search finds. Without one, their calls compile away."""
+
+    def visit(
+        self, bank: Record, analysis: Record, canvas: Record, search: Record, shape: int, context: Context, guided: int
+    ) -> int:
+        """See a block that was just scored. A mark other than 0 asks for the cost of every way to split it."""
+
+    def learn_cost(self, mark: int, split: int, cost: float) -> None: ...
+
+
 @kernel
 def search_plane(bank: Record, analysis: Record, canvas: Record, search: Record) -> None:
     """Plan the search's source, and leave on the canvas what the plan decodes to."""
-    bank, analysis, canvas, search = bank[()], analysis[()], canvas[()], search[()]
-    canvas.planned = search.surveyed = search.error = 0
+    search_roots(bank[()], analysis[()], canvas[()], search[()], None)
+
+
+@inline
+def search_roots(bank: Record, analysis: Record, canvas: Record, search: Record, observer: Observer | None) -> None:
+    canvas.planned = search.error = 0
     search.per_quantum = 1 / (1 << canvas.precision)
     for y in range(0, canvas.height, ROOT_SIDE):
         for x in range(0, canvas.width, ROOT_SIDE):
             sum_textures(search, x, y)
-            _search_block(bank, analysis, canvas, search, root_at(x, y), wide(0), INFINITE)
+            _search_block(bank, analysis, canvas, search, observer, root_at(x, y), wide(0), INFINITE)
             search.error += squared_error(canvas, search, root_at(x, y))[0]
 
 
 @routine
 def _search_block(
-    bank: Record, analysis: Record, canvas: Record, search: Record, block: Block, depth: int, limit: float
+    bank: Record,
+    analysis: Record,
+    canvas: Record,
+    search: Record,
+    observer: Observer | None,
+    block: Block,
+    depth: int,
+    limit: float,
 ) -> float:
     """Plan a block and return its cost, or give up and return INFINITE if it cannot cost less than `limit`."""
     block = within_tile(canvas, block)
@@ -55,15 +78,13 @@ def _search_block(
         if ways >> guided & 1:
             score_choices(analysis, canvas, search, block, context, guided)
     scored = wide(ways & WITH_GUIDE != 0)
-    logged = (
-        log_block(bank, analysis, canvas, search, block.shape, context, scored) if is_due(search, block.shape) else 0
-    )
+    mark = 0 if observer is None else observer.visit(bank, analysis, canvas, search, block.shape, context, scored)
     if block.shape == SMALLEST:
         return code_leaf(bank, analysis, canvas, search, block, context, ways, limit)
     doubts = _doubts(analysis, search, context, scored)
-    untried = bitmask(doubts < INFINITE) if logged else _likely_splits(search, doubts)
+    untried = bitmask(doubts < INFINITE) if mark else _likely_splits(search, doubts)
     start = end = canvas.planned  # the best plan so far
-    best, on_canvas = INFINITE if logged else limit, False
+    best, on_canvas = INFINITE if mark else limit, False
     while untried:
         split = LEAF if untried & 1 else _least_doubted(doubts, untried)  # a leaf goes while its targets are still set
         untried ^= 1 << split
@@ -71,18 +92,17 @@ def _search_block(
             _save(canvas, search, block, depth)
         canvas.planned = end
         plan(canvas, split)
-        cost, bound = BIT_COST * at(analysis.bits, context.split_row + split), INFINITE if logged else best
+        cost, bound = BIT_COST * at(analysis.bits, context.split_row + split), INFINITE if mark else best
         if split == LEAF:
             cost += code_leaf(bank, analysis, canvas, search, block, context, ways, bound - cost)
             if not untried and cost < INFINITE and search.missed_detail:
                 untried = 1 << _least_doubted(doubts, ~1)
         for part in range(0 if split == LEAF else 4):
             if cost < bound and has_part(canvas, block, split, part):
-                cost += _search_block(
-                    bank, analysis, canvas, search, child_of(block, split, part), depth + 1, bound - cost
-                )
-        if logged:
-            store(search.survey, logged + MAX_NETWORKS + split, cost)
+                child = child_of(block, split, part)
+                cost += _search_block(bank, analysis, canvas, search, observer, child, depth + 1, bound - cost)
+        if observer is not None and mark:
+            observer.learn_cost(mark, split, cost)
         on_canvas = cost < best
         if on_canvas:
             best, end = cost, _move_plan(canvas, end, start)
@@ -126,11 +146,11 @@ def _least_doubted(doubts: Lanes, among: int) -> int:
 def _save(canvas: Record, search: Record, block: Block, depth: int) -> None:
     height, width, cell = at(HEIGHT, block.shape), at(WIDTH, block.shape), cell_index(canvas.plane, block.x, block.y)
     copy_rows(canvas.decoded, corner_of(block), STRIDE, search.saved, depth * BLOCK_STRIDE, width, height, width)
-    copy_rows(canvas.cells, cell, CELL_STRIDE, search.saved_cells, depth * 17 * 16, 16, height >> 2, 1)
+    copy_rows(canvas.cells, cell, CELL_STRIDE, search.saved_cells, depth * SAVED_CELLS, ROOT_CELLS, height >> 2, 1)
 
 
 @inline
 def _restore(canvas: Record, search: Record, block: Block, depth: int) -> None:
     height, width, cell = at(HEIGHT, block.shape), at(WIDTH, block.shape), cell_index(canvas.plane, block.x, block.y)
     copy_rows(search.saved, depth * BLOCK_STRIDE, width, canvas.decoded, corner_of(block), STRIDE, height, width)
-    copy_rows(search.saved_cells, depth * 17 * 16, 16, canvas.cells, cell, CELL_STRIDE, height >> 2, 1)
+    copy_rows(search.saved_cells, depth * SAVED_CELLS, ROOT_CELLS, canvas.cells, cell, CELL_STRIDE, height >> 2, 1)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.canvas import LANES, ORIGIN, STRIDE, cell_index, copy_rows, leaf_block
-from pcacodec.coders.adaptive.contexts import density_of
-from pcacodec.coders.adaptive.layout import EDGE_TAPS, HEIGHT, MAX_SAMPLE, WIDTH
+from pcacodec.coders.adaptive.decode.canvas import LANES, ORIGIN, STRIDE, cell_index, copy_rows, leaf_block
+from pcacodec.coders.adaptive.decode.contexts import density_of, shape_of
+from pcacodec.coders.adaptive.model.layout import EDGE_TAPS, HEIGHT, MAX_SAMPLE, WIDTH
 from pcacodec.kernels.jit import inline, kernel
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import Lanes, at, bit_length, convert, load, pick, store, where, wide
@@ -16,7 +16,8 @@ QUIET_DENSITY = 96  # of the two leaves together
 @inline
 def edge_class(before: int, after: int, sides: np.ndarray) -> int:
     """From the cells on either side: the leaves' lengths across the edge, and whether both have few outputs."""
-    size_before, size_after = bit_length(min(at(sides, before & 15), 32)), bit_length(min(at(sides, after & 15), 32))
+    size_before = bit_length(min(at(sides, shape_of(before)), 32))
+    size_after = bit_length(min(at(sides, shape_of(after)), 32))
     return 8 * (size_before - 3) + 2 * (size_after - 3) + (density_of(before) + density_of(after) < QUIET_DENSITY)
 
 
@@ -74,7 +75,7 @@ def finish_plane(bank: Record, canvas: Record, out: np.ndarray) -> None:
         while x < end:
             above = wide(at(canvas.cells, cell_index(canvas.plane, x, y - 1)))
             kind = edge_class(above, wide(at(canvas.cells, cell_index(canvas.plane, x, y))), HEIGHT)
-            run, index = min(at(WIDTH, above & 15), end - x, 16), ORIGIN + y * STRIDE + x
+            run, index = min(at(WIDTH, shape_of(above)), end - x, 16), ORIGIN + y * STRIDE + x
             jumps = jump_at(
                 canvas,
                 load(plane, index - 2 * STRIDE, 16),

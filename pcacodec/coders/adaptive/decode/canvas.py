@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.layout import (
+from pcacodec.coders.adaptive.model.layout import (
     CHILD,
     COLUMNS,
     HEIGHT,

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from inputs import SAMPLES, load
 
-from pcacodec.coders.adaptive.layout import STORED_SHAPES
+from pcacodec.coders.adaptive.model.layout import STORED_SHAPES
 from pcacodec.compare.curves import bd_rate
 from pcacodec.compare.measure import Setup
 from pcacodec.compare.sweep import our_curve

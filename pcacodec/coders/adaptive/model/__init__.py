@@ -1,0 +1,1 @@
+"""What an adaptive model holds: the format's fixed numbers, its arrays, and their layout for kernels."""
