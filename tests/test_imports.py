@@ -11,7 +11,9 @@ PACKAGE = Path(pcacodec.__file__).parent
 # A part imports only itself and those before it. "" stands for the public names, and so for all that they import.
 ORDER = [
     *("errors", "atomic", "threads", "kernels", "learn", "model", "image"),
-    *("coders.dictionary", "format", "layers", "coders", "files", "decoding", "encoding", "training"),
+    *("coders.Coder", "coders.dictionary", "format", "layers"),
+    *("coders.adaptive.model", "coders.adaptive.decode", "coders.adaptive.search", "coders"),
+    *("files", "decoding", "encoding", "training"),
     *("", "batch", "plots", "compare", "plugins", "cli", "__main__"),
 ]
 NOT_FOR_DECODING = {"search", "encoder", "encoding", "learn", "training", "cli", "plots", "compare", "batch"}
