@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from pcacodec.errors import PcaCodecError
+from pcacodec.forks import guard_forks as _guard_forks
 from pcacodec.plugins import register_with_pillow as _register_with_pillow
 
 if TYPE_CHECKING:
@@ -39,4 +40,5 @@ def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
 
 
+_guard_forks()
 _register_with_pillow()

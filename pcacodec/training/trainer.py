@@ -10,6 +10,7 @@ from pcacodec import learn
 from pcacodec.coders.classic_layout import LARGEST_BLOCK, SMALLEST_BLOCK
 from pcacodec.errors import PcaCodecError
 from pcacodec.model import Model, builtin_model
+from pcacodec.threads import one_blas_thread
 from pcacodec.training import classic, gain
 from pcacodec.training.crops import Crop
 from pcacodec.training.sampling import ENOUGH_HELD_IMAGES, Reading, Sample, Split, draw_sample, hold_back
@@ -53,6 +54,7 @@ class Trained(NamedTuple):
     curve: classic.Convergence | None
 
 
+@one_blas_thread
 def run_training(images: Any, options: Options, reading: Reading, progress: Progress) -> Trained:
     options.check()
     options = Options(*(value.item() if isinstance(value, np.generic) else value for value in options))  # type: ignore[arg-type]
