@@ -1,43 +1,114 @@
 """Writing a file so that its final name holds all of it or nothing."""
 
+import contextlib
+import filecmp
 import os
-from collections.abc import Callable
+import re
+import stat
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from pcacodec.errors import PcaCodecError
 
 Writer = Callable[[BinaryIO], object]
-PARTIAL_SUFFIX = ".partial"
+PARTIAL_NAME = re.compile(r"\.[0-9a-f]{16}\.partial")
+
+_partials: set[Path] = set()
+_abandoned = threading.Event()
 
 
-def write_atomically(path: str | os.PathLike[str], data: bytes | memoryview | Writer, replace: bool) -> None:
+class Stamp(NamedTuple):
+    """What an output takes from its source besides the content."""
+
+    modified_ns: int
+    permissions: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Stamp":
+        """Without set-user-id and the like on a file, whose copy may have another owner."""
+        return cls(status.st_mtime_ns, status.st_mode & (0o3777 if stat.S_ISDIR(status.st_mode) else 0o777))
+
+    def apply(self, path: Path) -> None:
+        """As far as the drive allows: FAT and many network shares refuse, and the content matters more."""
+        with contextlib.suppress(OSError):
+            os.utime(path, ns=(self.modified_ns, self.modified_ns))
+        with contextlib.suppress(OSError):
+            path.chmod(self.permissions)
+
+
+def write_atomically(
+    path: str | os.PathLike[str],
+    data: bytes | memoryview | Writer,
+    replace: bool,
+    stamp: Stamp | None = None,
+    *,
+    repeatable: bool = False,
+) -> None:
     """Write `data`, or call it with an open file, under a hidden name; then give the finished file its own.
 
-    Missing folders are made. An existing file is an error unless `replace` is set.
+    Missing folders are made. An existing file is an error, unless `replace` is set, or the write is `repeatable` and
+    the file already holds the same bytes.
     """
     path = Path(path)
-    partial = path.parent / f".{os.urandom(8).hex()}{PARTIAL_SUFFIX}"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("x+b") as file:
-                data(file) if callable(data) else file.write(data)
-                file.flush()
-                os.fsync(file.fileno())  # or a power cut could leave an empty file under the final name
-            _publish(partial, path, replace)
-        finally:
-            partial.unlink(missing_ok=True)
+        with partial_file(path.parent, private=stamp is not None) as (partial, file):
+            data(file) if callable(data) else file.write(data)
+            file.flush()
+            if stamp is not None:
+                stamp.apply(partial)
+            os.fsync(file.fileno())  # or a power cut could leave an empty file under the final name
+            file.close()
+            if not _publish(partial, path, replace) and not (repeatable and filecmp.cmp(partial, path, shallow=False)):
+                raise PcaCodecError(f"{path} already exists")
     except OSError as error:
         raise PcaCodecError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def _publish(partial: Path, path: Path, replace: bool) -> None:
+@contextlib.contextmanager
+def partial_file(folder: Path, private: bool = False) -> Iterator[tuple[Path, BinaryIO]]:
+    """A new hidden file, whose name is removed afterwards."""
+    partial = folder / f".{os.urandom(8).hex()}.partial"
+    _partials.add(partial)
+    try:
+        if _abandoned.is_set():
+            raise KeyboardInterrupt
+        if not folder.is_dir():
+            folder.mkdir(parents=True, exist_ok=True)
+        with open(partial, "x+b", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
+            try:
+                if _abandoned.is_set():  # it may have looked for this file before it was made
+                    raise KeyboardInterrupt
+                yield partial, file
+            finally:
+                with contextlib.suppress(OSError):  # a full disk refuses the buffer once more
+                    file.close()
+                partial.unlink(missing_ok=True)
+    finally:
+        _partials.discard(partial)
+
+
+def abandon_writes() -> None:
+    """Remove the files that are being written, and allow no more, so that the process can end at once."""
+    _abandoned.set()
+    for partial in list(_partials):
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def _publish(partial: Path, path: Path, replace: bool) -> bool:
+    """False if the name is taken."""
     if not replace:
         try:
             os.link(partial, path)  # unlike a rename, this fails if another process has just taken the name
-            return
+            return True
         except OSError:  # the name is taken, or the file system has no links
             if os.path.lexists(path):
-                raise PcaCodecError(f"{path} already exists") from None
+                return False
     partial.replace(path)
+    return True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_partials.clear)  # they are the parent's to finish or remove

@@ -10,7 +10,7 @@ from tests.processes import run_python
 PACKAGE = Path(pcacodec.__file__).parent
 # A part imports only itself and those before it. "" stands for the public names, and so for all that they import.
 ORDER = [
-    *("errors", "atomic", "threads", "kernels", "learn", "model", "image"),
+    *("errors", "forks", "atomic", "threads", "kernels", "learn", "model", "image"),
     *("coders.Coder", "coders.dictionary", "format", "layers"),
     *("coders.adaptive.model", "coders.adaptive.decode", "coders.adaptive.search", "coders"),
     *("files", "decoding", "encoding", "training"),

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from pcacodec.errors import DamagedModelError, MissingModelError, PcaCodecError,
 from pcacodec.model import BUILTIN_FOLDER, BUILTIN_NAME, SUFFIX, Model, ModelSource, builtin_model, file
 
 ENVIRONMENT_VARIABLE = "PCACODEC_MODELS"
+COPY_NAME = re.compile(f"[0-9a-f]{{{2 * file.ID_BYTES}}}" + re.escape(SUFFIX))
 Places = Iterable[str | os.PathLike[str]]
 
 
@@ -42,18 +44,29 @@ def file_name(model_id: str) -> str:
     return model_id + SUFFIX
 
 
+def is_builtin(model: Model) -> bool:
+    """Whether every install has this model. One that only shares a built-in one's id could never be found."""
+    if (path := builtin_ids().get(model.id)) is None:
+        return False
+    if as_model(path) != model:
+        raise PcaCodecError(f"the model has the same id, {model.id}, as a built-in one: train it with another seed")
+    return True
+
+
 def leave_copy(model: Model, folder: Path, replace: bool = False) -> None:
     """Put a copy where `decode` will look for it: a file must not outlive the only copy of its model."""
-    path, content = folder / file_name(model.id), model.to_bytes()
-    if path.is_file() and path.read_bytes() == content:
-        return
-    try:
-        write_atomically(path, content, replace)
-    except PcaCodecError:
-        if replace or not path.is_file():
-            raise
-        if path.read_bytes() != content:  # else another worker has just written it
-            raise PcaCodecError(f"the model's copy {path} is damaged (encode --force replaces it)") from None
+    path = folder / file_name(model.id)
+    if path.is_file():
+        try:
+            if Model.load(path) == model:
+                return
+            raise PcaCodecError(
+                f"{path} is another model, which other files may need: write to another folder, or use --embed-model"
+            )
+        except DamagedModelError:
+            if not replace:
+                raise PcaCodecError(f"the model's copy {path} is damaged (encode --force replaces it)") from None
+    write_atomically(path, model.to_bytes(), replace and path.is_file(), repeatable=True)  # workers race to write it
 
 
 @functools.cache
