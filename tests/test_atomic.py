@@ -3,7 +3,7 @@ import errno
 import pytest
 
 from pcacodec import PcaCodecError
-from pcacodec.atomic import write_atomically
+from pcacodec.atomic import Stamp, write_atomically
 
 
 def test_nothing_is_replaced_unless_asked(tmp_path):
@@ -29,3 +29,11 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path, failure, rais
     with pytest.raises(raised):
         write_atomically(path, write, replace=True)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+def test_a_private_file_is_private_while_it_is_written(tmp_path):
+    def write(file):
+        assert [path.stat().st_mode & 0o077 for path in tmp_path.iterdir()] == [0]
+
+    write_atomically(tmp_path / "file", write, False, stamp := Stamp(10**18 + 1000, 0o640))
+    assert Stamp.of((tmp_path / "file").stat()) == stamp

@@ -1,3 +1,4 @@
+import itertools
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +8,8 @@ import pytest
 import pcacodec
 from pcacodec import Model, PcaCodecError
 from pcacodec.errors import DamagedModelError, MissingModelError, WrongModelError
-from pcacodec.model import builtin_model, fingerprint
+from pcacodec.model import builtin_model, file, fingerprint
+from pcacodec.model.finding import leave_copy
 from tests.images import classic_model, photo
 
 
@@ -83,3 +85,22 @@ def test_an_embedded_model_needs_no_other():
 def test_a_file_names_only_a_model_that_it_needs():
     assert pcacodec.info(pcacodec.encode(photo()))["model"] == builtin_model().id
     assert pcacodec.info(pcacodec.encode(photo(), lossless=True, model=builtin_model()))["model"] is None
+
+
+def colliding_models():
+    """Ids have 32 bits, so two of about 80,000 models share one."""
+    seen = {}
+    for seed in itertools.count():
+        data = file.pack("classic", {}, {"seed": seed})
+        if (other := seen.setdefault(file.stated_id(data), data)) is not data:
+            return Model.from_bytes(other), Model.from_bytes(data)
+
+
+def test_a_model_with_the_same_id_is_neither_called_damaged_nor_replaced(tmp_path):
+    first, second = colliding_models()
+    leave_copy(first, tmp_path)
+    for replace in (False, True):
+        with pytest.raises(PcaCodecError, match="is another model") as error:
+            leave_copy(second, tmp_path, replace)
+        assert "damaged" not in str(error.value).replace(str(tmp_path), "")
+    assert [Model.load(path) for path in tmp_path.iterdir()] == [first]
