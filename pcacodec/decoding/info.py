@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pcacodec.coders import Coder, classic_layout
+from pcacodec.coders import Coder
+from pcacodec.coders.classic import layout as classic_layout
 from pcacodec.format import tiling
 from pcacodec.format.container import Container, Source
 from pcacodec.format.header import VERSION

@@ -51,7 +51,7 @@ def _dictionary(layer: Layer, codes: np.ndarray, model: Model | None) -> None:
 
 
 def _classic(layer: Layer, codes: np.ndarray, model: Model | None) -> None:
-    from pcacodec.coders.classic import decode_tile
+    from pcacodec.coders.classic.decoder import decode_tile
 
     decode_tile(layer.payload, codes, _own_model(layer, model))
 

@@ -28,7 +28,7 @@ def at_step(tile: LossyTile, mapping: Mapping, step: float, effort: str, reconst
 
 
 def within_budget(tile: LossyTile, mapping: Mapping, budget: int, reconstruct: bool) -> Candidate:
-    from pcacodec.coders.classic import encode_tile
+    from pcacodec.coders.classic.encoder import encode_tile
 
     assert tile.settings.model is not None
     codes = tile.codes(mapping)

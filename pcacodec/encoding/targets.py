@@ -91,7 +91,7 @@ def meet_size(job: Job, rate: Rate, found: metrics.Extent, reconstruct: bool) ->
 
 def meet_classic_size(job: Job, rate: Rate, reconstruct: bool) -> Pass:
     """Give every tile the least that it needs, and its share by area of the rest."""
-    from pcacodec.coders.classic import smallest_size
+    from pcacodec.coders.classic.encoder import smallest_size
 
     assert job.settings.model is not None
     bare, channels = job.run(lambda _: NoPayload(Coder.CLASSIC)), len(job.header.layers[0])

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from pcacodec.coders.adaptive.model.networks import Description, describe
-from pcacodec.coders.classic import allocate_bits
-from pcacodec.coders.classic_layout import unpack_model
+from pcacodec.coders.classic.encoder import allocate_bits
+from pcacodec.coders.classic.layout import unpack_model
 from pcacodec.model import Model
 from pcacodec.plots import BLUE, ORANGE, slide
 from pcacodec.plots.panels import as_rgb, contact_sheet, displayable

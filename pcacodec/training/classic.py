@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacodec import learn
-from pcacodec.coders.classic import can_code, to_blocks
-from pcacodec.coders.classic_layout import MOST_INPUTS, model_arrays
+from pcacodec.coders.classic.blocks import can_code, to_blocks
+from pcacodec.coders.classic.layout import MOST_INPUTS, model_arrays
 from pcacodec.errors import PcaCodecError
 
 BLOCK, MASKS = 8, 16

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pcacodec import learn
-from pcacodec.coders.classic_layout import LARGEST_BLOCK, SMALLEST_BLOCK
+from pcacodec.coders.classic.layout import LARGEST_BLOCK, SMALLEST_BLOCK
 from pcacodec.errors import PcaCodecError
 from pcacodec.model import Model, builtin_model
 from pcacodec.threads import one_blas_thread

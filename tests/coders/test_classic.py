@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
-from pcacodec.coders import classic, classic_layout
+from pcacodec.coders.classic import layout
+from pcacodec.coders.classic.blocks import to_blocks
+from pcacodec.coders.classic.decoder import decode_tile
+from pcacodec.coders.classic.encoder import allocate_bits, encode_tile, smallest_size
 from pcacodec.errors import DamagedFileError, DamagedModelError, PcaCodecError
 from pcacodec.model import Model
 from tests.reference import classic as reference
@@ -13,17 +16,17 @@ def smooth(shape, dtype=np.uint8, seed=0):
 
 
 def exact_model(block, channels, masks, dtype=np.uint8, standardize=False):
-    blocks = classic.to_blocks(smooth((128, 128, channels), dtype, seed=9), block, channels).astype(float)
+    blocks = to_blocks(smooth((128, 128, channels), dtype, seed=9), block, channels).astype(float)
     scale = np.linspace(1, 3, blocks.shape[1]) if standardize else np.ones(blocks.shape[1])
     variances, vectors = np.linalg.eigh(np.cov((blocks / scale).T))
-    arrays = classic_layout.model_arrays(block, blocks.mean(0), scale, vectors.T[::-1][:masks], variances[::-1][:masks])
+    arrays = layout.model_arrays(block, blocks.mean(0), scale, vectors.T[::-1][:masks], variances[::-1][:masks])
     return Model("classic", arrays)
 
 
 def round_trip(samples, budget, model):
     expected, out = np.empty_like(samples), np.empty_like(samples)
-    payload = classic.encode_tile(samples, budget, model, expected)
-    classic.decode_tile(payload, out, model)
+    payload = encode_tile(samples, budget, model, expected)
+    decode_tile(payload, out, model)
     np.testing.assert_array_equal(out, expected)
     return payload, out
 
@@ -34,7 +37,7 @@ def round_trip(samples, budget, model):
 def test_the_reference_decoder_agrees(dtype, channels, model_channels, height, width, block):
     model = exact_model(block, model_channels, 7, dtype, standardize=block == 3)
     samples = smooth((height, width, channels), dtype)
-    for budget in (classic.smallest_size(samples.shape, model), 400, 100_000):
+    for budget in (smallest_size(samples.shape, model), 400, 100_000):
         payload, out = round_trip(samples, budget, model)
         assert len(payload) <= budget
         np.testing.assert_array_equal(out, reference.decode_tile(payload, out.shape, np.iinfo(dtype).max, model.arrays))
@@ -47,27 +50,27 @@ def test_the_reference_decoder_agrees_on_any_quantizers_and_codes():
         payload = (
             bytes([4, 0, 3, 0]) + rng.bytes(4) + words.tobytes() + rng.bytes((6 * int((words % 32).sum()) + 7) // 8)
         )
-        classic.decode_tile(payload, out, model)
+        decode_tile(payload, out, model)
         np.testing.assert_array_equal(out, reference.decode_tile(payload, out.shape, 65535, model.arrays))
 
 
 def test_the_budget_is_filled_to_within_a_bit_a_block():
     model, samples = exact_model(8, 1, 16), smooth((32, 32, 1))
-    for budget in range(classic.smallest_size(samples.shape, model), 400):
-        assert 0 <= budget - len(classic.encode_tile(samples, budget, model)) < 16 / 8
+    for budget in range(smallest_size(samples.shape, model), 400):
+        assert 0 <= budget - len(encode_tile(samples, budget, model)) < 16 / 8
 
 
 def test_bits_follow_log_variance():
-    assert classic.allocate_bits(4.0 ** np.array([6, 4, 3, 1, -5]), 10).tolist() == [5, 3, 2, 0, 0]
+    assert allocate_bits(4.0 ** np.array([6, 4, 3, 1, -5]), 10).tolist() == [5, 3, 2, 0, 0]
 
 
 def test_describe_gives_each_outputs_variance_and_bits():
     model, samples = exact_model(4, 1, 9), smooth((64, 64, 1))
-    payload = classic.encode_tile(samples, 500, model)
-    outputs = classic_layout.describe(payload, None)["outputs"]
-    variances = (classic.to_blocks(samples, 4, 1) @ model.masks.T).var(axis=0)
+    payload = encode_tile(samples, 500, model)
+    outputs = layout.describe(payload, None)["outputs"]
+    variances = (to_blocks(samples, 4, 1) @ model.masks.T).var(axis=0)
     np.testing.assert_allclose([output["variance"] for output in outputs], variances, rtol=0.1)
-    assert [output["bits"] for output in outputs] == classic.allocate_bits(variances, 14).tolist()
+    assert [output["bits"] for output in outputs] == allocate_bits(variances, 14).tolist()
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
@@ -82,13 +85,13 @@ def test_all_masks_and_enough_bits_give_the_image_back(dtype, standardize):
 def test_bad_input_is_refused():
     model, samples = exact_model(4, 3, 5), smooth((8, 8, 3))
     with pytest.raises(PcaCodecError, match=r"3 channels.*has 5"):
-        classic.encode_tile(smooth((8, 8, 5)), 1000, model)
+        encode_tile(smooth((8, 8, 5)), 1000, model)
     with pytest.raises(PcaCodecError, match="at least 14 bytes"):
-        classic.encode_tile(samples, 13, model)
-    payload = classic.encode_tile(samples, 40, model)
+        encode_tile(samples, 13, model)
+    payload = encode_tile(samples, 40, model)
     for damaged in [*(payload[:end] for end in range(len(payload))), payload + b"\0"]:
         with pytest.raises(DamagedFileError):
-            classic.decode_tile(damaged, samples, model)
+            decode_tile(damaged, samples, model)
 
 
 @pytest.mark.parametrize("name", ["block", "mean", "scale", "masks", "variances"])
@@ -97,4 +100,4 @@ def test_invalid_model_arrays_are_refused(name):
     good = arrays.pop(key := f"classic.{name}")
     for change in ({}, {key: good[:-1]}, {key: np.full(good.shape, np.nan, np.float32)}, {key: good.astype(float)}):
         with pytest.raises(DamagedModelError):
-            classic.smallest_size((8, 8, 1), Model("classic", arrays | change))
+            smallest_size((8, 8, 1), Model("classic", arrays | change))

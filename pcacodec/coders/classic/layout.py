@@ -22,7 +22,7 @@ _COUNTS = struct.Struct("<HH")
 _STEP_MANTISSA_BITS, _CENTRE_MANTISSA_BITS = 6, 12
 
 
-class Network(NamedTuple):
+class ClassicNetwork(NamedTuple):
     """A classic model, checked and unpacked."""
 
     block: int
@@ -32,7 +32,7 @@ class Network(NamedTuple):
     synthesis: np.ndarray  # (M, N) whole numbers in float64, with WEIGHT_FRACTION_BITS
 
 
-class Header(NamedTuple):
+class ClassicHeader(NamedTuple):
     """A tile's header. All M outputs have a variance; only the first K have the rest, and are coded."""
 
     variances: np.ndarray
@@ -52,7 +52,7 @@ def model_arrays(
     return arrays | {"classic.block": np.array([block, len(mean) // block**2], np.uint16)}
 
 
-def unpack_model(model: Model) -> Network:
+def unpack_model(model: Model) -> ClassicNetwork:
     """Call it as `model.derived(unpack_model)`."""
     damaged = DamagedModelError(f"the model {model.id} is damaged: its classic arrays are missing or invalid")
     names = ("block", "mean", "scale", "masks", "variances")
@@ -73,7 +73,7 @@ def unpack_model(model: Model) -> Network:
     synthesis = np.rint(masks.astype(np.float64) * scale * 2.0**WEIGHT_FRACTION_BITS)
     if np.abs(synthesis).sum(axis=0).max() > _LARGEST_COLUMN:
         raise damaged
-    return Network(block, channels, mean, (masks / scale).T, synthesis)
+    return ClassicNetwork(block, channels, mean, (masks / scale).T, synthesis)
 
 
 def header_size(outputs: int, coded: Any) -> Any:
@@ -99,7 +99,7 @@ def _split(values: np.ndarray, magnitude_bits: int, largest_exponent: int) -> tu
     return np.clip(np.rint(values / 2.0**exponents), -limit, limit).astype(np.int64), exponents
 
 
-def write_header(header: Header) -> bytes:
+def write_header(header: ClassicHeader) -> bytes:
     variance_codes = np.clip(np.rint(4 * np.log2(np.maximum(header.variances, 2.0**-16))) + 64, 0, 255)
     step, step_exponent = _split(header.half_steps, _STEP_MANTISSA_BITS, 31)
     centre, centre_exponent = _split(header.centres, _CENTRE_MANTISSA_BITS - 1, 15)
@@ -108,13 +108,13 @@ def write_header(header: Header) -> bytes:
     return counts + variance_codes.astype(np.uint8).tobytes() + quantizers.astype("<i4").tobytes()
 
 
-def read_header(payload: bytes | memoryview) -> Header:
+def read_header(payload: bytes | memoryview) -> ClassicHeader:
     outputs, coded = _COUNTS.unpack_from(payload) if len(payload) >= _COUNTS.size else (0, 0)
     if not 1 <= coded <= outputs or len(payload) < header_size(outputs, coded):
         raise DamagedFileError("the file is damaged: a classic tile's header is invalid")
     variance_codes = np.frombuffer(payload, np.uint8, outputs, _COUNTS.size)
     quantizers = np.frombuffer(payload, "<i4", coded, _COUNTS.size + outputs).astype(np.int64)
-    return Header(
+    return ClassicHeader(
         variances=np.where(variance_codes > 0, 2.0 ** (variance_codes / 4 - 16), 0),
         bits=quantizers & 31,
         half_steps=(quantizers >> 10 & 63) << (quantizers >> 5 & 31),
