@@ -1,12 +1,17 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+from PIL import Image
 
+import pcacodec
 from pcacodec.coders.classic import layout
 from pcacodec.coders.classic.blocks import to_blocks
 from pcacodec.coders.classic.decoder import decode_tile
 from pcacodec.coders.classic.encoder import allocate_bits, encode_tile, smallest_size
 from pcacodec.errors import DamagedFileError, DamagedModelError, PcaCodecError
 from pcacodec.model import Model
+from tests.images import photo
 from tests.reference import classic as reference
 
 
@@ -62,6 +67,28 @@ def test_the_budget_is_filled_to_within_a_bit_a_block():
 
 def test_bits_follow_log_variance():
     assert allocate_bits(4.0 ** np.array([6, 4, 3, 1, -5]), 10).tolist() == [5, 3, 2, 0, 0]
+
+
+def test_the_textbook_example():
+    folder = Path(__file__).parents[2] / "sample_images/test"
+    camera, astronaut = (
+        np.asarray(Image.open(folder / f"{name}.png").convert("L")) for name in ("camera", "astronaut")
+    )
+    model = pcacodec.train([camera], coder="classic", block=8, masks=8)
+    for image, least in ((camera, 26.7), (astronaut, 25.8)):
+        decoded = pcacodec.decode(pcacodec.encode(image, model=model, bpp=0.36), model=model)
+        assert 10 * np.log10(255**2 / np.mean((decoded - image.astype(float)) ** 2)) > least
+
+
+@pytest.mark.parametrize(("dtype", "unit"), [(np.uint8, 1), (np.uint16, 200)])
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("bpp", [0.2, 0.36, 0.6])
+def test_flat_blocks_show_no_weave(dtype, unit, channels, bpp):
+    image = photo(256, 256)[..., :channels].astype(dtype) * unit
+    model = pcacodec.train([image], coder="classic", block=8, masks=8)
+    image[160:] = image.mean(axis=(0, 1))
+    flat = pcacodec.decode(pcacodec.encode(image, model=model, bpp=bpp), model=model)[160:]
+    assert flat.std(axis=(0, 1)).max() < 2 * unit
 
 
 def test_describe_gives_each_outputs_variance_and_bits():
