@@ -21,7 +21,7 @@ from pcacodec.compare.peers import PEERS, Avif, Peer
 from pcacodec.compare.sweep import our_curve, peer_curve
 from pcacodec.compare.tables import Table, as_text
 from pcacodec.encoding.options import EFFORTS
-from pcacodec.encoding.quality import default_step
+from pcacodec.encoding.plan import default_step
 from pcacodec.files import Picture
 from pcacodec.image import metrics
 from pcacodec.model import builtin_model, fingerprint

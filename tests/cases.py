@@ -53,7 +53,7 @@ CASES = {
     "adaptive-bands": lambda: (field((13, 16, 20), 0, 9000, np.uint16), {"step": 200, "axes": "CYX"}),
     "adaptive-alpha": lambda: (_with_alpha(), {"quality": 60}),
     "adaptive-nodata": lambda: (_with_nodata(0, np.int16), {"step": 8, "nodata": 0}),
-    "adaptive-float-nodata": lambda: (_with_nodata(-9999, np.float32), {"nodata": -9999}),
+    "adaptive-float-nodata": lambda: (_with_nodata(-9999, np.float32), {"nodata": -9999, "quality": 75}),
     "adaptive-float16": lambda: (_with_gaps(np.float16), {"step": 0.3}),
     "adaptive-float64": lambda: (_with_gaps(np.float64), {"step": 0.3}),
     "adaptive-int64": lambda: (field((20, 20), -(2.0**50), 2.0**50, np.int64), {"quality": 70}),

@@ -22,7 +22,9 @@ import numpy as np
 
 import pcacodec
 from pcacodec.format.container import Container
-from pcacodec.format.header import read_header
+from pcacodec.format.fields import number
+from pcacodec.format.parts import Directory, write_directory
+from pcacodec.format.signature import PARTS
 from pcacodec.model import builtin_model
 
 MAX_BYTES = 1 << 22
@@ -50,23 +52,30 @@ def mutated(data, rng):
 
 
 def parts_of(data):
-    """Everything before the tiles, and the tiles."""
-    header, size = read_header(data)
-    front = data[: size + header.packed_metadata_size + header.embedded_model_size]
-    return [front, *map(Container(data).tile, range(header.tiles))]
+    """All that describes the blocks, and the blocks."""
+    file = Container(data)
+    blocks = [file.block(index) for index in range(file.parts[-1].blocks.stop)]
+    if data.startswith(PARTS):
+        return [PARTS + write_directory(Directory(file.parts, file.origin, None)), *blocks]
+    return [data[: file.unchecked_block(0).position], *blocks]
 
 
-def sealed(front, *tiles):
+def sealed(description, *blocks):
     """A file whose checksums hold."""
-    index = b"".join(len(tile).to_bytes(4, "little") + zlib.crc32(tile).to_bytes(4, "little") for tile in tiles)
-    body, covered = (tiles[0], tiles[0]) if len(tiles) == 1 else (b"".join(tiles) + index, index)
-    return front + body + zlib.crc32(front + covered).to_bytes(4, "little")
+    index = b"".join(len(block).to_bytes(4, "little") + zlib.crc32(block).to_bytes(4, "little") for block in blocks)
+    if description.startswith(PARTS):
+        front, directory = PARTS, description.removeprefix(PARTS)
+        tail = index + directory + number(len(directory))[::-1]
+    else:
+        front, blocks, tail = (description, (), blocks[0]) if len(blocks) == 1 else (description, blocks, index)
+    return front + b"".join(blocks) + tail + zlib.crc32(front + tail).to_bytes(4, "little")
 
 
 def mutated_file(data, rng):
     parts = parts_of(data)
     if rng.random() < 0.3:
-        parts[0] = parts[0][:2] + mutated(parts[0][2:], rng)
+        kept = len(PARTS) if data.startswith(PARTS) else 2
+        parts[0] = parts[0][:kept] + mutated(parts[0][kept:], rng)
     else:
         place = rng.randrange(1, len(parts))
         parts[place] = mutated(parts[place], rng)
@@ -114,19 +123,19 @@ def run(seeds, seed, first, cases):
     warnings.simplefilter("error", RuntimeWarning)
     faulthandler.enable()
     outcomes = collections.Counter()
-    for number in range(first, first + cases):
+    for case in range(first, first + cases):
         faulthandler.dump_traceback_later(SECONDS_A_CASE, exit=True)
-        rng = random.Random(f"{seed} {number}")
+        rng = random.Random(f"{seed} {case}")
         try:
             run_case(*rng.choice(seeds), rng)
             outcomes["decoded"] += 1
         except pcacodec.PcaCodecError as error:
             outcomes[type(error).__name__] += 1
         except Exception as error:
-            error.add_note(f"in case {number} of seed {seed}")
+            error.add_note(f"in case {case} of seed {seed}")
             raise
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (1024 if sys.platform == "darwin" else 1)
-        assert peak < MOST_MEMORY_KB, f"case {number} of seed {seed} took {peak} kB"
+        assert peak < MOST_MEMORY_KB, f"case {case} of seed {seed} took {peak} kB"
     faulthandler.cancel_dump_traceback_later()
     print(json.dumps(outcomes))
 

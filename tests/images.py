@@ -30,6 +30,14 @@ def field(shape, low=0.0, high=1.0, dtype=np.float64, seed=0):
     return (low + (walk - walk.min()) / (np.ptp(walk) or 1) * (high - low)).astype(dtype)
 
 
+def cells(side, seed=0):
+    """Bright blobs and shot noise on a dim ground, in 12 bits."""
+    rng, (y, x) = np.random.default_rng(seed), np.ogrid[:side, :side]
+    centres = rng.integers(side, size=(20, 2))
+    blobs = np.max([np.exp(-(((y - a) ** 2 + (x - b) ** 2) / 200)) for a, b in centres], axis=0)
+    return rng.poisson(200 + 1500 * blobs).astype(np.uint16)
+
+
 def disc(height, width):
     y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
     return x * x + y * y < 0.8

@@ -65,6 +65,7 @@ class Decoder(Verifier):
 
         file = Container(_source(job))
         samples = decode(file.data, region=self.region, **self._options(job, threads))
+        assert file.header is not None
         picture = Picture(samples, file.header.axes, file.metadata(self.max_bytes), nodata=file.header.nodata)
         return as_region(picture, *self.region[:2]) if self.region else picture
 

@@ -59,11 +59,11 @@ class Encoder:
             source_size,
             len(encoded.data),
             pages * height * width,
-            encoded.psnr,
-            encoded.peak,
-            encoded.max_error,
-            (why_exact,) if picture.exact else encoded.kept_exact,
-            encoded.model.id if encoded.model else None,
+            encoded.loss.psnr,
+            encoded.loss.peak,
+            encoded.loss.max_error,
+            (why_exact,) if picture.exact else encoded.loss.kept_exact,
+            encoded.loss.model.id if encoded.loss.model else None,
             picture.notes,
         )
         return Product(report, (job.targets[0], encoded.data))

@@ -8,7 +8,7 @@ from pcacodec.compare.curves import Point
 from pcacodec.compare.matching import Coded, PeerCoder
 from pcacodec.compare.measure import Setup, code, score
 from pcacodec.compare.peers import Peer
-from pcacodec.encoding.quality import default_step
+from pcacodec.encoding.plan import default_step
 from pcacodec.files import Picture
 from pcacodec.model import Model
 

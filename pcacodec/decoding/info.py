@@ -7,9 +7,9 @@ import numpy as np
 
 from pcacodec.coders import Coder
 from pcacodec.coders.classic import layout as classic_layout
-from pcacodec.format import tiling
-from pcacodec.format.container import Container, Source
-from pcacodec.format.header import VERSION
+from pcacodec.format.container import Container
+from pcacodec.format.data import Source
+from pcacodec.format.parts import Part, Role
 from pcacodec.image.samples import working_type
 from pcacodec.layers.corrections import stated_bound
 from pcacodec.layers.layer import STEP_UNIT, Layer, read_layer, split_tile, step_of
@@ -20,8 +20,9 @@ from pcacodec.model.finding import builtin_ids
 def info(data: Source) -> dict[str, Any]:
     """A description of a .pca file, given as bytes or as a path, that JSON can hold. docs/python.md lists the keys."""
     file = Container(data)
-    header = file.header
-    layers = [_main_layer(file, index) for index in range(header.tiles)]
+    part, header = file.part(Role.IMAGE), file.header
+    assert part and header
+    layers = [_main_layer(file, part, index).emptied() for index in range(header.tiles)]
     coders = Counter(str(layer.coder) for layer in layers)
     steps = [
         step_of(layer.parameter) / STEP_UNIT * layer.mapping.scale for layer in layers if layer.coder == Coder.ADAPTIVE
@@ -29,7 +30,7 @@ def info(data: Source) -> dict[str, Any]:
     bounds = [_bound(layer, working_type(header.dtype)) for layer in layers]
     builtin = builtin_ids().get(header.model_id) if header.model_id else None
     description = {
-        "format": VERSION,
+        "format": file.version,
         "bytes": len(file.data),
         "bpp": 8 * len(file.data) / (header.pages * header.height * header.width),
         "shape": list(header.shape),
@@ -46,20 +47,17 @@ def info(data: Source) -> dict[str, Any]:
         "max_error": None if None in bounds else max(bound or 0 for bound in bounds),
         "model": header.model_id,
         "builtin_model": builtin.stem if builtin else None,
-        "model_embedded": header.embedded_model_size > 0,
-        "tile": [
-            tiling.longest_span(header.tile_rows, header.height),
-            tiling.longest_span(header.tile_columns, header.width),
-        ],
+        "model_embedded": file.embeds_model,
+        "tile": list(header.longest_tile),
         "tiles": header.tiles,
         "nodata": header.nodata,
         "alpha": header.alpha,
         "exact_channels": list(header.exact_channels),
-        "metadata": dict(header.metadata_sizes),
+        "metadata": {name: len(value) for name, value in file.metadata(None).items()},
     }
     classic = [index for index, layer in enumerate(layers) if layer.coder == Coder.CLASSIC]
     if classic:
-        description["classic"] = classic_layout.describe(_main_layer(file, classic[0], with_payload=True).payload)
+        description["classic"] = classic_layout.describe(_main_layer(file, part, classic[0], with_payload=True).payload)
     return description
 
 
@@ -68,13 +66,12 @@ def metadata(data: Source, *, max_bytes: int | None = None) -> dict[str, bytes]:
     return Container(data).metadata(max_bytes)
 
 
-def _main_layer(file: Container, index: int, with_payload: bool = False) -> Layer:
-    reader = file.unchecked_tile(index)
-    if file.header.exact_channels:
+def _main_layer(file: Container, part: Part, index: int, with_payload: bool = False) -> Layer:
+    assert part.header is not None
+    reader = file.unchecked_block(part.first_block + index)
+    if part.header.exact_channels:
         reader = split_tile(reader)[0]
-    layer = read_layer(reader, working_type(file.header.dtype), with_payload)
-    # A large file's layers are all held at once, so they keep only what describes them.
-    return layer._replace(overlay=b"", corrections=layer.corrections[:9], mapping=layer.mapping._replace(table=b""))
+    return read_layer(reader, working_type(part.header.dtype), with_payload)
 
 
 def _bound(layer: Layer, dtype: np.dtype) -> float | None:

@@ -6,8 +6,8 @@ import numpy as np
 
 from pcacodec.coders import Coder
 from pcacodec.encoding import bounded, lossy
+from pcacodec.encoding.content import Content, glance
 from pcacodec.encoding.lossless import dictionary_layer, dictionary_may_beat, exact_layer
-from pcacodec.encoding.survey import Content, glance
 from pcacodec.encoding.tile import Candidate, LossyTile
 from pcacodec.errors import PcaCodecError
 from pcacodec.layers.layer import Layer
@@ -15,6 +15,7 @@ from pcacodec.layers.mapping import GRID
 from pcacodec.model import Model
 
 _NEARLY_LOSSLESS_STEP = 2.5  # in codes: below it, lossless may be the smaller
+_EXACT_PREMIUM = 1.1  # a tile is kept exact if that takes at most this many times the bytes
 _SMALLEST_CORRECTED_BOUND = 2  # in codes, and...
 _LARGEST_CORRECTED_RATE = 1.3  # ...bits a sample: beyond these, the exact coder beats the adaptive one
 
@@ -76,7 +77,7 @@ def _at_step(tile: LossyTile, step: float, effort: str, reconstruct: bool) -> Ca
     if (best := lossy.at_step(tile, mapping, step, effort, reconstruct)) is None:
         return _within(tile, step / 2, try_adaptive=False)
     if mapping.kind != GRID and step < _NEARLY_LOSSLESS_STEP * mapping.scale:
-        return _smallest(_lossless(tile), best)
+        return _exact_unless_dear(_lossless(tile), best)
     return _or_dictionary(tile, best)
 
 
@@ -86,7 +87,8 @@ def _within(tile: LossyTile, max_error: float, try_adaptive: bool = True) -> Can
     best = bounded.predicted(tile, codes)
     rate = 8 * len(best.layer.payload) / tile.samples.size
     if try_adaptive and codes.bound >= _SMALLEST_CORRECTED_BOUND and rate < _LARGEST_CORRECTED_RATE:
-        best = _smallest(best, bounded.corrected(tile, codes))
+        corrected = bounded.corrected(tile, codes)
+        best = corrected if corrected and corrected.layer.size < best.layer.size else best
     return _or_dictionary(tile, bounded.checked(tile, best, max_error))
 
 
@@ -96,9 +98,9 @@ def _lossless(tile: LossyTile) -> Candidate:
 
 def _or_dictionary(tile: LossyTile, best: Candidate) -> Candidate:
     if tile.flat or best.layer.size >= tile.samples.nbytes:
-        return _smallest(Candidate(tile.once(dictionary_layer, tile.samples, tile.settings.effort)), best)
+        return _exact_unless_dear(Candidate(tile.once(dictionary_layer, tile.samples, tile.settings.effort)), best)
     return best
 
 
-def _smallest(first: Candidate, second: Candidate | None) -> Candidate:
-    return first if second is None or first.layer.size <= second.layer.size else second
+def _exact_unless_dear(exact: Candidate, lossy: Candidate) -> Candidate:
+    return exact if exact.layer.size <= _EXACT_PREMIUM * lossy.layer.size else lossy

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from pcacodec.encoding.tile import Settings
+from pcacodec.image.raster import Raster, byte_count, windows
 from pcacodec.image.samples import is_valid
 from pcacodec.learn.cosines import cosines
 
@@ -22,18 +23,18 @@ def _cosines(size: int) -> np.ndarray:
     return (basis / np.linalg.norm(basis, axis=0)).astype(np.float32)
 
 
-def _sample_blocks(pages: np.ndarray, channels: list[int]) -> np.ndarray:
-    """(N, C, H, W) blocks from all over (P, H, W, C) samples."""
+def _sample_blocks(pages: np.ndarray, channels: list[int], share: float) -> np.ndarray:
+    """(N, C, H, W) blocks from all over (P, H, W, C) samples, which are this share of an image."""
     count, height, width, depth = pages.shape
     rows, columns = min(_SIDE, height), min(_SIDE, width)
     grid = (count, height // rows, width // columns)
     total = grid[0] * grid[1] * grid[2]
-    wanted = min(total, max(16, (1 << 17) // (rows * columns * depth)))
+    wanted = min(total, max(16, int((1 << 17) * share) // (rows * columns * depth)))
     # One block from each equal stretch, at a place in it that follows no pattern of the image's.
     places = (np.arange(wanted) + np.arange(wanted) * 0.618034 % 1) * (total / wanted)
     page, row, column = np.unravel_index(places.astype(np.int64), grid)
-    windows = np.lib.stride_tricks.sliding_window_view(pages, (rows, columns), axis=(1, 2))
-    return windows[page, row * rows, column * columns][:, channels]
+    views = np.lib.stride_tricks.sliding_window_view(pages, (rows, columns), axis=(1, 2))
+    return views[page, row * rows, column * columns][:, channels]
 
 
 class Estimate:
@@ -42,8 +43,10 @@ class Estimate:
     The constants were fitted to the adaptive coder's results on training images.
     """
 
-    def __init__(self, pages: np.ndarray, channels: list[int], settings: Settings, span: float) -> None:
-        blocks = _sample_blocks(pages, channels)
+    def __init__(self, raster: Raster, channels: list[int], settings: Settings, span: float) -> None:
+        parts = (raster[window] for window in windows(raster))
+        sampled = [_sample_blocks(part, channels, part.nbytes / byte_count(raster)) for part in parts]
+        blocks = np.concatenate([some for some in sampled if some.shape[2] == sampled[0].shape[2]])
         valid = is_valid(blocks, settings.nodata)
         self._span = span
         with np.errstate(all="ignore"):

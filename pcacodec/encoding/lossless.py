@@ -3,8 +3,8 @@
 import numpy as np
 
 from pcacodec.coders import Coder
-from pcacodec.encoding.survey import distinct, may_be_paletted
-from pcacodec.image.samples import as_bits, has_codes_type, pixel_keys
+from pcacodec.encoding.content import may_be_paletted
+from pcacodec.image.samples import as_bits, distinct, has_codes_type, pixel_keys
 from pcacodec.layers import filters
 from pcacodec.layers.layer import Layer
 from pcacodec.layers.mapping import (

@@ -3,24 +3,86 @@
 import math
 import numbers
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcacodec.errors import PcaCodecError
 from pcacodec.format.header import TYPES
+from pcacodec.model import Model, ModelSource
+from pcacodec.model.finding import as_model, builtin_ids
+from pcacodec.threads import check_threads
 
 EFFORTS = ("fast", "default", "best")
+RATES = ("quality", "step", "psnr", "bpp", "size", "max_error")  # the rate options that take a number
+DEFAULT_QUALITY = 75
 
 
 class Rate(NamedTuple):
     option: str  # the keyword, or "" when none was given
     value: float = 0
+    budget: int | None = None  # for a lesser array of a file: the length to aim at, which it may exceed
+
+    @property
+    def is_size(self) -> bool:
+        return self.option in ("bpp", "size")
+
+    def bytes_for(self, pixels: int) -> int:
+        return math.floor(min(self.value * pixels / 8 if self.option == "bpp" else self.value, 2**50))
 
 
-def checked_image(image: Any) -> np.ndarray:
-    if type(image) is not np.ndarray:
+class Options(NamedTuple):
+    """The keywords of `encode` that say nothing of the image itself, checked."""
+
+    rate: Rate
+    model: Model | None
+    effort: str
+    threads: int | None
+    peak: float | None
+    embedded: Model | None  # to go into the file
+
+    @property
+    def is_classic(self) -> bool:
+        return self.model is not None and self.model.coder == "classic"
+
+    def rate_for(self, is_ordinary: bool) -> Rate:
+        """The rate that was given, or the default: only an ordinary picture is lossy unasked."""
+        if self.rate.option:
+            return self.rate
+        if self.is_classic:
+            return Rate("bpp", 1)
+        return Rate("quality", DEFAULT_QUALITY) if is_ordinary else Rate("lossless")
+
+
+def checked_options(
+    *,
+    model: ModelSource | None = None,
+    effort: str = "default",
+    threads: int | None = None,
+    peak: float | None = None,
+    embed_model: bool = False,
+    lossless: bool = False,
+    **rates: float | None,
+) -> Options:
+    check_threads(threads)
+    model = None if model is None else as_model(model)
+    options = Options(
+        checked_rate(lossless, **rates),
+        model,
+        checked_effort(effort),
+        threads,
+        None if peak is None else checked_number("peak", peak),
+        model if embed_model and model and model.id not in builtin_ids() else None,
+    )
+    if options.is_classic and options.rate.option and not options.rate.is_size:
+        raise PcaCodecError(f"a classic model takes only bpp or size, not {options.rate.option}")
+    return options
+
+
+def checked_image(image: Any) -> Any:
+    """A numpy array; or, as it is, an array that is stored in chunks and read by slicing, as zarr's and Dask's are."""
+    if type(image) is not np.ndarray and not (hasattr(image, "chunks") and hasattr(image, "dtype")):
         if isinstance(image, str | os.PathLike):
             raise PcaCodecError("an image is an array, not a path: read the file with pcacodec.files.read_image")
         if hasattr(image, "mask") and np.any(image.mask):
@@ -31,14 +93,16 @@ def checked_image(image: Any) -> np.ndarray:
             image = np.asarray(image)
         except (TypeError, ValueError) as error:
             raise PcaCodecError(f"the image is not an array of numbers: {error}") from error
-    if image.dtype.str[1:] not in TYPES:
+    if np.dtype(image.dtype).str[1:] not in TYPES:
         raise PcaCodecError(f"an image is an array of bools, integers or floats of up to 64 bits, not of {image.dtype}")
-    if not image.size:
+    if not math.prod(image.shape):
         raise PcaCodecError(f"the image is empty: its shape is {image.shape}")
     return image
 
 
 def checked_rate(lossless: bool, **options: float | None) -> Rate:
+    if unknown := [name for name in options if name not in RATES]:
+        raise TypeError(f"encoding has no option {unknown[0]!r}")
     given = [name for name, value in options.items() if value is not None] + ["lossless"] * bool(lossless)
     if len(given) > 1:
         raise PcaCodecError(f"give at most one rate option, not {' and '.join(given)}")
@@ -84,7 +148,9 @@ def checked_nodata(nodata: Any, dtype: np.dtype) -> int | float | None:
     raise PcaCodecError(f"nodata {nodata!r} is not a value that {dtype.name} samples can have")
 
 
-def checked_channels(channels: Sequence[int], count: int) -> set[int]:
-    if not all(isinstance(channel, numbers.Integral) and -count <= channel < count for channel in channels):
-        raise PcaCodecError(f"exact_channels must be among the image's {count} channels, not {channels!r}")
-    return {int(channel) % count for channel in channels}
+def checked_channels(channels: Iterable[int], count: int) -> tuple[int, ...]:
+    """Their numbers, in rising order. Bools are refused, as a list of them could be a mask or numbers."""
+    given = list(channels) if isinstance(channels, Iterable) else [None]
+    if not all(isinstance(c, numbers.Integral) and not isinstance(c, bool) and -count <= c < count for c in given):
+        raise PcaCodecError(f"exact_channels must list numbers among the image's {count} channels, not {channels!r}")
+    return tuple(sorted({int(channel) % count for channel in given}))

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from pcacodec.coders import Coder
 from pcacodec.encoding.choice import Budget, NoPayload, Step
 from pcacodec.encoding.estimate import BYTES_FACTORS, ERROR_FACTORS, Estimate
-from pcacodec.encoding.job import CodedTile, Job, Pass
 from pcacodec.encoding.options import Rate
+from pcacodec.encoding.passes import CodedTile, Pass, Passes, lossless
 from pcacodec.errors import TargetError
 from pcacodec.image import metrics
 
@@ -23,9 +23,10 @@ _TILE_STEP_SPREAD = 0.1  # in the log of the step: too little to see, or to cost
 class _Search(NamedTuple):
     """A search for the step at which a measure, size or squared error, is between `least` and `most`."""
 
-    job: Job
+    passes: Passes
     reconstruct: bool
-    measure: Callable[[Pass | CodedTile], float]
+    measure: Callable[[Pass], float]
+    share: Callable[[CodedTile], float]  # one tile's part of it
     predict: Callable[[float], float]  # the measure less `fixed`
     fixed: float  # the part of the measure that no step changes
     least: float
@@ -44,20 +45,20 @@ class _Search(NamedTuple):
 
     def attempt(self, place: float, effort: str | None = None, last: Sequence[CodedTile] = ()) -> Pass:
         """A pass at a log step."""
-        return self.job.run(lambda _: Step(math.exp(place), effort), self.reconstruct, last)
+        return self.passes.attempt(lambda _: Step(math.exp(place), effort), self.reconstruct, last)
 
 
-def meet_psnr(job: Job, psnr: float, peak: float, found: metrics.Extent) -> Pass:
+def meet_psnr(passes: Passes, psnr: float, peak: float, found: metrics.Extent) -> Pass:
     most = found.samples * (peak * 10 ** (-psnr / 20)) ** 2 * (1 - 1e-9) if peak < 1e150 else 0
-    steps = _log_step_range(job, found)
+    steps = _log_step_range(passes, found)
     if steps is None or most <= 0:
-        return job.run(None)
-    job.expect_passes()
-    estimate, samples = _estimate(job, found)
+        return passes.attempt(lossless)
+    estimate, samples = _estimate(passes, found)
     search = _Search(
-        job,
+        passes,
         reconstruct=True,
         measure=lambda result: result.error.squares,
+        share=lambda tile: tile.error.squares,
         predict=lambda step: estimate.squared_error(step) * samples,
         fixed=0,
         least=most * 10 ** (-0.999 * _PSNR_WINDOW_DB / 10),
@@ -66,92 +67,90 @@ def meet_psnr(job: Job, psnr: float, peak: float, found: metrics.Extent) -> Pass
         boldest=steps[1],
     )
     result = _run(_calibrated(search, ERROR_FACTORS))
-    return result if result.error.squares <= most else job.run(None)
+    return result if result.error.squares <= most else passes.attempt(lossless)
 
 
-def meet_size(job: Job, rate: Rate, found: metrics.Extent, reconstruct: bool) -> Pass:
-    budget, steps = _budget(job, rate), _log_step_range(job, found)
+def meet_size(passes: Passes, rate: Rate, found: metrics.Extent, reconstruct: bool) -> Pass:
+    budget, steps = _budget(passes, rate), _log_step_range(passes, found)
     if steps is None:
-        return check_size(job, rate, job.run(None))
-    job.expect_passes()
-    estimate, samples = _estimate(job, found)
+        return check_size(passes, rate, passes.attempt(lossless))
+    estimate, samples = _estimate(passes, found)
     search = _Search(
-        job,
+        passes,
         reconstruct,
-        measure=lambda result: len(result.data),
+        measure=passes.file_size,
+        share=lambda tile: tile.size,
         predict=lambda step: estimate.bytes(step) * samples,
-        fixed=len(job.run(lambda _: NoPayload(Coder.ADAPTIVE)).data),
+        fixed=passes.file_size(passes.attempt(lambda _: NoPayload(Coder.ADAPTIVE))),
         least=_LEAST_SIZE_SHARE * budget,
         most=budget,
         safest=steps[1],
         boldest=steps[0],
     )
-    return check_size(job, rate, _run(_calibrated(search, BYTES_FACTORS)))
+    return check_size(passes, rate, _run(_calibrated(search, BYTES_FACTORS)))
 
 
-def meet_classic_size(job: Job, rate: Rate, reconstruct: bool) -> Pass:
+def meet_classic_size(passes: Passes, rate: Rate, reconstruct: bool) -> Pass:
     """Give every tile the least that it needs, and its share by area of the rest."""
     from pcacodec.coders.classic.encoder import smallest_size
 
-    assert job.settings.model is not None
-    bare, channels = job.run(lambda _: NoPayload(Coder.CLASSIC)), len(job.header.layers[0])
+    assert passes.settings.model is not None
+    bare, channels = passes.attempt(lambda _: NoPayload(Coder.CLASSIC)), len(passes.header.layers[0])
     shapes = {
-        index: (*job.header.tile_sides(index), channels)
+        index: (*passes.header.tile_sides(index), channels)
         for index, tile in enumerate(bare.tiles)
-        if tile.coders[0] == Coder.CLASSIC
+        if tile.layer.coder == Coder.CLASSIC
     }
-    smallest = {index: smallest_size(shape, job.settings.model) for index, shape in shapes.items()}
+    smallest = {index: smallest_size(shape, passes.settings.model) for index, shape in shapes.items()}
     areas = {index: math.prod(shape) for index, shape in shapes.items()}
-    least = len(bare.data) + sum(smallest.values())
-    spare, area = _budget(job, rate) - least, sum(areas.values())
+    least = passes.file_size(bare) + sum(smallest.values())
+    spare, area = _budget(passes, rate) - least, sum(areas.values())
     if spare < 0:
-        raise _too_small(job, rate, least, "")
+        raise _too_small(passes, rate, least, "")
     budgets = {index: size + spare * areas[index] // area for index, size in smallest.items()}
-    return job.run(lambda index: Budget(budgets.get(index, 0)), reconstruct)
+    return passes.attempt(lambda index: Budget(budgets.get(index, 0)), reconstruct)
 
 
-def check_size(job: Job, rate: Rate, result: Pass, reason: str = "") -> Pass:
-    if len(result.data) > _budget(job, rate):
-        raise _too_small(job, rate, len(result.data), reason)
+def check_size(passes: Passes, rate: Rate, result: Pass, reason: str = "") -> Pass:
+    if rate.budget is None and (size := passes.file_size(result)) > _budget(passes, rate):
+        raise _too_small(passes, rate, size, reason)
     return result
 
 
-def _pixels(job: Job) -> int:
-    return job.header.pages * job.header.height * job.header.width
+def _budget(passes: Passes, rate: Rate) -> int:
+    return rate.bytes_for(passes.header.pixels) if rate.budget is None else rate.budget
 
 
-def _budget(job: Job, rate: Rate) -> int:
-    return math.floor(min(rate.value * _pixels(job) / 8 if rate.option == "bpp" else rate.value, 2**50))
-
-
-def _too_small(job: Job, rate: Rate, least: int, reason: str) -> TargetError:
-    bpp = (math.floor(8e4 * least / _pixels(job)) + 1) / 1e4
+def _too_small(passes: Passes, rate: Rate, least: int, reason: str) -> TargetError:
+    bpp = (math.floor(8e4 * least / passes.header.pixels) + 1) / 1e4
     nearest = f"bpp {bpp:.4f} ({least} bytes)" if rate.option == "bpp" else f"size {least} bytes ({bpp:.4f} bpp)"
     return TargetError(f"{rate.option} {rate.value:g} cannot be met{reason}: the nearest that can is {nearest}")
 
 
-def _estimate(job: Job, found: metrics.Extent) -> tuple[Estimate, int]:
-    channels = job.header.layers[0]
-    return Estimate(job.pages, channels, job.settings, _usual_span(job, found)), _pixels(job) * len(channels)
+def _estimate(passes: Passes, found: metrics.Extent) -> tuple[Estimate, int]:
+    channels = passes.header.layers[0]
+    return Estimate(passes.raster, channels, passes.settings, _usual_span(passes, found)), passes.header.pixels * len(
+        channels
+    )
 
 
-def _usual_span(job: Job, found: metrics.Extent) -> float:
+def _usual_span(passes: Passes, found: metrics.Extent) -> float:
     """The range of the samples without outliers."""
     span = found.high - found.low
-    return min(span, (job.settings.used.high - job.settings.used.low) or span)
+    return min(span, passes.settings.used.span or span)
 
 
-def _log_step_range(job: Job, found: metrics.Extent) -> tuple[float, float] | None:
+def _log_step_range(passes: Passes, found: metrics.Extent) -> tuple[float, float] | None:
     """From a step that is lossless to one that leaves nothing, or None if the samples can only be kept exact."""
     span = found.high - found.low
     if not 1e-140 < span < 1e140:
         return None
-    return math.log(_usual_span(job, found) / 2**20 if isinstance(span, float) else 0.99), math.log(64 * span)
+    return math.log(_usual_span(passes, found) / 2**20 if isinstance(span, float) else 0.99), math.log(64 * span)
 
 
 def _calibrated(search: _Search, factors: dict[str, float]) -> _Search:
     """Scale the estimate to the effort, and by passes at a lower one where they save more than they cost."""
-    effort, tiles = search.job.settings.effort, search.job.header.tiles
+    effort, tiles = search.passes.settings.effort, search.passes.header.tiles
     scouts = {"fast": [], "default": ["fast"] * (tiles > 1), "best": ["scout"] * 2}[effort]
     search = search._replace(offset=math.log(factors[effort]))
     for scout in scouts:
@@ -169,7 +168,7 @@ def _run(search: _Search) -> Pass:
     tried: dict[float, float] = {}  # the measure at each log step
     place = _next_place(search, tried, good, bad)
     # A small image's curve is rough, and its passes are cheap.
-    for _ in range(10 if search.job.pages.size > 1 << 16 else 24):
+    for _ in range(10 if math.prod(search.passes.raster.shape) > 1 << 16 else 24):
         result = search.attempt(place)
         tried[place] = value = search.measure(result)
         if value <= search.most and (best is None or value >= search.measure(best)):
@@ -189,7 +188,7 @@ def _run(search: _Search) -> Pass:
 
 def _nudged(search: _Search, near: Pass, place: float, move: float) -> Pass | None:
     """A pass on target, if moving the first few tiles' step further can stand for a small move of every tile's."""
-    sums = list(itertools.accumulate(map(search.measure, near.tiles)))
+    sums = list(itertools.accumulate(map(search.share, near.tiles)))
     count = bisect.bisect(sums, sums[-1] * abs(move) / _TILE_STEP_SPREAD) + 1
     if count >= len(sums) or sums[count - 1] > 0.75 * sums[-1]:
         return None

@@ -77,7 +77,13 @@ class Picture:
     def encode_options(self) -> dict[str, Any]:
         """The keywords that tell `encode` what this picture's samples mean. Metadata is not among them."""
         exact_channels = tuple(range(self.pages.shape[3])) if self.exact else self.alpha_channels
-        return {"axes": self.axes, "nodata": self.nodata, "alpha": self.alpha, "exact_channels": exact_channels}
+        return {
+            "axes": self.axes,
+            "nodata": self.nodata,
+            "alpha": self.alpha,
+            "exact_channels": exact_channels,
+            "ordinary": self.ordinary,
+        }
 
     def shown(self) -> "Picture":
         """The same picture with its palette looked up, and with white as its largest value."""

@@ -8,6 +8,7 @@ from pcacodec.coders import dictionary
 from pcacodec.errors import DamagedFileError
 
 Data = bytes | mmap  # slicing either gives bytes
+LONGEST_NUMBER = 9  # bytes
 
 
 def damaged(reason: str) -> DamagedFileError:
@@ -71,7 +72,7 @@ class Reader:
         while (digit := self.byte()) > 127:
             value |= (digit & 127) << shift
             shift += 7
-            if shift > 56:
+            if shift == 7 * LONGEST_NUMBER:
                 raise damaged("a number is too long")
         return value | digit << shift
 

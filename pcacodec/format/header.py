@@ -1,18 +1,15 @@
-"""The header of a .pca file (docs/format.md)."""
+"""The header of an array (docs/format.md)."""
 
 import itertools
 from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.errors import DamagedFileError
 from pcacodec.format import tiling
-from pcacodec.format.fields import Data, Reader, chunk, damaged, little_endian, number
+from pcacodec.format.fields import Reader, chunk, damaged, little_endian, number
 from pcacodec.image.axes import ORDER, shape_in
 from pcacodec.model.file import ID_BYTES
 
-VERSION = 1
-MAGIC = bytes([0x9C, 0xA0 | VERSION])
 TYPES = ("b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16")
 AXES = tuple(
     sorted("".join(names) for n in (2, 3, 4) for names in itertools.permutations(ORDER, n) if {*"YX"} <= {*names})
@@ -52,6 +49,14 @@ class Header(NamedTuple):
         return self.pages * self.tile_rows * self.tile_columns
 
     @property
+    def pixels(self) -> int:
+        return self.pages * self.height * self.width
+
+    @property
+    def longest_tile(self) -> tuple[int, int]:
+        return tiling.longest_span(self.tile_rows, self.height), tiling.longest_span(self.tile_columns, self.width)
+
+    @property
     def layers(self) -> list[list[int]]:
         """The channels in each layer of a tile."""
         exact = set(self.exact_channels)
@@ -67,11 +72,6 @@ class Header(NamedTuple):
     def tile_sides(self, index: int) -> tuple[int, int]:
         _, rows, columns = self.tile(index)
         return rows.stop - rows.start, columns.stop - columns.start
-
-
-def is_pca(start: bytes) -> bool:
-    """Whether a file that starts so is a .pca file, of any version."""
-    return len(start) >= 2 and start[0] == MAGIC[0] and start[1] >> 4 == MAGIC[1] >> 4
 
 
 def write_header(header: Header) -> bytes:
@@ -95,13 +95,15 @@ def write_header(header: Header) -> bytes:
         fields += bytes.fromhex(header.model_id)
     if header.metadata_sizes:
         form |= HAS_METADATA
-        fields += number(len(header.metadata_sizes))
-        fields += b"".join(chunk(name.encode()) + number(size) for name, size in header.metadata_sizes)
-        fields += number(header.packed_metadata_size)
+        fields += write_metadata_sizes(header.metadata_sizes) + number(header.packed_metadata_size)
     if header.alpha or header.exact_channels or header.nodata is not None or header.embedded_model_size:
         form |= HAS_EXTRAS
         fields += _write_extras(header)
-    return MAGIC + bytes([form]) + fields
+    return bytes([form]) + fields
+
+
+def write_metadata_sizes(sizes: tuple[tuple[str, int], ...]) -> bytes:
+    return number(len(sizes)) + b"".join(chunk(name.encode()) + number(size) for name, size in sizes)
 
 
 def _write_extras(header: Header) -> bytes:
@@ -118,13 +120,8 @@ def _write_extras(header: Header) -> bytes:
     return bytes([extras]) + fields
 
 
-def read_header(data: Data) -> tuple[Header, int]:
-    """The header at the start of `data`, and its length. No checksum has vouched for it yet."""
-    if data[:2] != MAGIC:
-        if is_pca(data[:2]):
-            raise DamagedFileError(f"the file is damaged, or needs a newer pcacodec: its format is {data[1] & 15}")
-        raise DamagedFileError("not a .pca file, or its start is damaged" if len(data) else "the file is empty")
-    reader = Reader(data, 2)
+def read_header(reader: Reader) -> Header:
+    """No checksum has vouched for it yet."""
     form, width = reader.byte(), reader.number()
     height = width if form & SQUARE else reader.number()
     if form & GENERAL:
@@ -138,10 +135,10 @@ def read_header(data: Data) -> tuple[Header, int]:
     model_id = reader.take(ID_BYTES).hex() if form & HAS_MODEL else None
     header = Header(dtype, axes, pages, height, width, channels, rows, columns, model_id)
     if form & HAS_METADATA:
-        header = header._replace(metadata_sizes=_read_metadata_sizes(reader), packed_metadata_size=reader.number())
+        header = header._replace(metadata_sizes=read_metadata_sizes(reader), packed_metadata_size=reader.number())
     if form & HAS_EXTRAS:
         header = _read_extras(reader, header)
-    return header, reader.position
+    return header
 
 
 def _read_general(reader: Reader, form: int) -> tuple[np.dtype, str, int, int]:
@@ -153,7 +150,7 @@ def _read_general(reader: Reader, form: int) -> tuple[np.dtype, str, int, int]:
     return dtype, axes, reader.number() if "P" in axes else 1, reader.number() if "C" in axes else 1
 
 
-def _read_metadata_sizes(reader: Reader) -> tuple[tuple[str, int], ...]:
+def read_metadata_sizes(reader: Reader) -> tuple[tuple[str, int], ...]:
     sizes: dict[str, int] = {}
     for _ in range(reader.number()):
         try:

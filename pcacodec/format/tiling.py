@@ -6,6 +6,7 @@ CELL = 64  # tiles meet on multiples of this
 LARGEST_SIDE = 1024
 MOST_CHANNELS = 4096
 MOST_TILE_SAMPLES = CELL * CELL * MOST_CHANNELS
+MOST_ROW_BYTES = 1 << 26  # a very wide image gets lower tiles, as it is read and written by rows of them
 _USUAL_SIDE = 768
 _USUAL_TILE_SAMPLES = 1 << 23
 
@@ -14,12 +15,13 @@ def _ceil_div(a: int, b: int) -> int:
     return -(-a // b)
 
 
-def choose(height: int, width: int, channels: int) -> tuple[int, int]:
+def choose(height: int, width: int, channels: int, sample_bytes: int) -> tuple[int, int]:
     """The rows and columns of tiles for a page."""
     if max(height, width) <= LARGEST_SIDE and height * width * channels <= _USUAL_TILE_SAMPLES:
         return 1, 1
     side = max(1, min(_USUAL_SIDE, math.isqrt(_USUAL_TILE_SAMPLES // channels)) // CELL) * CELL
-    return _ceil_div(height, side), _ceil_div(width, side)
+    rows = min(side, max(1, MOST_ROW_BYTES // (width * channels * sample_bytes * CELL)) * CELL)
+    return _ceil_div(height, rows), _ceil_div(width, side)
 
 
 def span(index: int, count: int, length: int) -> slice:

@@ -44,14 +44,17 @@ def without_alpha(pages: np.ndarray, alpha: bool | None = None) -> np.ndarray:
 def extent(samples: np.ndarray, nodata: float | None = None) -> Extent:
     if samples.dtype.kind in "bc" or (samples.dtype.kind != "f" and nodata is None):
         return Extent(samples.real.min().item(), samples.real.max().item(), samples.size)
-    lows, highs, count = [], [], 0
-    for strip in strips(samples):
-        valid = is_valid(strip, nodata)
-        if (values := strip if valid is None else strip[valid]).size:
-            lows.append(values.min().item())
-            highs.append(values.max().item())
-            count += values.size
-    return Extent(min(lows, default=0), max(highs, default=0), count)
+    return joined(_valid_extent(strip, nodata) for strip in strips(samples))
+
+
+def _valid_extent(strip: np.ndarray, nodata: float | None) -> Extent:
+    values = strip if (valid := is_valid(strip, nodata)) is None else strip[valid]
+    return Extent(values.min().item(), values.max().item(), values.size) if values.size else Extent(0, 0, 0)
+
+
+def joined(parts: Iterable[Extent]) -> Extent:
+    lows, highs, counts = zip(*[part for part in parts if part.samples] or [Extent(0, 0, 0)], strict=True)
+    return Extent(min(lows), max(highs), sum(counts))
 
 
 def default_peak(dtype: np.dtype, found: Extent) -> float:

@@ -1,4 +1,4 @@
-"""Views of samples that every part of the stream needs."""
+"""Views of samples that encoding and decoding both need."""
 
 from collections.abc import Iterator
 
@@ -45,6 +45,12 @@ def pixel_keys(samples: np.ndarray) -> np.ndarray:
         keys <<= 8 * bits.itemsize
         keys |= bits[..., channel]
     return keys
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    """As np.unique, which hashes, and is several times slower at these sizes."""
+    values = np.sort(values, axis=None, kind="stable" if values.itemsize == 1 else None)
+    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
 
 
 def is_valid(samples: np.ndarray, nodata: float | None) -> np.ndarray | None:

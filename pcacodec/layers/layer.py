@@ -1,16 +1,18 @@
 """The syntax of a tile: one layer, or two if some channels are kept exact (docs/format.md)."""
 
+import zlib
 from typing import NamedTuple
 
 import numpy as np
 
 from pcacodec.coders import Coder
-from pcacodec.format.fields import Reader, chunk, damaged, number
+from pcacodec.format.fields import LONGEST_NUMBER, Reader, chunk, damaged, number
 from pcacodec.image.samples import has_codes_type
 from pcacodec.layers.mapping import DIRECT, GRID, IDENTITY, Mapping, read_mapping, write_mapping
 
 STEP_UNIT = 256  # the adaptive coder's steps are in 1/256 of a code
 LARGEST_BOUND = 65535
+_CHECKSUM_BYTES = 2
 
 _MANTISSA = 1024
 _STEP_CODES = 18 * _MANTISSA
@@ -41,6 +43,11 @@ class Layer(NamedTuple):
     def size(self) -> int:
         """Near enough to choose between layers."""
         return len(self.payload) + len(self.mapping.table) + len(self.corrections) + len(self.overlay)
+
+    def emptied(self) -> "Layer":
+        """Only what describes it, as all of a large file's layers may be held at once."""
+        mapping = self.mapping._replace(table=b"") if self.mapping.table else self.mapping
+        return Layer(self.coder, self.parameter, b"", mapping, self.corrections[:LONGEST_NUMBER], self.overlay[:1])
 
 
 def step_of(code: int) -> int:
@@ -85,6 +92,23 @@ def read_layer(reader: Reader, dtype: np.dtype, with_payload: bool = True) -> La
 def write_tile(layers: list[bytes]) -> bytes:
     """The exact channels' layer comes first, so that the other may be given whatever is left of a budget."""
     return layers[0] if len(layers) == 1 else chunk(layers[1]) + layers[0]
+
+
+def sample_checksum(samples: np.ndarray) -> bytes:
+    """What ends a lossless tile, so that a decoder that goes wrong is noticed."""
+    in_order = np.ascontiguousarray(samples, samples.dtype.newbyteorder("<"))
+    return zlib.crc32(in_order.data).to_bytes(4, "little")[:_CHECKSUM_BYTES]
+
+
+def read_tile(tile: bytes, dtype: np.dtype, has_exact: bool, version: int) -> tuple[list[Layer], bytes | None]:
+    """The layers in the order of Header.layers, and the checksum of the samples if there is one."""
+    reader = Reader(tile)
+    layers = [read_layer(part, dtype) for part in (split_tile(reader) if has_exact else [reader])]
+    if version == 1 or not layers[0].lossless:
+        return layers, None
+    payload = layers[0].payload
+    layers[0] = layers[0]._replace(payload=payload[:-_CHECKSUM_BYTES])
+    return layers, payload[-_CHECKSUM_BYTES:]
 
 
 def split_tile(reader: Reader) -> list[Reader]:

@@ -12,30 +12,21 @@ import pcacodec
 from pcacodec.errors import PcaCodecError
 from pcacodec.files.picture import Picture
 from pcacodec.files.pillow import read_metadata, samples_of
-from pcacodec.format import fields
 from pcacodec.format.container import Container
-from pcacodec.format.header import Header, read_header
+from pcacodec.format.header import Header
 from pcacodec.model.finding import as_model, find_model, folders_above, leave_copy
 from pcacodec.plugins.chunks import RATES
 
 SAVE_OPTIONS = (*RATES, "model", "embed_model", "effort", "threads", "nodata", "peak")
-HEADER_ROOM = 1024  # bytes, for an image of at most four channels
-UNCHECKED_METADATA = 1 << 22  # bytes: a claim to more must pass the checksum and the limits first
 GREY_MODES = {"bool": "1", "uint8": "L", "uint16": "I;16", "int8": "I", "int16": "I", "int32": "I"}
 GREY_MODES |= {"float16": "F", "float32": "F"}
 MODES = {"1", "L", "LA", "P", "PA", "RGB", "RGBA", "CMYK", "I", "I;16", "I;16L", "I;16B", "I;16N", "F"}
 
 
 def read_front(file: IO[bytes]) -> tuple[Header, dict[str, bytes]]:
-    """The header and metadata. The checksum that covers them is tested when the pixels are loaded."""
-    header, length = read_header(file.read(HEADER_ROOM))
-    size = sum(size for _, size in header.metadata_sizes)
-    if max(size, header.packed_metadata_size) > UNCHECKED_METADATA:
-        file.seek(0)
-        return header, Container(file.read()).metadata(None)
-    file.seek(length)
-    reader = fields.Reader(fields.unpack(file.read(header.packed_metadata_size), size))
-    return header, {name: reader.take(size) for name, size in header.metadata_sizes}
+    container = Container(file.read())
+    assert container.header is not None
+    return container.header, container.metadata(None)
 
 
 def mode_of(header: Header, metadata: Mapping[str, bytes]) -> str:
@@ -66,7 +57,7 @@ def places_around(name: str | bytes) -> list[Path]:
 
 
 def decode(data: bytes, mode: str, metadata: dict[str, bytes], model: Any, search: list[Path]) -> list[Image.Image]:
-    picture = Picture(pcacodec.decode(data, model=model, search=search), read_header(data)[0].axes, metadata)
+    picture = Picture(pcacodec.decode(data, model=model, search=search), pcacodec.info(data)["axes"], metadata)
     pages = (picture if "palette" in metadata else picture.within_maxval().shown()).pages
     dtype = {"I": "=i4", "F": "=f4", "I;16": "<u2"}.get(mode, "u1")
     size, layout = (pages.shape[2], pages.shape[1]), "1;8" if mode == "1" else mode
@@ -125,9 +116,9 @@ def _metadata(frame: Image.Image, info: dict[Any, Any]) -> dict[str, bytes]:
 
 def _leave_model(data: bytes, source: Any, places: list[Path]) -> None:
     """Unless `decode` would find it already, as with a model that lies above the folders being filled."""
-    header = read_header(data)[0]
-    if header.model_id and not header.embedded_model_size:
+    file = Container(data)
+    if file.model_id and not file.embeds_model:
         try:
-            find_model(header.model_id, search=places)
+            find_model(file.model_id, search=places)
         except PcaCodecError:
             leave_copy(as_model(source), places[0])

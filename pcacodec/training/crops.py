@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.encoding import survey
 from pcacodec.encoding.options import checked_nodata
-from pcacodec.encoding.quality import DEFAULT_QUALITY, step_for
+from pcacodec.encoding.plan import plan_lossy
 from pcacodec.encoding.tile import LossyTile, Settings
 from pcacodec.files import Picture
 from pcacodec.image.metrics import without_alpha
@@ -16,6 +15,7 @@ from pcacodec.image.samples import has_codes_type, working_copy
 from pcacodec.model import fingerprint
 
 _SIDE, _LARGEST_CROP = 256, 1 << 20  # pixels; samples
+_PLANNED_PAGES = 256  # they show a stack's step as well as all would
 
 
 class Crop(NamedTuple):
@@ -26,11 +26,7 @@ class Crop(NamedTuple):
     page: int
     page_size: int  # the samples in that page
     fingerprints: tuple[int, int]  # of the source and of the page
-
-    @property
-    def step(self) -> float:
-        """The default quality's, in sample units."""
-        return step_for(DEFAULT_QUALITY, self.settings.used) or 1.0
+    step: float  # the default quality's, in sample units
 
     def codes(self, classic: bool = False) -> tuple[np.ndarray, float]:
         """The 8- or 16-bit codes that a lossy coder is given, and the default step in their units."""
@@ -50,9 +46,11 @@ def cut(picture: Picture, source: int, rng: np.random.Generator) -> Iterator[Cro
     pages = without_alpha(picture.pages, picture.alpha)
     count, height, width, channels = pages.shape
     nodata = checked_nodata(picture.nodata, pages.dtype)
-    labels = survey.label_channels(pages)
-    lossy = [channel for channel in range(channels) if channel not in labels] or list(range(channels))
-    settings = Settings("default", None, nodata, survey.used_range(pages, lossy, nodata))
+    plan = plan_lossy(pages[:: -(-count // _PLANNED_PAGES)], False, nodata)
+    lossy = (
+        [channel for channel in range(channels) if channel not in plan.exact_channels] if plan.exact_channels else None
+    )
+    settings, step = Settings("default", None, nodata, plan.used), plan.default_step or 1.0
     side = _SIDE
     while side > 64 and side * side * channels > _LARGEST_CROP:
         side //= 2
@@ -64,9 +62,7 @@ def cut(picture: Picture, source: int, rng: np.random.Generator) -> Iterator[Cro
         if page not in page_prints:
             page_prints[page] = fingerprint(picture.pages[page])
         samples = working_copy(np.array(pages[page, rows[row], columns[column]], order="C"))
-        yield Crop(
-            samples, settings, lossy if labels else None, source, page, pages[0].size, (whole, page_prints[page])
-        )
+        yield Crop(samples, settings, lossy, source, page, pages[0].size, (whole, page_prints[page]), step)
 
 
 def _spans(length: int, side: int) -> list[slice]:

@@ -47,7 +47,10 @@ def _curve(crops: list[Crop], model: Model | None) -> np.ndarray:
     for crop in crops:
         for point, factor in zip(curve.T, _STEPS, strict=True):
             encoded = _encode(crop, model, step=factor * crop.step, peak=crop.step)
-            point += len(encoded.data), 0 if encoded.psnr is None else crop.samples.size * 10 ** (-encoded.psnr / 10)
+            point += (
+                len(encoded.data),
+                0 if encoded.loss.psnr is None else crop.samples.size * 10 ** (-encoded.loss.psnr / 10),
+            )
     return curve
 
 
@@ -59,6 +62,6 @@ def classic_sizes(crops: list[Crop], model: Model) -> Sizes | None:
             classic = _encode(crop, model)
         except PcaCodecError:  # too small for its header at that rate, or of other channels than the model's
             continue
-        rate = {"lossless": True} if classic.psnr is None else {"psnr": max(classic.psnr, 1)}
+        rate = {"lossless": True} if classic.loss.psnr is None else {"psnr": max(classic.loss.psnr, 1)}
         pairs.append((len(_encode(crop, None, **rate).data), len(classic.data)))
     return Sizes(*np.sum(pairs, axis=0).tolist()) if pairs else None

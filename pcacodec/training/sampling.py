@@ -33,7 +33,7 @@ class Reading(NamedTuple):
 
     def picture(self, source: Any) -> Picture | None:
         if not _is_path(source):
-            image = checked_image(source)
+            image = np.asarray(checked_image(source))
             picture = Picture(image, checked_axes(self.axes, image.ndim), nodata=self.nodata)
         else:
             try:

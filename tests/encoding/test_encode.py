@@ -10,16 +10,16 @@ from PIL import Image
 
 import pcacodec
 from pcacodec import PcaCodecError
+from pcacodec.encoding.content import may_be_paletted
 from pcacodec.encoding.encode import encode_with_report
-from pcacodec.encoding.quality import default_step
-from pcacodec.encoding.survey import may_be_paletted
+from pcacodec.encoding.plan import default_step
 from pcacodec.format import tiling
 from pcacodec.format.container import Container
 from pcacodec.format.header import AXES, TYPES
 from pcacodec.image import metrics
 from pcacodec.layers.layer import read_layer
 from pcacodec.model import builtin_model
-from tests.images import disc, field, labels, photo, same_bits, screenshot
+from tests.images import disc, field, photo, same_bits, screenshot
 
 NUMERIC = [name for name in TYPES if name[0] in "uif"]
 
@@ -74,9 +74,10 @@ def test_any_order_of_axes(axes):
 
 def test_layout_changes_nothing_and_the_input_is_left_alone():
     image = np.where(disc(40, 40), field((40, 40), 1, 4000, np.uint16), 0).astype(np.uint16)
-    frozen, expected = np.broadcast_to(image.copy(), image.shape), pcacodec.encode(image, nodata=0)
-    assert pcacodec.encode(frozen, nodata=0) == pcacodec.encode(np.asfortranarray(image), nodata=0) == expected
-    np.testing.assert_array_equal(round_trip(image.astype(">u2"), nodata=0), pcacodec.decode(expected))
+    options = {"nodata": 0, "quality": 75}
+    frozen, expected = np.broadcast_to(image.copy(), image.shape), pcacodec.encode(image, **options)
+    assert pcacodec.encode(frozen, **options) == pcacodec.encode(np.asfortranarray(image), **options) == expected
+    np.testing.assert_array_equal(round_trip(image.astype(">u2"), **options), pcacodec.decode(expected))
     np.testing.assert_array_equal(image, frozen)
 
 
@@ -93,7 +94,7 @@ def test_tiles_give_regions_and_the_same_bytes_on_any_threads():
 @pytest.mark.parametrize("channels", [1, 3, 13, 200, 1024, 4096])
 def test_tiles_are_valid_cover_the_page_and_are_never_slivers(channels):
     for length in (1, 64, 65, 700, 1024, 1025, 1537, 5000, 30001):
-        rows, columns = tiling.choose(length, 1000, channels)
+        rows, columns = tiling.choose(length, 1000, channels, 2)
         assert tiling.is_valid(length, 1000, channels, rows, columns)
         spans = [tiling.span(row, rows, length) for row in range(rows)]
         assert [0, *(span.stop for span in spans)] == [*(span.start for span in spans), length]
@@ -105,12 +106,12 @@ def test_tiles_are_valid_cover_the_page_and_are_never_slivers(channels):
 def test_a_thousand_channels():
     image = field((6, 7, 1024), 0, 9000, np.uint16)
     assert same_bits(round_trip(image, lossless=True), image)
-    assert metrics.score(image, round_trip(image)).psnr > 35
+    assert metrics.score(image, round_trip(image, quality=75)).psnr > 35
 
 
 def test_a_thumbnail_pays_14_bytes():
     data = pcacodec.encode(photo(28, 28)[..., 0], step=16)
-    assert len(data) - len(read_layer(Container(data).unchecked_tile(0), np.dtype("u1")).payload) == 14
+    assert len(data) - len(read_layer(Container(data).unchecked_block(0), np.dtype("u1")).payload) == 14
 
 
 def test_alpha_and_chosen_channels_stay_exact():
@@ -118,42 +119,7 @@ def test_alpha_and_chosen_channels_stay_exact():
     for options, exact in [({}, [3]), ({"alpha": False}, []), ({"exact_channels": [1]}, [1, 3])]:
         same = (round_trip(image, quality=30, **options) == image).all(axis=(0, 1))
         assert np.flatnonzero(same).tolist() == exact
-    assert encode_with_report(image).kept_exact == ("alpha",)
-
-
-def _sparse_mask():
-    mask = np.zeros((300, 300), np.uint16)
-    mask[100:103, 200:202] = 1
-    return mask
-
-
-@pytest.mark.parametrize("options", [{}, {"quality": 10}, {"step": 50}, {"max_error": 9}, {"psnr": 20}, {"bpp": 8}])
-def test_labels_stay_exact(options):
-    dither = np.random.default_rng(0).integers(12, size=(64, 64), dtype=np.uint8) * 20
-    colours = np.random.default_rng(1).integers(256, size=(256, 3), dtype=np.uint8)
-    instances = labels(160, 160, 150, np.uint16)
-    for image in (dither, labels(40, 40, 5), colours[labels(128, 128, 60)], instances, instances * 0.5, _sparse_mask()):
-        assert same_bits(round_trip(image, **options), image)
-
-
-def test_a_mask_beside_an_image_stays_exact():
-    image, mask = field((128, 128), 0, 4000, np.uint16), labels(128, 128, 6, np.uint16)
-    for axes in ("PYX", "CYX"):
-        decoded = round_trip(np.stack([image, mask, image, image, image]), axes=axes)
-        assert same_bits(decoded[1], mask) and not same_bits(decoded[0], image)
-
-
-def test_smooth_or_mostly_blank_pictures_are_not_labels():
-    blank = np.full((400, 400, 3), 255, np.uint8)
-    blank[100:164, 100:164] = photo(64, 64)
-    y, x = np.mgrid[:300, :400]
-    for image in (blank, np.hypot(x, y).astype(np.uint16) // 5):
-        assert encode_with_report(image).kept_exact == ()
-
-
-def test_wide_integers_are_exact_by_default():
-    image = field((30, 30), 0, 10**6, np.int32)
-    assert same_bits(round_trip(image), image) and not same_bits(round_trip(image, quality=75), image)
+    assert encode_with_report(image).loss.kept_exact == ("alpha",)
 
 
 @pytest.mark.parametrize(
@@ -173,10 +139,10 @@ def test_nan_and_infinities_stay_exact():
     image = field((40, 40), 0, 1, np.float32)
     image[5:9], image[20, 3], image[21, 3] = np.nan, np.inf, -np.inf
     image.view(np.uint32)[30, 30] = 0xFFC00123
-    decoded, finite = round_trip(image), np.isfinite(image)
+    decoded, finite = round_trip(image, quality=75), np.isfinite(image)
     assert same_bits(decoded[~finite], image[~finite])
     assert 0 < np.abs(decoded[finite] - image[finite]).max() < 0.1
-    assert same_bits(round_trip(image * np.nan), image * np.nan)
+    assert same_bits(round_trip(image * np.nan, quality=75), image * np.nan)
 
 
 @pytest.mark.parametrize(("name", "outlier"), [("u2", 65535), ("i2", -32768), ("f4", 1e30)])
@@ -184,16 +150,16 @@ def test_hot_pixels_and_undeclared_padding_do_not_change_quality(name, outlier):
     clean = (photo(160, 160)[..., 1] * 4.0 + field((160, 160), 1000, 1009)).astype(name)
     hot, padded = clean.copy(), clean.copy()
     hot[0, 0], padded[:, :10] = outlier, outlier
-    plain = encode_with_report(clean)
+    plain = encode_with_report(clean, quality=75)
     for image in (hot, padded):
         assert default_step(image) == pytest.approx(default_step(clean), rel=0.03)
-        data = pcacodec.encode(image)
+        data = pcacodec.encode(image, quality=75)
         decoded = pcacodec.decode(data)
         assert len(data) < 1.1 * len(plain.data) and decoded[0, 0] == image[0, 0]
-        assert metrics.error(image, decoded).largest < 1.5 * plain.max_error
+        assert metrics.error(image, decoded).largest < 1.5 * plain.loss.max_error
 
 
-@pytest.mark.parametrize("options", [{}, {"lossless": True}])
+@pytest.mark.parametrize("options", [{"quality": 75}, {"lossless": True}])
 def test_unused_low_bits_cost_nothing(options):
     image = field((64, 64), 0, 4095, np.uint16)
     assert len(pcacodec.encode(image << 4, **options)) <= len(pcacodec.encode(image, **options)) + 6
@@ -205,7 +171,7 @@ def test_decoded_samples_stay_in_the_original_range():
 
 
 def test_a_screenshot_goes_to_the_dictionary_coder():
-    report = encode_with_report(screenshot())
+    report = encode_with_report(screenshot()).loss
     assert (report.coders, report.max_error, report.model) == (("dictionary",), 0, None)
 
 
@@ -222,10 +188,10 @@ def test_a_paletted_photo_goes_to_the_dictionary_coder(kind):
 
 def test_the_report_is_what_decoding_gives():
     image = np.dstack([photo(), photo()[..., 0]])
-    report = encode_with_report(image, step=20)
-    score = metrics.score(image, pcacodec.decode(report.data))
+    data, report = encode_with_report(image, step=20)
+    score = metrics.score(image, pcacodec.decode(data))
     assert (report.psnr, report.peak, report.max_error) == (score.psnr, 255, score.max_error)
-    assert report.data == pcacodec.encode(image, step=20) and report.model is builtin_model()
+    assert data == pcacodec.encode(image, step=20) and report.model is builtin_model()
 
 
 def test_psnr_and_its_peak():

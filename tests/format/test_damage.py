@@ -4,6 +4,7 @@ import pytest
 import pcacodec
 from pcacodec.errors import DamagedFileError, LimitError, PcaCodecError
 from pcacodec.format.header import Header, write_header
+from pcacodec.format.signature import MAGIC
 from tests.cases import encoded
 from tests.fuzz import fuzz, parts_of, sealed
 from tests.images import field
@@ -40,16 +41,22 @@ def test_a_damaged_tile_is_named_and_the_others_still_decode():
     np.testing.assert_array_equal(pcacodec.decode(data, region=(1536, 0, 768, 8)), image[:, 1536:])
 
 
+def test_a_decoder_that_goes_wrong_is_noticed_by_the_samples_checksum():
+    front, tile = parts_of(pcacodec.encode(field((20, 20), 0, 255, np.uint8), lossless=True))
+    with pytest.raises(DamagedFileError, match="samples do not match"):
+        pcacodec.decode(sealed(front, tile[:60] + bytes([tile[60] ^ 1]) + tile[61:]))
+
+
 def test_a_small_file_cannot_claim_a_huge_image(monkeypatch):
     header = Header(np.dtype("f8"), "PYXC", 100, 1024, 1024, 16)
     _, blank = parts_of(pcacodec.encode(np.zeros((1, 1, 16))))
-    data = sealed(write_header(header), *[blank] * 100)
+    data = sealed(MAGIC + write_header(header), *[blank] * 100)
     for read in (pcacodec.decode, pcacodec.verify):
         with pytest.raises(LimitError, match="max_bytes"):
             read(data)
     assert pcacodec.info(data)["shape"] == [100, 1024, 1024, 16]
     with pytest.raises(DamagedFileError):
-        pcacodec.decode(sealed(write_header(header._replace(pages=2**50)), blank, blank))
+        pcacodec.decode(sealed(MAGIC + write_header(header._replace(pages=2**50)), blank, blank))
 
     data = pcacodec.encode(np.zeros((2000, 2000), np.uint8))
     monkeypatch.setenv("PCACODEC_MAX_BYTES", "3999999")
@@ -64,7 +71,7 @@ def test_a_small_file_cannot_claim_huge_metadata():
     header = Header(np.dtype("u1"), "YX", 1, 1, 1, 1, metadata_sizes=(("icc", 2**40),), packed_metadata_size=3)
     for read in (pcacodec.decode, pcacodec.verify, pcacodec.metadata):
         with pytest.raises(LimitError, match=r"metadata.*max_bytes"):
-            read(sealed(write_header(header) + b"abc", tile))
+            read(sealed(MAGIC + write_header(header) + b"abc", tile))
 
 
 @pytest.mark.parametrize(
@@ -72,7 +79,7 @@ def test_a_small_file_cannot_claim_huge_metadata():
     [
         (b"", "empty"),
         (b"\x89PNG\r\n", "not a .pca"),
-        (b"\x9c\xa2" + bytes(20), "newer"),
+        (b"\x9c\xa3" + bytes(20), "newer"),
         (7, "bytes"),
         ("no.pca", "read"),
     ],

@@ -89,7 +89,6 @@ def packed_array(data, shape, size, kind):
 
 
 def read_header(fields):
-    assert fields.take(2) == b"\x9c\xa1"
     square, colour, deep, general, tiled, has_model, has_metadata, has_extras = fields.flags()
     head = SimpleNamespace(width=fields.number(), pages=1, big_endian=False, entries=[], metadata_length=0)
     head.height = head.width if square else fields.number()
@@ -117,24 +116,74 @@ def read_header(fields):
 
 
 def read_file(data):
-    """The header, the metadata, the embedded model and the tiles."""
+    """The main array's header, the metadata, the embedded model and the main array's tiles."""
+    assert data[:2] in (b"\x9c\xa1", b"\x9c\xa2")
+    head, *rest = read_parts_form(data) if data[:3] == b"\x9c\xa2\x0a" else read_plain_form(data)
+    head.version = data[1] % 16
+    return head, *rest
+
+
+def read_blocks(data, start, stop, count):
+    """The blocks and their index fill start..stop."""
+    fields, index, blocks = Fields(data[start:stop]), data[stop - 8 * count : stop], []
+    for length, checksum in struct.iter_unpack("<II", index):
+        blocks.append(fields.take(length))
+        assert zlib.crc32(blocks[-1]) == checksum
+    assert fields.rest() == index
+    assert zlib.crc32(data[:start] + index + data[stop:-4]) == int.from_bytes(data[-4:], "little")
+    return blocks
+
+
+def read_plain_form(data):
     fields = Fields(data[:-4])
+    fields.take(2)
     head = read_header(fields)
     entries = Fields(packed_bytes(fields.take(head.metadata_length), sum(length for _, length in head.entries)))
     metadata = {name: entries.take(length) for name, length in head.entries}
     model = fields.take(head.model_length)
-    count = head.pages * head.rows * head.columns
-    if count == 1:
-        covered, tiles = data[:-4], [fields.rest()]
+    if (count := head.pages * head.rows * head.columns) > 1:
+        return head, metadata, model, read_blocks(data, fields.position, len(data) - 4, count)
+    assert zlib.crc32(data[:-4]) == int.from_bytes(data[-4:], "little")
+    return head, metadata, model, [fields.rest()]
+
+
+def read_parts(data):
+    """Each part's role, its header or size, and its blocks."""
+    backwards = Fields(data[:-4][::-1])
+    length = backwards.number()
+    start = len(data) - 4 - backwards.position - length
+    fields, found = Fields(data[start : start + length]), []
+    is_small, has_origin, *_ = fields.flags()
+    fields.take(8 * has_origin)
+    for _ in range(fields.number()):
+        if (role := fields.unsigned(1)) <= 2:
+            head = read_header(fields)
+            found.append((role, head, head.pages * head.rows * head.columns))
+        else:
+            size = fields.number()
+            found.append((role, size, size if role == 3 else (size + 2**22 - 1) // 2**22))
+    count = sum(count for _, _, count in found)
+    if is_small:
+        assert zlib.crc32(data[:-4]) == int.from_bytes(data[-4:], "little")
+        body = Fields(data[3:start])
+        blocks = iter([body.take(fields.number()) for _ in range(count)])
+        assert not body.rest()
     else:
-        index = data[-4 - 8 * count : -4]
-        covered, tiles = data[: fields.position] + index, []
-        for length, checksum in struct.iter_unpack("<II", index):
-            tiles.append(fields.take(length))
-            assert zlib.crc32(tiles[-1]) == checksum
-        assert fields.rest() == index
-    assert zlib.crc32(covered) == int.from_bytes(data[-4:], "little")
-    return head, metadata, model, tiles
+        blocks = iter(read_blocks(data, 3, start, count))
+    assert not fields.rest()
+    return [(role, described, list(itertools.islice(blocks, count))) for role, described, count in found]
+
+
+def read_parts_form(data):
+    found = {role: (described, blocks) for role, described, blocks in read_parts(data)}
+
+    def plain_bytes(role):
+        size, blocks = found.get(role, (0, []))
+        return b"".join(packed_bytes(block, min(2**22, size - 2**22 * place)) for place, block in enumerate(blocks))
+
+    fields = Fields(plain_bytes(6) or b"\0")
+    entries = [(fields.chunk().decode(), fields.number()) for _ in range(fields.number())]
+    return found[0][0], {name: fields.take(length) for name, length in entries}, plain_bytes(7), found[0][1]
 
 
 def parts(length, count):
@@ -244,6 +293,10 @@ def apply_overlay(samples, overlay, shape, dtype):
         samples[position] = sample
 
 
+def is_lossless(layer):
+    return layer.mapping != 3 and (layer.coder == 2 or (layer.coder == 1 and layer.parameter == 0))
+
+
 def decode_layer(data, shape, head, arrays):
     dtype = head.working
     layer = read_layer(data, dtype)
@@ -252,8 +305,7 @@ def decode_layer(data, shape, head, arrays):
     if layer.corrections:
         correct(codes, layer.corrections, 256**code_type.itemsize - 1)
     samples = map_codes(codes, layer, shape[2], dtype)
-    lossless = layer.mapping != 3 and (layer.coder == 2 or (layer.coder == 1 and layer.parameter == 0))
-    if head.nodata is not None and not lossless:
+    if head.nodata is not None and not is_lossless(layer):
         samples = avoid_nodata(samples, head.nodata, dtype)
     if layer.overlay:
         apply_overlay(samples, layer.overlay, shape, dtype)
@@ -265,7 +317,11 @@ def decode_tile(data, out, head, arrays):
     if head.exact:
         out[:, :, head.exact] = decode_layer(fields.chunk(), (height, width, len(head.exact)), head, arrays)
     others = [channel for channel in range(channels) if channel not in head.exact]
-    out[:, :, others] = decode_layer(fields.rest(), (height, width, len(others)), head, arrays)
+    main = fields.rest()
+    has_checksum = head.version >= 2 and is_lossless(read_layer(main, head.working))
+    out[:, :, others] = decode_layer(main[:-2] if has_checksum else main, (height, width, len(others)), head, arrays)
+    if has_checksum:
+        assert zlib.crc32(out.astype(f"<u{out.itemsize}").tobytes()) % 2**16 == int.from_bytes(main[-2:], "little")
 
 
 def read_model(data):

@@ -1,0 +1,119 @@
+"""One array into a file, at the rate that was asked for."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pcacodec.encoding import targets
+from pcacodec.encoding.choice import Bound, Step
+from pcacodec.encoding.content import Content
+from pcacodec.encoding.options import Options, Rate, checked_channels, checked_nodata
+from pcacodec.encoding.passes import Pass, Passes, lossless
+from pcacodec.encoding.plan import plan_exact, plan_lossy
+from pcacodec.encoding.tile import Settings
+from pcacodec.errors import PcaCodecError
+from pcacodec.format import tiling
+from pcacodec.format.header import Header
+from pcacodec.format.parts import Role
+from pcacodec.format.writer import ArrayWriter
+from pcacodec.image import metrics
+from pcacodec.image.raster import Raster, loaded_if_small, windows
+from pcacodec.model import Model
+
+
+class Loss(NamedTuple):
+    """What coding cost an array."""
+
+    model: Model | None = None  # the model that decoding needs
+    coders: tuple[str, ...] = ()  # of "adaptive", "classic", "exact" and "dictionary"
+    max_error: float = 0  # 0 when every sample is exact
+    psnr: float | None = None  # None when every sample is exact
+    peak: float = 0
+    kept_exact: tuple[str, ...] = ()  # what stayed exact without being asked, such as "alpha" or "nodata"
+
+
+def array_header(
+    raster: Raster, axes: str, alpha: bool | None, nodata: float | None, exact_channels: Sequence[int]
+) -> Header:
+    """With the channels that the caller wants exact, to which a plan may add."""
+    count, height, width, channels = raster.shape
+    if channels > tiling.MOST_CHANNELS:
+        raise PcaCodecError(
+            f"an image has at most {tiling.MOST_CHANNELS} channels, not {channels}: if they come first, give axes CYX"
+        )
+    return Header(
+        *(raster.dtype, axes, count, height, width, channels),
+        *tiling.choose(height, width, channels, raster.dtype.itemsize),
+        alpha=metrics.has_alpha(channels, alpha),
+        exact_channels=checked_channels(exact_channels, channels),
+        nodata=checked_nodata(nodata, raster.dtype),
+    )
+
+
+class ArrayEncoder:
+    def __init__(self, raster: Raster, header: Header, options: Options, rate: Rate, writer: ArrayWriter) -> None:
+        raster, self._options, self._rate, self._writer = loaded_if_small(raster), options, rate, writer
+        if rate.option == "lossless":
+            plan = plan_exact(raster, header.alpha)
+        else:
+            # A classic model is for one number of channels, so no mask may leave them.
+            find_masks, for_quality = not options.is_classic, rate.option == "quality"
+            plan = plan_lossy(raster, header.alpha, header.nodata, header.exact_channels, find_masks, for_quality)
+        if plan.exact_channels != header.exact_channels:
+            header = header._replace(exact_channels=plan.exact_channels)
+        settings = Settings(options.effort, options.model, header.nodata, plan.used)
+        self._plan, self._passes = plan, Passes(raster, header, plan.contents, settings, writer, options.threads)
+        self._found: metrics.Extent | None = None
+
+    def write(self, role: Role, reconstruct: bool) -> Pass:
+        """Its error is measured only with `reconstruct`."""
+        written = self._write(reconstruct)
+        self._writer.end_array(written.header, role)
+        return written
+
+    def _write(self, reconstruct: bool) -> Pass:
+        passes, plan, rate = self._passes, self._plan, self._rate
+        if rate.is_size:
+            if plan.why_exact is not None:
+                reason = f", as what it keeps exact ({plan.why_exact}) takes more"
+                return passes.keep(targets.check_size(passes, rate, passes.attempt(lossless), reason))
+            if self._options.is_classic:
+                return passes.keep(targets.meet_classic_size(passes, rate, reconstruct))
+            return passes.keep(targets.meet_size(passes, rate, self._extent(), reconstruct))
+        if plan.why_exact is not None:
+            return passes.write(lossless, reconstruct)
+        if rate.option == "psnr":
+            return passes.keep(targets.meet_psnr(passes, rate.value, self._peak(), self._extent()))
+        if rate.option == "max_error":
+            return passes.write(lambda _: Bound(rate.value), reconstruct)
+        if rate.option == "step":
+            return passes.write(lambda _: Step(rate.value), reconstruct)
+        steps, page_tiles = plan.steps(rate.value), passes.header.tile_rows * passes.header.tile_columns
+        return passes.write(lambda index: Step(steps[index // page_tiles]), reconstruct)
+
+    def loss(self, written: Pass) -> Loss:
+        coders = tuple(map(str, sorted({tile.layer.coder for tile in written.tiles})))
+        if self._plan.why_exact is not None:
+            return Loss(written.model, coders, kept_exact=(self._plan.why_exact,) if self._plan.why_exact else ())
+        squares, largest = written.error
+        psnr = metrics.psnr(squares, self._extent().samples, self._peak())
+        return Loss(written.model, coders, largest, psnr, self._peak(), self._kept_exact(written))
+
+    def _extent(self) -> metrics.Extent:
+        raster, header = self._passes.raster, self._passes.header
+        bands = (metrics.without_alpha(raster[window], header.alpha) for window in windows(raster))
+        self._found = self._found or metrics.joined(metrics.extent(band, header.nodata) for band in bands)
+        return self._found
+
+    def _peak(self) -> float:
+        return self._options.peak or metrics.default_peak(self._passes.header.dtype, self._extent())
+
+    def _kept_exact(self, written: Pass) -> tuple[str, ...]:
+        header = written.header
+        kept = ["alpha" if header.alpha and c == header.channels - 1 else f"channel {c}" for c in header.exact_channels]
+        kept += ["few-valued pages"] * (Content.LABELS in self._plan.contents)
+        if any(tile.layer.overlay for tile in written.tiles):
+            has_gaps = self._extent().samples < header.pixels * (header.channels - header.alpha)
+            kept.append(
+                "outlying values" if not has_gaps else "NaN and infinities" if header.nodata is None else "nodata"
+            )
+        return tuple(kept)

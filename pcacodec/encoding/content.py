@@ -1,0 +1,128 @@
+"""Whether samples are a picture or labels. A small sample settles it for nearly all."""
+
+import enum
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pcacodec.image.metrics import distances
+from pcacodec.image.samples import distinct, pixel_keys, strips, working_copy
+
+FEW_VALUES = 32
+SMALL_PIXELS = 128 * 128  # below this, a few bytes of side information cost more than they gain
+
+
+class Content(enum.Enum):
+    NATURAL = enum.auto()
+    FLAT = enum.auto()  # like a screenshot: the dictionary coder may do better
+    LABELS = enum.auto()  # few values, or constant regions: kept exact
+
+
+def sample_strides(height: int, width: int, pixels: int) -> tuple[int, int]:
+    """The strides that leave about this many pixels. Odd ones do not fall into step with blocks and stripes."""
+    area = height * width / pixels
+    rows = int(min(max(math.sqrt(area), area / width), height)) | 1
+    return rows, int(area / rows) | 1
+
+
+def _corners(page: np.ndarray, pixels: int | None = None) -> np.ndarray:
+    """(3, N, C): about `pixels` pixels from all over a page, or all of them; those to their right; and those below."""
+    height, width = page.shape[:2]
+    down, across = min(1, height - 1), min(1, width - 1)
+    rows, columns = sample_strides(height, width, pixels) if pixels else (1, 1)
+    here = page[: height - down : rows, : width - across : columns]
+    corners = np.array(
+        [here, page[: height - down : rows, across::columns], page[down::rows, : width - across : columns]]
+    )
+    return working_copy(corners.reshape(3, -1, page.shape[2]))
+
+
+class _Edges(NamedTuple):
+    """Counts of pixels by how they meet their neighbours to the right and below."""
+
+    pixels: int
+    edges: int  # the three are not all equal
+    junctions: int  # no two are equal: common in shading, noise and smoothed text, rare between regions
+
+    @classmethod
+    def of(cls, keys: np.ndarray) -> "_Edges":
+        right, below = keys[0] != keys[1], keys[0] != keys[2]
+        junctions = right & below & (keys[1] != keys[2])
+        return cls(len(right), int(np.count_nonzero(right | below)), int(np.count_nonzero(junctions)))
+
+    def are_borders(self, slack: float = 1) -> bool:
+        return self.edges <= 0.5 * slack * self.pixels and self.junctions <= 0.15 * slack * self.edges
+
+
+def _few(pixels: int) -> int:
+    """A tiny picture has few values by chance."""
+    return min(FEW_VALUES, max(8, pixels // 32))
+
+
+def _look(page: np.ndarray, pixels: int) -> tuple[Content, _Edges]:
+    keys = pixel_keys(_corners(page, max(128, min(1024, 8192 // page.shape[2]))))
+    sample = _Edges.of(keys)
+    if len(distinct(keys)) <= _few(pixels):
+        return Content.LABELS, sample
+    return Content.FLAT if sample.edges < 0.4 * sample.pixels and pixels > 32 * 32 else Content.NATURAL, sample
+
+
+def glance(page: np.ndarray) -> Content:
+    """A guess at the content of an (H, W, C) page, from a sample alone: enough to choose between exact coders."""
+    return _look(page, page.shape[0] * page.shape[1])[0]
+
+
+def classify(band: np.ndarray, pixels: int) -> Content:
+    """The content of (H, W, C) samples, out of `pixels` in all. It is labels only if every sample bears that out."""
+    guess, sample = _look(band, pixels)
+    if guess is Content.LABELS and _has_few_values(band, _few(pixels)):
+        return Content.LABELS
+    if (sample.edges < 32 or sample.are_borders(slack=2)) and _has_regions(band):
+        return Content.LABELS
+    return Content.FLAT if guess is Content.LABELS else guess
+
+
+def _has_few_values(page: np.ndarray, few: int) -> bool:
+    seen: set[int] = set()
+    for strip in strips(page):
+        keys = pixel_keys(working_copy(strip)).reshape(-1)
+        seen.update(keys[:1].tolist(), distinct(keys[1:][keys[1:] != keys[:-1]])[: few + 1].tolist())
+        if len(seen) > few:
+            return False
+    return True
+
+
+def _has_regions(page: np.ndarray) -> bool:
+    counts = np.array([_Edges.of(pixel_keys(_corners(strip))) for strip in strips(page, overlap=1)]).sum(axis=0)
+    return _Edges(*counts.tolist()).are_borders()
+
+
+def plain_channels(page: np.ndarray) -> list[int]:
+    """The channels of which a sample shows few values or wide constant areas: only they can be masks."""
+    here, right, below = _corners(page, 256)
+    ordered = np.sort(here, axis=0)
+    is_flat = 3 * ((here == right) & (here == below)).sum(axis=0) > len(here)
+    return np.flatnonzero(is_flat | ((ordered[1:] != ordered[:-1]).sum(axis=0) < FEW_VALUES)).tolist()
+
+
+def is_shading(channel: np.ndarray) -> bool:
+    """Whether (H, W, 1) samples creep from level to level. Labels jump all over their range, or count from 0 or 1."""
+    corners = _corners(channel, 1024)
+    jumps = distances(corners[:1], corners[1:])
+    if not len(jumps := jumps[jumps > 0]):
+        return False
+    least, low, high = jumps.min().item(), corners.min().item(), corners.max().item()
+    return bool(min(abs(low), high - low) > 1.5 * least and jumps.mean() <= max(1.1 * least, (high - low) / 6))
+
+
+def may_be_paletted(page: np.ndarray) -> bool:
+    """Whether a sample shows a palette's indices or colours: few values that repeat and jump, but seldom creep."""
+    if page.shape[0] * page.shape[1] <= 32 * 32 or page.shape[2] > 4 or page.itemsize > 1:
+        return False
+    corners = _corners(page, 1024)
+    if page.shape[2] > 1 and len(distinct(pixel_keys(corners[0]))) > 256:
+        return False
+    jumps = distances(corners[:1], corners[1:]).max(axis=2)
+    same, creeping, _, jumping = np.bincount(np.minimum(jumps // 2 + jumps % 2, 3).ravel(), minlength=4)
+    return bool(2 * same + jumping > 5 * creeping)

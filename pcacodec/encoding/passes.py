@@ -1,0 +1,175 @@
+"""Passes over an array's tiles. A rate target takes several, and a large array is never held."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pcacodec.coders import Coder
+from pcacodec.encoding.choice import Goal, choose_lossless, choose_lossy
+from pcacodec.encoding.content import Content
+from pcacodec.encoding.tile import Candidate, LossyTile, Settings
+from pcacodec.format import tiling
+from pcacodec.format.header import Header
+from pcacodec.format.writer import ArrayWriter
+from pcacodec.image import metrics
+from pcacodec.image.raster import WINDOW_BYTES, Raster, Window, byte_count
+from pcacodec.image.samples import working_copy
+from pcacodec.layers.layer import Layer, sample_checksum, write_layer, write_tile
+from pcacodec.model import Model, builtin_model
+from pcacodec.threads import default_threads, map_in_threads
+
+Goals = Callable[[int], Goal | None]  # for a tile's index; None is lossless
+
+# From pass to pass, an array up to these sizes keeps its tiles' working arrays, and their coded bytes.
+_MOST_KEPT_SAMPLES_BYTES, _MOST_KEPT_CODED_BYTES = 1 << 25, 1 << 27
+_THREADS_A_WINDOW = 4
+
+
+def lossless(index: int) -> None:
+    """The goal of every tile in a lossless pass."""
+
+
+class CodedTile(NamedTuple):
+    data: bytes | None  # None if it was not kept
+    size: int
+    goal: Goal | None
+    layer: Layer  # the main one, emptied of its bytes
+    needs_model: bool
+    error: metrics.Error
+
+
+class Pass(NamedTuple):
+    tiles: list[CodedTile]
+    header: Header  # with the id of...
+    model: Model | None  # ...the model that decoding needs
+
+    @property
+    def lossless(self) -> bool:
+        return all(tile.layer.lossless for tile in self.tiles)
+
+    @property
+    def error(self) -> metrics.Error:
+        """Zero unless the pass reconstructed its tiles."""
+        return metrics.total(tile.error for tile in self.tiles)
+
+
+class Passes:
+    def __init__(
+        self,
+        raster: Raster,
+        header: Header,
+        contents: list[Content],
+        settings: Settings,
+        writer: ArrayWriter,
+        threads: int | None,
+    ) -> None:
+        self.raster, self.header, self.settings = raster, header, settings
+        self._contents, self._writer, self._threads = contents, writer, threads
+        self._exact_layers: dict[tuple[int, int], Layer] | None = None
+        self._lossy_tiles: dict[int, LossyTile] | None = None
+
+    def write(self, goals: Goals, reconstruct: bool) -> Pass:
+        """Code every tile, and give it to the writer."""
+        tiles = []
+        for tile in self._coded(goals, reconstruct, self.header.tiles):
+            assert tile.data is not None
+            self._writer.add_block(tile.data)
+            tiles.append(tile if self.header.tiles == 1 else tile._replace(data=None))
+        return self._as_pass(tiles)
+
+    def attempt(self, goals: Goals, reconstruct: bool = False, last: Sequence[CodedTile] = ()) -> Pass:
+        """Code every tile but the `last`, which are coded already, and write nothing."""
+        size = byte_count(self.raster)
+        if self._exact_layers is None and size <= _MOST_KEPT_CODED_BYTES:
+            self._exact_layers, self._lossy_tiles = {}, {} if size <= _MOST_KEPT_SAMPLES_BYTES else None
+        tiles = self._coded(goals, reconstruct, self.header.tiles - len(last))
+        return self._as_pass([*(t if size <= _MOST_KEPT_CODED_BYTES else t._replace(data=None) for t in tiles), *last])
+
+    def keep(self, attempt: Pass) -> Pass:
+        """Write an attempt, coding it again if it was too large to hold."""
+        if attempt.tiles[0].data is None:
+            self.write(lambda index: attempt.tiles[index].goal, reconstruct=False)
+        else:
+            for tile in attempt.tiles:
+                self._writer.add_block(tile.data or b"")
+        return attempt
+
+    def file_size(self, attempt: Pass) -> int:
+        return self._writer.size_with(attempt.header, [tile.size for tile in attempt.tiles])
+
+    def _as_pass(self, tiles: list[CodedTile]) -> Pass:
+        if not any(tile.needs_model for tile in tiles):
+            return Pass(tiles, self.header, None)
+        model = self.settings.model or builtin_model()
+        return Pass(tiles, self.header._replace(model_id=model.id), model)
+
+    def _coded(self, goals: Goals, reconstruct: bool, count: int) -> Iterator[CodedTile]:
+        """The first `count` tiles."""
+        header = self.header
+        if header.tiles == 1:
+            yield self._code(0, self.raster[0:1, 0 : header.height, 0 : header.width][0], goals(0), reconstruct)
+            return
+        for window, indices in self._bands():
+            if indices.start >= count:
+                return
+            band = self.raster[window]
+
+            def code(index: int, band: np.ndarray = band, window: Window = window) -> CodedTile:
+                (page, rows, columns), top = header.tile(index), window[1].start
+                tile = band[page - window[0].start, rows.start - top : rows.stop - top, columns]
+                return self._code(index, tile, goals(index), reconstruct)
+
+            yield from map_in_threads(code, range(indices.start, min(indices.stop, count)), self._threads)
+            del band, code  # before the next is read
+
+    def _bands(self) -> Iterator[tuple[Window, range]]:
+        """Runs of whole pages, or of a large page's rows of tiles; and the tiles in each."""
+        header, across = self.header, self.header.tile_columns
+        row_bytes = byte_count(self.raster) // (header.pages * header.tile_rows)
+        window_bytes = WINDOW_BYTES * max(1, (self._threads or default_threads()) // _THREADS_A_WINDOW)
+        rows = max(1, window_bytes // row_bytes)
+        pages, rows = max(1, rows // header.tile_rows), min(rows, header.tile_rows)
+        for page in range(0, header.pages, pages):
+            stop = min(page + pages, header.pages)
+            for row in range(0, header.tile_rows, rows):
+                last = min(row + rows, header.tile_rows) - 1
+                top, bottom = (tiling.span(one, header.tile_rows, header.height) for one in (row, last))
+                window = slice(page, stop), slice(top.start, bottom.stop), slice(0, header.width)
+                first, end = page * header.tile_rows + row, (stop - 1) * header.tile_rows + last + 1
+                yield window, range(first * across, end * across)
+
+    def _code(self, index: int, tile: np.ndarray, goal: Goal | None, reconstruct: bool) -> CodedTile:
+        header = self.header
+        content = self._contents[index // (header.tile_rows * header.tile_columns)]
+        whole = working_copy(tile)
+        samples, *exact = [whole.take(part, axis=2) for part in header.layers] if header.exact_channels else [whole]
+        if goal is None or content is Content.LABELS:
+            main = Candidate(self._exact_layer(index, 0, samples))
+        else:
+            main = choose_lossy(self._lossy_tile(index, samples, content is Content.FLAT), goal, reconstruct)
+        layers = [main.layer, *(self._exact_layer(index, 1, part) for part in exact)]
+        error = metrics.Error() if main.decoded is None else metrics.error(samples, main.decoded)
+        data = write_tile([write_layer(layer, samples.dtype) for layer in layers])
+        data += sample_checksum(whole) if main.layer.lossless else b""
+        outline = main.layer if header.tiles == 1 else main.layer.emptied()
+        return CodedTile(data, len(data), goal, outline, any(map(self._needs_model, layers)), error)
+
+    def _needs_model(self, layer: Layer) -> bool:
+        if layer.coder == Coder.EXACT and self.settings.model:
+            from pcacodec.coders.exact.parameters import SOURCES
+
+            return SOURCES[layer.payload[0]] == "trained"
+        return layer.coder in (Coder.ADAPTIVE, Coder.CLASSIC)
+
+    def _lossy_tile(self, index: int, samples: np.ndarray, flat: bool) -> LossyTile:
+        tiles = {} if self._lossy_tiles is None else self._lossy_tiles
+        if index not in tiles:
+            tiles[index] = LossyTile(samples, self.settings, flat)
+        return tiles[index]
+
+    def _exact_layer(self, index: int, place: int, samples: np.ndarray) -> Layer:
+        layers = {} if self._exact_layers is None else self._exact_layers
+        if (index, place) not in layers:
+            layers[index, place] = choose_lossless(samples, self.settings.effort, self.settings.model)
+        return layers[index, place]
