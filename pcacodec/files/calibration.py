@@ -6,6 +6,7 @@ from pathlib import Path
 from pcacodec.files import png_chunks
 from pcacodec.files.picture import Picture
 from pcacodec.files.tiff import layout
+from pcacodec.files.tiff.entries import Tags
 
 PNG_CALIBRATION = (b"sCAL", b"pCAL")  # the size of a pixel, and the meaning of a value
 FINEST_SCAN = 10_000  # dots to the inch: no printer or scanner goes beyond this, and microscopes start here
@@ -28,16 +29,24 @@ def is_calibrated(picture: Picture) -> bool:
         picture.nodata is not None
         or max(picture.json("dpi", [0])) > FINEST_SCAN
         or any(kind in PNG_CALIBRATION for kind, _ in chunks)
-        or any(_has_calibration(page.get("tags", {})) for page in picture.json("tiff", {}).get("pages", ()))
+        or any(map(_has_calibration, layout.tags_of_pages(picture)))
     )
 
 
-def _has_calibration(tags: layout.Tags) -> bool:
+def _has_calibration(tags: Tags) -> bool:
+    unit = tags.get(layout.RESOLUTION_UNIT, [0, None])[1]
     return (
-        any(int(code) >= PRIVATE_TAGS_FROM and int(code) not in PHOTO_TAGS for code in tags)
-        or bool(CALIBRATED_TEXT.search(str(tags.get(layout.DESCRIPTION, [0, ""])[1])))
-        or tags.get(layout.RESOLUTION_UNIT, [0, None])[1] in METRIC_UNITS
+        bool(private_tags(tags)) or is_calibrated_text(layout.text_of(tags, layout.DESCRIPTION)) or unit in METRIC_UNITS
     )
+
+
+def private_tags(tags: Tags) -> set[str]:
+    """Those that a map or an instrument may keep its calibration in."""
+    return {code for code in tags if int(code) >= PRIVATE_TAGS_FROM and int(code) not in PHOTO_TAGS}
+
+
+def is_calibrated_text(description: str) -> bool:
+    return bool(CALIBRATED_TEXT.search(description))
 
 
 def has_georeference_beside(path: Path) -> bool:

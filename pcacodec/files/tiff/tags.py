@@ -6,16 +6,16 @@ from typing import Any, BinaryIO
 import numpy as np
 import tifffile
 
+from pcacodec.files import exif
 from pcacodec.files.picture import to_json
 from pcacodec.files.tiff import layout
-from pcacodec.files.tiff.layout import Tags
+from pcacodec.files.tiff.entries import ASCII, Dialect, Tags, read_directory, unpack_value
 
 # Tags about how the samples were laid out or compressed. Copied, they would be false.
 LAYOUT_TAGS = {*tifffile.TIFF.TAG_FILTERED, 288, 289, 292, 293, 347, *range(512, 522), 530, 531, 32995, 32996, 50674}
 POINTING_TAGS = {33560, 33628, 33629, 33630, 33631, 34412, 37706}  # microscopes' tags with offsets into their file
 EXIF_TAGS = {34665, 34853}
 AS_TEXT = "65100"  # a private tag, for what cannot be copied as it is
-NUMBER_TYPES = {3: "u2", 4: "u4", 5: "u4", 6: "i1", 8: "i2", 9: "i4", 10: "i4", 11: "f4", 12: "f8", 16: "u8", 17: "i8"}
 IFD_TYPES = (13, 18)
 JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
 DOTS_TO_THE_INCH = {2: 1.0, 3: 2.54}  # by ResolutionUnit
@@ -24,7 +24,7 @@ DOTS_TO_THE_INCH = {2: 1.0, 3: 2.54}  # by ResolutionUnit
 def describe(page: tifffile.TiffPage, has_the_exif: bool = True) -> dict[str, Any]:
     tags: Tags = {}
     if text := _as_text(page, POINTING_TAGS if has_the_exif else POINTING_TAGS | EXIF_TAGS):
-        tags[AS_TEXT] = [layout.ASCII, text]
+        tags[AS_TEXT] = [ASCII, text]
     for tag in page.tags.values():
         if tag.code not in LAYOUT_TAGS and tag.code not in POINTING_TAGS and tag.dtype not in IFD_TYPES:
             tags.setdefault(str(tag.code), [int(tag.dtype), _value(tag)])
@@ -36,7 +36,7 @@ def describe(page: tifffile.TiffPage, has_the_exif: bool = True) -> dict[str, An
     if photometric == layout.PALETTE and not tags.get(layout.COLOUR_MAP, [0, ()])[1]:  # libtiff too shows it as grey
         photometric = layout.MIN_IS_BLACK
     # What tifffile writes into every file says nothing, and would be 1% of a small tile.
-    if tags.get(layout.SOFTWARE) == [layout.ASCII, "tifffile.py"]:
+    if tags.get(layout.SOFTWARE) == [ASCII, "tifffile.py"]:
         del tags[layout.SOFTWARE]
     if not page.parent.pages.is_multipage and page.description == f'{{"shape": {list(page.shape)}}}':
         del tags[layout.DESCRIPTION]
@@ -83,10 +83,7 @@ def _value(tag: tifffile.TiffTag) -> str | list[float]:
     """From the file's bytes, as tifffile interprets the tags that it knows."""
     handle = tag.parent.filehandle
     handle.seek(tag.valueoffset)
-    content = handle.read(tag.valuebytecount)
-    if tag.dtype in (layout.BYTE, layout.ASCII, layout.UNDEFINED):
-        return (content.rstrip(b"\0") if tag.dtype == layout.ASCII else content).decode("latin-1")
-    return np.frombuffer(content, tag.parent.tiff.byteorder + NUMBER_TYPES[tag.dtype]).tolist()
+    return unpack_value(tag.dtype, handle.read(tag.valuebytecount), tag.parent.tiff.byteorder)
 
 
 def shared_metadata(described: list[dict[str, Any]], page: tifffile.TiffPage) -> dict[str, bytes]:
@@ -133,15 +130,7 @@ def _palette(colour_map: list[int] | str) -> bytes:
 
 
 def read_exif(tiff: tifffile.TiffFile, page: tifffile.TiffPage, file: BinaryIO) -> bytes:
-    if not (any(code in page.tags for code in EXIF_TAGS) or page.tags.valueof(274, 1) != 1):
-        return b""
-    from PIL import Image
-
-    from pcacodec.files import exif
-
-    source = Image.Exif()
-    source.endian, source.bigtiff = tiff.byteorder, tiff.is_bigtiff
-    source.load_from_fp(file, page.offset)
-    if directories := exif.directories(source):
-        return exif.build({code: source[code] for code in exif.MAIN_TAGS if code in source} | directories)
-    return exif.orientation_alone(source.get(exif.ORIENTATION))
+    dialect = Dialect(tiff.byteorder, tiff.is_bigtiff)
+    tags = read_directory(file, page.offset, dialect, (*exif.MAIN_TAGS, *exif.DIRECTORIES))
+    has_directories = any(code in tags for code in exif.DIRECTORIES)
+    return exif.build(tags, tiff.byteorder) if has_directories else exif.orientation_alone(tags)

@@ -9,6 +9,7 @@ from pcacodec.files.gif import read_gif
 from pcacodec.files.picture import CannotHoldError, Picture
 from pcacodec.files.pillow import info_of, read_bmp, read_webp
 
+PROFILE_SPACE = slice(16, 20)  # in an ICC profile's header
 LARGEST_SIDE = {"WebP": 16383, "GIF": 65535, "JPEG": 65500}
 
 
@@ -18,18 +19,20 @@ def image_of(samples: np.ndarray, name: str) -> Image.Image:
     return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
 
 
-def write_webp(file: BinaryIO, picture: Picture, suffix: str) -> None:
+def write_webp(file: BinaryIO, picture: Picture, suffix: str) -> set[str]:
     pages = picture.shown().require("uint8", "bool", channels=(1, 2, 3, 4), pages="frames" in picture.metadata)
     frames = [image_of(page, "WebP") for page in pages]
     timing = picture.json("frames")
     options = {"duration": _durations(timing), "loop": timing["loop"]} if timing else {}
-    frames[0].save(
-        file, "WEBP", append_images=frames[1:], lossless=True, exact=True, **options, **info_of(picture.metadata)
-    )
+    is_grey_profile = picture.metadata.get("icc", b"")[PROFILE_SPACE] == b"GRAY"  # and a WebP is always RGB
+    kept = {"exif", "xmp", "frames", "colour"} | (set() if is_grey_profile else {"icc"})
+    options |= info_of({name: value for name, value in picture.metadata.items() if name in kept})
+    frames[0].save(file, "WEBP", append_images=frames[1:], lossless=True, exact=True, **options)
     _check(read_webp(file), picture)
+    return kept
 
 
-def write_bmp(file: BinaryIO, picture: Picture, suffix: str) -> None:
+def write_bmp(file: BinaryIO, picture: Picture, suffix: str) -> set[str]:
     shown = picture.shown()
     if shown.alpha:
         raise CannotHoldError("transparency")
@@ -38,9 +41,10 @@ def write_bmp(file: BinaryIO, picture: Picture, suffix: str) -> None:
         image = _indexed(picture.pages[0].astype(np.uint8), picture.palette, "BMP")
     image.save(file, "BMP", **info_of(picture.metadata))
     _check(read_bmp(file), picture)
+    return {"dpi", "colour"}
 
 
-def write_gif(file: BinaryIO, picture: Picture, suffix: str) -> None:
+def write_gif(file: BinaryIO, picture: Picture, suffix: str) -> set[str]:
     shown = picture.shown()
     pages = shown.require("uint8", "bool", channels=(1, 2, 3, 4), pages="frames" in picture.metadata)
     if (palette := picture.palette) is not None and len(palette) <= 256 and picture.samples.ndim == 2:
@@ -54,6 +58,7 @@ def write_gif(file: BinaryIO, picture: Picture, suffix: str) -> None:
     frames[0].save(file, "GIF", append_images=frames[1:], optimize=False, **options)
     file.seek(0)
     _check(read_gif(file), picture)
+    return {"comment", "frames", "colour"}
 
 
 def _durations(timing: dict[str, Any]) -> list[int]:

@@ -10,18 +10,21 @@ import numpy as np
 
 from pcacodec.files import png_chunks
 from pcacodec.files.apng import FRAME_CONTROL
+from pcacodec.files.calibration import PNG_CALIBRATION
 from pcacodec.files.picture import Picture
 from pcacodec.files.png import COLOUR_SPACE, INCH, PER_CHANNEL, XMP_KEYWORD, stretch
 from pcacodec.files.png_chunks import COLOUR_TYPES, SIGNATURE, Chunk, Header
 
+NEEDED = (*COLOUR_SPACE, *PER_CHANNEL, *PNG_CALIBRATION, b"pHYs", b"oFFs", b"sTER")
+
 
 def without_description(carried: bytes) -> bytes:
-    """The "png" metadata with only what affects how the image looks."""
-    kept = [chunk for chunk in png_chunks.split(carried[2:]) if chunk[0] in (*COLOUR_SPACE, *PER_CHANNEL, b"pHYs")]
+    """The "png" metadata with only what affects how the image looks, and its calibration."""
+    kept = [chunk for chunk in png_chunks.split(carried[2:]) if chunk[0] in NEEDED]
     return carried[:2] + png_chunks.join(kept) if kept or carried[0] in (2, 4) else b""
 
 
-def write_png(file: BinaryIO, picture: Picture, suffix: str) -> None:
+def write_png(file: BinaryIO, picture: Picture, suffix: str) -> set[str]:
     palette = picture.palette
     if palette is None or len(palette) > 256 or picture.samples.ndim > 2 or picture.samples.dtype != np.uint8:
         picture, palette = picture.shown(), None
@@ -49,6 +52,9 @@ def write_png(file: BinaryIO, picture: Picture, suffix: str) -> None:
         chunks += [(b"IDAT", content) for content in _encode_pixels(pages[0], depth)]
     header = Header(pages.shape[2], pages.shape[1], depth, colour_type)
     file.writelines([SIGNATURE, *png_chunks.pieces([header.chunk(), *chunks, (b"IEND", b"")])])
+    return {"icc", "exif", "xmp", "dpi", "comment", "iptc", "png", "frames", "colour"} | (
+        {"maxval"} if spare else set()
+    )
 
 
 def spare_bits(picture: Picture) -> int:

@@ -12,7 +12,7 @@ CHANNELS = {".pbm": (1,), ".pgm": (1,), ".ppm": (3,), ".pnm": (1, 3), ".pam": (1
 TUPLE_TYPES = {1: "GRAYSCALE", 2: "GRAYSCALE_ALPHA", 3: "RGB", 4: "RGB_ALPHA"}
 
 
-def write_pnm(file: BinaryIO, picture: Picture, suffix: str) -> None:
+def write_pnm(file: BinaryIO, picture: Picture, suffix: str) -> set[str]:
     picture = picture.shown()
     types = ("bool",) if suffix == ".pbm" else ("bool", "uint8", "uint16")
     pages = picture.require(*types, channels=CHANNELS[suffix], pages=True)
@@ -27,3 +27,4 @@ def write_pnm(file: BinaryIO, picture: Picture, suffix: str) -> None:
         options: dict[str, Any] = {"magicnumber": magic, "maxval": maxval, "tupltype": TUPLE_TYPES[channels]}
         netpbmfile.imwrite(image, page if magic == "P7" or channels > 1 else page[..., 0], **options)
         file.writelines([magic.encode(), b"\n", comments, image.getbuffer()[3:]])
+    return {"comment", "maxval", "colour"}

@@ -1,142 +1,138 @@
-"""Writing a picture as a TIFF, with the tags that it came with."""
+"""Writing a TIFF a window at a time: all of its strips, and then its directories.
 
-import json
-import struct
+tifffile cannot write a palette beside alpha or of few bits, a colour table on deep grey, 1-bit bands or EXIF, nor
+give pages their own tags while their samples lie in one run, as ImageJ needs.
+"""
+
 from dataclasses import replace
-from fractions import Fraction
-from typing import Any, BinaryIO
+from typing import BinaryIO, Literal, NamedTuple
 
+import imagecodecs
 import numpy as np
-import tifffile
 
 from pcacodec.files.picture import Picture
 from pcacodec.files.tiff import layout
-from pcacodec.files.tiff.layout import Tags
+from pcacodec.files.tiff.entries import LONG, LONG8, SHORT, Dialect, Tags, pack_directory
+from pcacodec.files.writers.lazy import LazyPicture
+from pcacodec.files.writers.tiff_tags import PageTags
 
-CLASSIC_LIMIT = 2**32 - 2**27  # bytes of samples that leave room for tags, and for data that deflate enlarges
-
-
-def write_tiff(file: BinaryIO, picture: Picture, suffix: str) -> None:
-    carried = picture.json("tiff", {})
-    if carried and carried["axes"] != picture.axes:  # --axes changed how the array was coded, not how it is stored
-        picture = _as_stored(picture, carried["axes"])
-    elif (palette := picture.palette) is not None and palette[:, 3].min() < 255:  # a TIFF's palette has no opacity
-        picture = picture.shown()
-    pages, described = picture.pages, carried.get("pages", [{}])
-    planar = pages.shape[3] > 1 and picture.axes.index("C") < picture.axes.index("Y")
-    shared, directories = _shared_tags(picture)
-    is_big = pages.nbytes > CLASSIC_LIMIT
-    pointers = dict.fromkeys(directories, 16 if is_big else 8)  # to the first directory, until theirs are written
-    big_endian = carried.get("big_endian")  # ImageJ's binary tags are in the byte order of their file
-    with tifffile.TiffWriter(file, bigtiff=is_big, byteorder=">" if big_endian else "<", ome=False) as tiff:
-        for index, samples in enumerate(pages):
-            page = layout.usual_page(picture) | described[min(index, len(described) - 1)]
-            tags = {code: tag for code, tag in shared.items() if index == 0 or code in layout.NEEDED}
-            if index == 0 and "stack" in carried:
-                tags[layout.DESCRIPTION] = [layout.ASCII, _stack_description(picture, carried["stack"])]
-            tags |= page.get("tags", {})
-            tiff.write(
-                samples[..., 0] if samples.shape[2] == 1 else np.moveaxis(samples, 2, 0) if planar else samples,
-                photometric=page["photometric"],
-                planarconfig=None if samples.shape[2] == 1 else "separate" if planar else "contig",
-                extrasamples=page["extrasamples"] or None,
-                metadata=None,
-                maxworkers=1,
-                **_storage(picture),
-                **_tag_options(tags, samples.dtype, pointers if index == 0 else {}),
-            )
-    if directories:
-        _append_directories(file, directories)
+CLASSIC_LIMIT = 2**32 - 2**27  # bytes of samples and tags that leave room for data that deflate enlarges
+DIRECTORY_BYTES = 256  # about what a page's layout takes
+STRIP_BYTES = 1 << 18
+DATA_START = 16  # past either header
+NONE, DEFLATE = 1, 8
+DEFLATE_LEVEL = 3  # half the time of the default, for files of about the same size
+SAMPLE_FORMATS = {"b": 1, "u": 1, "i": 2, "f": 3, "c": 6}
 
 
-def _as_stored(picture: Picture, axes: str) -> Picture:
+class Storage(NamedTuple):
+    shape: tuple[int, ...]  # pages, height, width, channels
+    dtype: np.dtype  # in the file's byte order
+    bits: int
+    planes: int  # 1, or one for each channel
+    compressed: bool
+
+    @property
+    def has_predictor(self) -> bool:
+        return self.compressed and self.dtype.kind in "iu" and self.bits == 8 * self.dtype.itemsize <= 32
+
+    @property
+    def row_bytes(self) -> int:
+        return -(-self.shape[2] * self.shape[3] // self.planes * self.bits // 8)
+
+    @property
+    def strip_rows(self) -> int:
+        return min(max(STRIP_BYTES // (self.row_bytes * self.planes), 1), self.shape[1])
+
+
+def write_tiff(file: BinaryIO, lazy: LazyPicture) -> set[str]:
+    carried, palette = lazy.outline.json("tiff", {}), lazy.outline.palette
+    if carried and carried["axes"] != lazy.outline.axes:  # --axes changed how it was coded, not how it is stored
+        lazy = _as_stored(lazy.whole(), carried["axes"])
+    elif palette is not None and palette[:, 3].min() < 255:  # a TIFF's palette has no opacity
+        lazy = lazy.shown()
+    described = PageTags(lazy.outline)
+    storage = _storage(lazy.outline, described.order)
+    pages = storage.shape[0]
+    size = lazy.outline.samples.nbytes + pages * (DIRECTORY_BYTES + described.size_of_a_page)
+    dialect = Dialect(described.order, size > CLASSIC_LIMIT or described.needs_bigtiff)
+    file.write(bytes(DATA_START))
+    offsets, sizes = _write_strips(file, lazy, storage)
+    file.write(bytes(file.seek(0, 2) % 2))  # a directory starts on a word boundary
+    header, kind = dialect.header(file.tell()), LONG8 if dialect.big else LONG
+    for page in range(pages):
+        tags = described.of_page(page, storage.bits) | _layout_tags(storage)
+        tags |= {"273": [kind, offsets[page].ravel()], "279": [kind, sizes[page].ravel()]}
+        file.write(pack_directory(tags, file.tell(), dialect, is_last=page == pages - 1))
+    file.seek(0)
+    file.write(header)
+    file.seek(0, 2)
+    return described.kept | ({"maxval"} if storage.bits < 8 * storage.dtype.itemsize else set())
+
+
+def _as_stored(picture: Picture, axes: str) -> LazyPicture:
     page_shape = picture.samples.shape[-len(axes.removeprefix("P")) :]
-    return replace(picture, samples=picture.samples.reshape((-1,) * axes.count("P") + page_shape), axes=axes)
+    picture = replace(picture, samples=picture.samples.reshape((-1,) * axes.count("P") + page_shape), axes=axes)
+    return LazyPicture(picture, picture.pages)
 
 
-def _storage(picture: Picture) -> dict[str, Any]:
-    dtype, maxval = picture.samples.dtype, picture.json("maxval")
-    if maxval and "tiff" in picture.metadata and "palette" not in picture.metadata:
-        return {"bitspersample": maxval.bit_length()}  # tifffile packs bits only without compression
-    if "ImageJ=" in picture.metadata.get("tiff", b"").decode():
-        return {}  # ImageJ reads a stack as one run of plain samples
-    predictor = dtype.kind in "iu" and dtype.itemsize <= 4
-    return {"compression": "zlib", "compressionargs": {"level": 3}, "predictor": predictor}
+def _storage(picture: Picture, order: Literal["<", ">"]) -> Storage:
+    shape, dtype = picture.pages.shape, picture.samples.dtype
+    bits = 1 if dtype.kind == "b" else 8 * dtype.itemsize
+    if "maxval" in picture.metadata and "tiff" in picture.metadata:
+        bits = picture.json("maxval").bit_length()
+    planar = shape[3] > 1 and picture.axes.index("C") < picture.axes.index("Y")
+    # ImageJ reads a stack as one run of plain samples.
+    is_imagej = any(
+        layout.text_of(tags, layout.DESCRIPTION).startswith("ImageJ=") for tags in layout.tags_of_pages(picture)[:1]
+    )
+    return Storage(shape, dtype.newbyteorder(order), bits, shape[3] if planar else 1, not is_imagej)
 
 
-def _stack_description(picture: Picture, stack: dict[str, Any]) -> str:
-    """Keeps a hyperstack's shape when its own description is gone."""
-    axes = picture.axes.removeprefix("P").replace("C", "S")
-    shape = picture.samples.shape[-len(axes) :]
-    return json.dumps({"shape": [*stack["shape"], *shape], "axes": stack["axes"] + axes})
+def _write_strips(file: BinaryIO, lazy: LazyPicture, storage: Storage) -> tuple[np.ndarray, np.ndarray]:
+    """Returns their offsets and sizes, by page, plane and strip."""
+    (pages, height, _, _), rows = storage.shape, storage.strip_rows
+    offsets, sizes = np.zeros((2, pages, storage.planes, -(-height // rows)), np.int64)
+    for first_page, first_row, window in lazy.windows(rows):
+        for page, plane, strip in np.ndindex(len(window), storage.planes, -(-window.shape[1] // rows)):
+            samples = window[page, strip * rows : (strip + 1) * rows, :, plane :: storage.planes]
+            index = (first_page + page, plane, first_row // rows + strip)
+            if not storage.compressed:  # in order, however the windows come
+                file.seek(
+                    DATA_START + ((index[0] * storage.planes + plane) * height + index[2] * rows) * storage.row_bytes
+                )
+            offsets[index] = file.tell()
+            sizes[index] = file.write(_encode_strip(samples, storage))
+    return offsets, sizes
 
 
-def _shared_tags(picture: Picture) -> tuple[Tags, dict[int, dict[int, Any]]]:
-    """Tags for the metadata that any format may have given, and EXIF's directories."""
-    metadata, directories = picture.metadata, {}
-    types = {"icc": layout.UNDEFINED, "xmp": layout.BYTE, "iptc": layout.BYTE}
-    tags = {
-        code: [types[name], metadata[name].decode("latin-1")]
-        for name, code in layout.SHARED.items()
-        if name in metadata
+def _encode_strip(samples: np.ndarray, storage: Storage) -> bytes:
+    if storage.has_predictor:
+        samples = np.diff(samples, axis=1, prepend=np.zeros_like(samples[:, :1]))
+    if storage.bits == 1:
+        data = np.packbits(samples.reshape(len(samples), -1), axis=1).tobytes()
+    elif storage.bits < 8 * storage.dtype.itemsize:
+        whole = np.ascontiguousarray(samples, storage.dtype.newbyteorder(">")).reshape(len(samples), -1, 1)
+        bits = np.unpackbits(whole.view(np.uint8), axis=2)[..., -storage.bits :]
+        data = np.packbits(bits.reshape(len(samples), -1), axis=1).tobytes()
+    else:
+        data = samples.astype(storage.dtype, copy=False).tobytes()
+    return bytes(imagecodecs.deflate_encode(data, DEFLATE_LEVEL)) if storage.compressed else data
+
+
+def _layout_tags(storage: Storage) -> Tags:
+    _, height, width, channels = storage.shape
+    tags: Tags = {
+        "256": [LONG, [width]],
+        "257": [LONG, [height]],
+        "258": [SHORT, [storage.bits] * channels],
+        "259": [SHORT, [DEFLATE if storage.compressed else NONE]],
+        "277": [SHORT, [channels]],
+        "278": [LONG, [storage.strip_rows]],
+        "284": [SHORT, [2 if storage.planes > 1 else 1]],  # PlanarConfiguration
     }
-    if "exif" in metadata:
-        from pcacodec.files import exif
-
-        block = exif.parse(metadata["exif"])
-        directories = exif.directories(block)
-        for number in exif.MAIN_TAGS if "tiff" not in metadata else ():
-            if isinstance(value := block.get(number), str | int):
-                tags[str(number)] = [layout.ASCII, value] if isinstance(value, str) else [layout.SHORT, [value]]
-    if "comment" in metadata:
-        tags.setdefault(layout.DESCRIPTION, [layout.ASCII, metadata["comment"].decode("latin-1")])
-    if "dpi" in metadata and "tiff" not in metadata:
-        for code, dots in zip((layout.X_RESOLUTION, layout.Y_RESOLUTION), picture.json("dpi"), strict=True):
-            tags[code] = [layout.RATIONAL, Fraction(dots).limit_denominator(10_000).as_integer_ratio()]
-    if (palette := picture.palette) is not None:
-        tags[layout.COLOUR_MAP] = [layout.SHORT, palette[:, :3].T.ravel() * np.uint16(257)]
-    return tags, directories
-
-
-def _tag_options(tags: Tags, dtype: np.dtype, pointers: dict[int, int]) -> dict[str, Any]:
-    """tifffile takes some tags as keywords, and the rest as tuples."""
-    values = {code: value.encode("latin-1") if isinstance(value, str) else value for code, (_, value) in tags.items()}
-    options = {"description": values.pop(layout.DESCRIPTION, None), "software": values.pop(layout.SOFTWARE, False)}
-    resolution = [values.pop(code, None) for code in (layout.X_RESOLUTION, layout.Y_RESOLUTION)]
-    unit = values.pop(layout.RESOLUTION_UNIT, [2])[0]
-    if all(ratio and len(ratio) == 2 and ratio[1] for ratio in resolution):
-        options |= {"resolution": tuple(map(tuple, resolution)), "resolutionunit": unit if unit in range(1, 6) else 1}
-    if (colours := values.pop(layout.COLOUR_MAP, None)) is not None and dtype.kind == "u":
-        colours = np.array(colours, np.uint16).reshape(3, -1)
-        options["colormap"] = np.pad(colours, [(0, 0), (0, 256**dtype.itemsize - colours.shape[1])])
-    extratags: list[tuple[int | str, int, int, Any]] = [
-        (int(code), tags[code][0], len(value) // (2 if tags[code][0] in (5, 10) else 1), value)
-        for code, value in values.items()
-        if len(value)
-    ]
-    # tifffile drops a pointer to a directory that is given by number, and writes one that is given by name.
-    extratags += [(tifffile.TIFF.TAGS[code], layout.LONG, 1, offset) for code, offset in pointers.items()]
-    return options | {"extratags": extratags}
-
-
-def _append_directories(file: BinaryIO, directories: dict[int, dict[int, Any]]) -> None:
-    """tifffile cannot write EXIF's directories, and Pillow can."""
-    from PIL.TiffImagePlugin import ImageFileDirectory_v2
-
-    file.seek(0)
-    header = file.read(16)
-    file.seek(0)
-    with tifffile.TiffFile(file) as tiff:
-        entries = {code: tiff.pages.first.tags[code].offset for code in directories}
-        for code, tags in directories.items():
-            directory = ImageFileDirectory_v2(header if tiff.is_bigtiff else header[:8], group=code)
-            directory.update(tags)
-            file.write(b"\0" * (file.seek(0, 2) % 2))  # a directory starts on a word boundary
-            offset = file.tell()
-            file.write(directory.tobytes(offset))
-            # By hand, as TiffTag.overwrite on such a pointer damages the file in tifffile 2026.12.
-            pointer = struct.pack(
-                tiff.byteorder + ("HQQ" if tiff.is_bigtiff else "HII"), 16 if tiff.is_bigtiff else 4, 1, offset
-            )
-            file.seek(entries[code] + 2)  # past the tag's code: its type, count and value
-            file.write(pointer)
+    if storage.has_predictor:
+        tags["317"] = [SHORT, [2]]  # differences along each row
+    if (sample_format := SAMPLE_FORMATS[storage.dtype.kind]) != 1:
+        tags["339"] = [SHORT, [sample_format] * channels]
+    return tags
