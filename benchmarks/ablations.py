@@ -11,10 +11,10 @@ import numpy as np
 from inputs import SAMPLES, load
 
 from pcacodec.coders.adaptive.model.layout import STORED_SHAPES
-from pcacodec.compare.curves import bd_rate
 from pcacodec.compare.measure import Setup
 from pcacodec.compare.sweep import our_curve
 from pcacodec.encoding.options import EFFORTS
+from pcacodec.image.curves import bd_rate
 from pcacodec.model import Model, builtin_model
 
 Change = Callable[[str, np.ndarray], np.ndarray | None]  # of one array; None removes it

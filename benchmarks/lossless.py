@@ -4,76 +4,43 @@ Each folder is one set of images. A .npy file is a stack of them.
 """
 
 import argparse
-import functools
 import os
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # must precede the import of numpy
 
-import imagecodecs
 import numpy as np
 from inputs import read_folder
+from timing import Run, our_run, peer_run, summed
 
 import pcacodec
-from pcacodec.compare.peers import PEERS, Peer
+from pcacodec.compare.peers import PEERS, JpegXl
+from pcacodec.encoding.options import EFFORTS
 from pcacodec.training.exact import train_exact
 
-
-class Codec(NamedTuple):
-    encode: Callable[[np.ndarray], list[bytes]]
-    decode: Callable[[list[bytes], np.ndarray], np.ndarray]  # the second argument gives the shape
+Contender = Callable[[np.ndarray], Run]
+FRAMES = "JPEG XL, rows as frames"
 
 
-def ours(bound: int, effort: str, model: Any = None) -> Codec:
-    rate: dict[str, Any] = {"max_error": bound} if bound else {"lossless": True}
-    return Codec(
-        lambda image: [pcacodec.encode(image, effort=effort, model=model, threads=1, **rate)],
-        lambda files, _: pcacodec.decode(files[0], model=model, threads=1),
-    )
+class RowsAsFrames(JpegXl):
+    """What imagecodecs does with many bands unless it is told otherwise, which is sometimes smaller."""
+
+    def is_planar(self, image: np.ndarray) -> bool:
+        return False
 
 
-def theirs(peer: Peer, bound: int, channels: int) -> Codec:
-    """One file for an image if the peer can hold it, and otherwise one for each channel."""
-    together = peer.holds_together(channels, False, not bound)
-    encode = functools.partial(peer.encode, level=bound, top=0) if bound else peer.encode_lossless
-
-    def decode(files: list[bytes], like: np.ndarray) -> np.ndarray:
-        return np.dstack([peer.decode(data, like if together else like[:, :, 0], None) for data in files])
-
-    def parts(image: np.ndarray) -> list[np.ndarray]:
-        return [image] if together and channels > 1 else list(np.moveaxis(image, 2, 0).copy())
-
-    return Codec(lambda image: [encode(part) for part in parts(image)], decode)
-
-
-def contenders(folder: Path, channels: int, bound: int, train: str | None) -> dict[str, Codec]:
-    codecs = {effort: ours(bound, effort) for effort in ("fast", "default", "best")}
+def contenders(folder: Path, channels: int, bound: int, train: str | None) -> dict[str, Contender]:
+    ours, theirs = partial(our_run, enough=0, max_error=bound), partial(peer_run, level=bound or None, enough=0)
+    codecs: dict[str, Contender] = {effort: partial(ours, effort=effort) for effort in EFFORTS}
     if train and (examples := folder.parent / train).is_dir() and (arrays := train_exact(read_folder(examples))):
-        codecs["trained"] = ours(bound, "default", pcacodec.Model("adaptive", arrays))
+        codecs["trained"] = partial(ours, model=pcacodec.Model("adaptive", arrays))
     for name in ["jpegls"] if bound else ["jxl", "jpeg2000", "jpegls"]:
-        codecs[PEERS[name].title] = theirs(PEERS[name], bound, channels)
+        codecs[PEERS[name].title] = partial(theirs, peer=PEERS[name])
     if channels > 4 and not bound:
-        encode = functools.partial(imagecodecs.jpegxl_encode, lossless=True, effort=7, numthreads=1)
-        decode = functools.partial(imagecodecs.jpegxl_decode, numthreads=1)
-        codecs["JPEG XL, rows as frames"] = Codec(
-            lambda image: [bytes(encode(image))], lambda files, _: decode(files[0])
-        )
+        codecs[FRAMES] = partial(theirs, peer=RowsAsFrames())
     return codecs
-
-
-def measure(codec: Codec, image: np.ndarray, bound: int) -> np.ndarray:
-    """Bytes, and the seconds to encode and to decode."""
-    start = time.process_time()
-    files = codec.encode(image)
-    middle = time.process_time()
-    decoded = codec.decode(files, image)
-    end = time.process_time()
-    if np.abs(decoded.reshape(image.shape).astype(int) - image).max() > bound:
-        raise SystemExit("a decoded image is not within the bound")
-    return np.array([sum(map(len, files)), middle - start, end - middle])
 
 
 def measure_folder(folder: Path, bound: int, train: str | None) -> dict[str, np.ndarray]:
@@ -81,14 +48,15 @@ def measure_folder(folder: Path, bound: int, train: str | None) -> dict[str, np.
     images = read_folder(folder)
     codecs = contenders(folder, images[0].shape[2], bound, train)
     for image in images[:2]:
-        measure(codecs["default"], image, bound)  # loads the kernels
+        codecs["default"](image)  # loads the kernels
     # In turn on each image, so that a drift in the machine's speed hits all alike.
-    totals = np.sum([[measure(codec, image, bound) for codec in codecs.values()] for image in images], axis=0)
-    samples = sum(image.size for image in images)
-    results = {
-        name: np.r_[8 * row[0] / samples, samples / row[1:] / 1e6] for name, row in zip(codecs, totals, strict=True)
-    }
-    if (frames := results.pop("JPEG XL, rows as frames", None)) is not None and frames[0] < results["JPEG XL"][0]:
+    each = [[codec(image) for codec in codecs.values()] for image in images]
+    samples, results = sum(image.size for image in images), {}
+    for name, total in zip(codecs, map(summed, zip(*each, strict=True)), strict=True):
+        if total.max_error > bound:
+            raise SystemExit(f"{name}: a decoded image is not within the bound")
+        results[name] = np.array([8 * total.size / samples, samples / total.encode / 1e6, samples / total.decode / 1e6])
+    if (frames := results.pop(FRAMES, None)) is not None and frames[0] < results["JPEG XL"][0]:
         results["JPEG XL"] = frames
     return results
 

@@ -13,24 +13,24 @@ from inputs import SAMPLES, load
 from PIL import Image
 from ssimulacra2 import compute_ssimulacra2
 
-from pcacodec.compare.curves import Point, bd_rate
 from pcacodec.compare.matching import Coded, PeerCoder
 from pcacodec.compare.measure import Setup, code
 from pcacodec.compare.peers import Avif
 from pcacodec.encoding.options import EFFORTS
 from pcacodec.files import Picture
+from pcacodec.image.curves import RatePoint, bd_rate
 from pcacodec.model import builtin_model, fingerprint
 
 STEPS = (48, 28, 16, 9)
 AVIF_QUALITIES = (35, 52, 68, 84)
 
 
-def point(picture: Picture, coded: Coded) -> Point:
+def point(picture: Picture, coded: Coded) -> RatePoint:
     with tempfile.TemporaryDirectory() as folder:
         paths = [str(Path(folder, name)) for name in ("original.png", "decoded.png")]
         for path, pages in zip(paths, (picture.pages, coded.pages), strict=True):
             Image.fromarray(np.squeeze(pages)).convert("RGB").save(path, compress_level=0)
-        return Point(coded.size, float(compute_ssimulacra2(*paths)))
+        return RatePoint(coded.size, float(compute_ssimulacra2(*paths)))
 
 
 def main() -> None:
@@ -48,7 +48,7 @@ def main() -> None:
             cache[key] = [point(picture, PeerCoder(peer, picture).at_level(quality)) for quality in AVIF_QUALITIES]
             if args.cache:
                 args.cache.write_text(json.dumps(cache))
-        theirs.append([Point(*pair) for pair in cache[key]])
+        theirs.append([RatePoint(*pair) for pair in cache[key]])
         ours.append([point(picture, code(picture, builtin_model(), setup, {"step": step})) for step in STEPS])
         scores = f"our scores {ours[-1][0].score:.0f} to {ours[-1][-1].score:.0f}"
         print(f"image {number}: {bd_rate(ours[-1:], theirs[-1:])[0] or np.nan:+.1f}%, {scores}", flush=True)

@@ -14,16 +14,16 @@ from inputs import SAMPLES, load
 
 import pcacodec
 from pcacodec.compare.chart import rate_distortion
-from pcacodec.compare.curves import Curve, Point, bd_rate, cost_ratio, mean_curve
 from pcacodec.compare.matching import UnsuitedError
 from pcacodec.compare.measure import Setup
 from pcacodec.compare.peers import PEERS, Avif, Peer
 from pcacodec.compare.sweep import our_curve, peer_curve
-from pcacodec.compare.tables import Table, as_text
+from pcacodec.compare.text_tables import Table, as_text
 from pcacodec.encoding.options import EFFORTS
 from pcacodec.encoding.plan import default_step
 from pcacodec.files import Picture
 from pcacodec.image import metrics
+from pcacodec.image.curves import Curve, RatePoint, bd_rate, cost_ratio, mean_curve, pooled_psnr
 from pcacodec.model import builtin_model, fingerprint
 
 RIVALS: dict[str, tuple[str, Peer]] = {
@@ -64,15 +64,13 @@ def peer_curves(peer: Peer, pictures: list[Picture], peak: float, path: Path | N
     finally:
         if path:
             path.write_text(json.dumps(cache))
-    return [[Point(*point) for point in known[key]] for key in keys]
+    return [[RatePoint(*point) for point in known[key]] for key in keys]
 
 
 def pooled(curves: list[Curve], pictures: list[Picture]) -> list[Curve]:
-    bpp, psnr = np.array(curves).transpose(2, 0, 1)
     pixels = [picture.pages[..., 0].size for picture in pictures]
-    with np.errstate(divide="ignore"):
-        overall = -10 * np.log10(np.average(10 ** (-psnr / 10), axis=0, weights=pixels))
-    return [list(map(Point, np.average(bpp, axis=0, weights=pixels), overall))]
+    settings = np.array(curves).transpose(1, 2, 0)
+    return [[RatePoint(float(np.average(bpp, weights=pixels)), pooled_psnr(psnr, pixels)) for bpp, psnr in settings]]
 
 
 def against_peer(ours: list[Curve], theirs: list[Curve]) -> str:
@@ -115,7 +113,7 @@ def main() -> None:
     rows = [[label, *(against_peer(our, curves) for our in ours.values())] for label, curves in theirs.items()]
     for name in args.curves if args.published else ():
         stated = json.loads(args.published.read_text())[name]
-        means[f"{name} (published)"] = curve = sorted(map(Point, stated["bpp"], stated["psnr"]))
+        means[f"{name} (published)"] = curve = sorted(map(RatePoint, stated["bpp"], stated["psnr"]))
         title = f"{name}, published mean curve, {PUBLISHED_RANGE[0]} to {PUBLISHED_RANGE[1]} dB"
         rows.append([title, *(against_published(means[label], curve) for label in ours)])
     print("\n" + as_text(Table(["BD-rate against", *ours], rows, range(1, 1 + len(ours)))) + "\n")

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import pcacodec
-from pcacodec.compare.curves import Point, cost_ratio
 from pcacodec.compare.matching import PeerCoder
 from pcacodec.compare.peers import Peer
 from pcacodec.files import Picture
 from pcacodec.image import metrics
+from pcacodec.image.curves import RatePoint, cost_ratio
 
 Clock = Callable[[], float]
 
@@ -66,12 +66,18 @@ class Run(NamedTuple):
     squares: float
     encode: float  # seconds
     decode: float
+    max_error: float
+
+    @classmethod
+    def scored(cls, size: int, image: np.ndarray, decoded: np.ndarray, encode: float, decode: float) -> "Run":
+        score = metrics.score(image, decoded)
+        return cls(size, score.squares, encode, decode, score.max_error)
 
 
 def our_run(image: np.ndarray, enough: float = 0.02, **options: Any) -> Run:
     encoding, data = cpu_timed(lambda: pcacodec.encode(image, threads=1, **options), enough)
     decoding, decoded = cpu_timed(lambda: pcacodec.decode(data, threads=1, model=options.get("model")), enough)
-    return Run(len(data), metrics.score(image, decoded).squares, encoding, decoding)
+    return Run.scored(len(data), image, decoded, encoding, decoding)
 
 
 def peer_run(image: np.ndarray, peer: Peer, level: float | None, enough: float = 0.02) -> Run:
@@ -80,12 +86,12 @@ def peer_run(image: np.ndarray, peer: Peer, level: float | None, enough: float =
     encoding, files = cpu_timed(lambda: coder.encode(level or 0), enough)
     top = None if level is None else coder.top
     decoding, _ = cpu_timed(lambda: [peer.decode(*pair, top) for pair in zip(files, coder.parts, strict=True)], enough)
-    squares = metrics.score(coder.samples, coder.decode(files)).squares
-    return Run(sum(map(len, files)), squares, encoding, decoding)
+    return Run.scored(sum(map(len, files)), Picture.from_array(image).pages, coder.decode(files), encoding, decoding)
 
 
 def summed(runs: Iterable[Run]) -> Run:
-    return Run(*np.sum(list(runs), axis=0))
+    table = np.array(list(runs))
+    return Run(*table.sum(axis=0))._replace(max_error=table[:, -1].max())
 
 
 def race(
@@ -103,7 +109,9 @@ def race(
     ours, theirs = ([summed(runs) for runs in zip(*side, strict=True)] for side in zip(*each, strict=True))
 
     def ratio(field: str) -> float:
-        curves = ([Point(getattr(r, field), -10 * np.log10(r.squares or 1)) for r in side] for side in (ours, theirs))
+        curves = (
+            [RatePoint(getattr(r, field), -10 * np.log10(r.squares or 1)) for r in side] for side in (ours, theirs)
+        )
         return cost_ratio(*curves) or np.nan
 
     megapixels = len(steps) * sum(image.shape[0] * image.shape[1] for image in images) / 1e6

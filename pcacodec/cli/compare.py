@@ -165,13 +165,15 @@ def _labelled(paths: list[Path]) -> dict[str, "Model"]:
 
 
 def _as_text(setup: "Setup", results: list["Result"], bands: bool) -> str:
-    from pcacodec.compare import tables
+    from pcacodec.compare import text_tables
 
-    shown = [tables.each_image(results), tables.overall(results)]
+    shown = [text_tables.each_image(results), text_tables.overall(results)]
     if bands or any(len(r.bands) > 1 and r.max_error and r.raw_bytes != 3 * r.pixels for r in results):
-        shown.insert(1, tables.each_band(results))
+        shown.insert(1, text_tables.each_band(results))
     shown = [table._replace(rows=[list(map(console.printable, row)) for row in table.rows]) for table in shown]
-    return console.printable("\n\n".join([*map(tables.as_text, shown), "\n".join(tables.method(setup, results))]))
+    return console.printable(
+        "\n\n".join([*map(text_tables.as_text, shown), "\n".join(text_tables.method(setup, results))])
+    )
 
 
 def _as_json(setup: "Setup", results: list["Result"], failures: list[str]) -> str:

@@ -1,6 +1,5 @@
 """pcacodec train"""
 
-import math
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -121,10 +120,12 @@ def _classic_verdict(notes: dict[str, Any], held: str) -> Iterator[str]:
 
 
 def _adaptive_verdict(notes: dict[str, Any], size: int) -> Iterator[str]:
+    from pcacodec.training.gain import break_even
+
     for label, prefix in (("at equal PSNR", ""), ("lossless", "lossless_")):
         gain, saved = notes[f"{prefix}gain"], notes[f"{prefix}bytes_saved"]
         result = _change(gain) if gain else "no sure gain, so this part is the built-in one"
-        payback = f"; pays for itself after {console.count(math.ceil(size / saved), 'image')}" if saved > 0 else ""
+        payback = f"; pays for itself after {console.count(break_even(size, saved), 'image')}" if saved > 0 else ""
         yield f"  {label:<15}{result}{payback}"
     best = max(notes["gain"], notes["lossless_gain"])
     if best >= _SMALL_GAIN:

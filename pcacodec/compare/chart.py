@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from html import escape
 
-from pcacodec.compare.curves import Curve
+from pcacodec.image.curves import Curve
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart, then three more.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#888888", "#882255", "#000000", "#999933")

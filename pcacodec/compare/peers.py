@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import imagecodecs
@@ -93,12 +93,14 @@ class Avif(Peer):
     largest_side = 16384
 
     def __init__(self, speed: int = 6, tuned: bool = True) -> None:
-        self.speed = speed
-        self.options = {"subsampling": "4:4:4", "advanced": {"tune": "psnr"}} if tuned else {}
-        self.tuning = f"libaom, speed {speed}, " + ("4:4:4, tune=psnr" if tuned else "Pillow's defaults (4:2:0)")
+        self.speed, self.tuned = speed, tuned
+        setting = "4:4:4 or monochrome, tune=psnr" if tuned else "Pillow's defaults (4:2:0)"
+        self.tuning = f"libaom, speed {speed}, {setting}"
 
     def encode(self, image: np.ndarray, level: float, top: int) -> bytes:
-        return _save(image, "AVIF", quality=int(level), speed=self.speed, max_threads=1, **self.options)
+        is_grey = image.ndim == 2 or image.shape[2] == 2
+        options = {"subsampling": "4:0:0" if is_grey else "4:4:4", "advanced": {"tune": "psnr"}} if self.tuned else {}
+        return _save(image, "AVIF", quality=int(level), speed=self.speed, max_threads=1, **options)
 
     def encode_lossless(self, image: np.ndarray) -> bytes:
         return bytes(imagecodecs.avif_encode(image, level=100, speed=self.speed, numthreads=1))
@@ -132,7 +134,7 @@ class Jpeg2000(Peer):
 
 class JpegXl(Peer):
     title, knob = "JPEG XL", "distance"
-    tuning = "libjxl, effort 7; its lossy mode is tuned for the eye, with deep samples stretched to 16 bits"
+    tuning = "libjxl, effort 7; its lossy mode is tuned for the eye, and is given deep samples as sRGB"
     levels = np.geomspace(25, 0.05, 400).round(3).tolist()
     curve = (12, 7, 4, 2, 1, 0.5)
     deep_curve = (0.25, 0.1)
@@ -142,26 +144,42 @@ class JpegXl(Peer):
     MOST_CHANNELS = 256
 
     def encode(self, image: np.ndarray, level: float, top: int) -> bytes:
-        stretched = image if image.dtype == np.uint8 else image * (65535 // top)  # 12-bit data would look black
-        return bytes(imagecodecs.jpegxl_encode(stretched, distance=level, effort=7, numthreads=1))
+        # imagecodecs marks all but 8-bit samples as linear light, on whose shadows libjxl would spend its bytes.
+        light = image if image.dtype == np.uint8 else _with_colours(_linear_from_srgb, image / np.float32(top))
+        return bytes(imagecodecs.jpegxl_encode(light, distance=level, effort=7, numthreads=1))
 
     def encode_lossless(self, image: np.ndarray) -> bytes:
-        if planar := self._is_planar(image):
+        if planar := self.is_planar(image):
             image = np.ascontiguousarray(np.moveaxis(image, 2, 0))
         return bytes(imagecodecs.jpegxl_encode(image, lossless=True, effort=7, planar=planar, numthreads=1))
 
     def decode(self, data: bytes, like: np.ndarray, top: int | None) -> np.ndarray:
         image = imagecodecs.jpegxl_decode(data, numthreads=1)
         if top is None:
-            return np.moveaxis(image, 0, 2) if self._is_planar(like) else image
-        return image if image.dtype == np.uint8 else np.rint(image / (65535 // top)).astype(image.dtype)
+            return np.moveaxis(image, 0, 2) if self.is_planar(like) else image
+        if image.dtype == np.uint8:
+            return image
+        return np.rint(_with_colours(_srgb_from_linear, image.clip(0, 1)) * top).astype(like.dtype)
 
-    def _is_planar(self, image: np.ndarray) -> bool:
+    def is_planar(self, image: np.ndarray) -> bool:
         return image.ndim == 3 and image.shape[2] > 4  # the library would take its rows for frames
 
     def holds_together(self, channels: int, alpha: bool, lossless: bool) -> bool:
         # libjxl keeps extra channels exact whatever the distance.
         return channels - alpha in (1, 3) or (lossless and channels <= self.MOST_CHANNELS)
+
+
+def _with_colours(change: Callable[[np.ndarray], np.ndarray], image: np.ndarray) -> np.ndarray:
+    has_alpha = image.ndim == 3 and image.shape[2] in (2, 4)
+    return np.dstack([change(image[..., :-1]), image[..., -1]]) if has_alpha else change(image)
+
+
+def _linear_from_srgb(values: np.ndarray) -> np.ndarray:
+    return np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
+
+
+def _srgb_from_linear(light: np.ndarray) -> np.ndarray:
+    return np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
 
 
 class JpegLs(Peer):

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from html import escape
+from statistics import fmean
 
 import pcacodec
-from pcacodec.compare import tables
+from pcacodec.compare import text_tables
 from pcacodec.compare.chart import rate_distortion
-from pcacodec.compare.crops import HEAT, Crop, error_map
+from pcacodec.compare.close_ups import HEAT, CloseUp, error_map
 from pcacodec.compare.measure import Setup, is_builtin, measure
 from pcacodec.compare.peers import PEERS
 from pcacodec.compare.results import Result, by_label, split_by_training
-from pcacodec.compare.study import BUILTIN, Study, break_even, study
-from pcacodec.compare.tables import Table, decibels
+from pcacodec.compare.study import BUILTIN, Study, study
+from pcacodec.compare.text_tables import Table, decibels
 from pcacodec.files.find import Found
+from pcacodec.training.gain import break_even
 
 CROPPED_IMAGES = 3
 STYLE = f"""
@@ -48,20 +50,20 @@ def render(
     shown = [worst, *others[:: math.ceil(len(others) / (CROPPED_IMAGES - 1)) or 1]]
     body = [
         "<h1>pcacodec comparison</h1>",
-        _table(tables.overall(results)),
+        _table(text_tables.overall(results)),
         _paragraph(_about_the_worst(worst)),
         "<h2>Rate and distortion</h2>",
         *_curves(setup, found),
         "<h2>Models</h2>",
-        _table(_models(setup, found, results)),
+        _table(models_table(setup, found, results)),
         "<h2>Side by side</h2>",
         _paragraph("The most detailed square of each image, enlarged, and under it each pixel's largest error."),
         *(part for result in shown for part in _crops(setup, files[result.file], result is worst and bool(worst.psnr))),
         "<h2>Each image</h2>",
-        _table(tables.each_image(results)),
-        *(["<h2>Each band</h2>", _table(tables.each_band(results))] * any(len(r.bands) > 1 for r in results)),
+        _table(text_tables.each_image(results)),
+        *(["<h2>Each band</h2>", _table(text_tables.each_band(results))] * any(len(r.bands) > 1 for r in results)),
         "<h2>How each codec was set</h2>",
-        "<ul>" + "".join(f"<li>{escape(line)}</li>" for line in tables.method(setup, results)) + "</ul>",
+        "<ul>" + "".join(f"<li>{escape(line)}</li>" for line in text_tables.method(setup, results)) + "</ul>",
         _paragraph(f"Made by pcacodec {pcacodec.__version__}. Sizes are whole files, without the model."),
     ]
     return (
@@ -105,7 +107,7 @@ def _percent(change: float | None, compared: int, images: int) -> str:
     return f"{change:+.1f}%" + f" ({compared} of {images} images)" * (compared < images)
 
 
-def _models(setup: Setup, found: Study, results: Sequence[Result]) -> Table:
+def models_table(setup: Setup, found: Study, results: Sequence[Result]) -> Table:
     groups, rows = by_label(split_by_training(results)[1] or results), []
     for label, model in setup.models.items():
         saving = found.savings.get(label)
@@ -118,7 +120,8 @@ def _models(setup: Setup, found: Study, results: Sequence[Result]) -> Table:
         elif saving < 0:
             verdict = f"never: its files are {-saving:.1%} larger than the built-in model's"
         else:
-            count = break_even(model.size, saving, groups[label])
+            ours = fmean(result.bytes or 0 for result in groups[label])
+            count = break_even(model.size, ours / (1 - saving) - ours)
             verdict = f"after {count:,} images like these: its files are {saving:.1%} smaller than the built-in model's"
         rows.append([label, model.coder, model.id, f"{model.size:,}", verdict])
     return Table(["model", "coder", "id", "bytes", "breaks even"], rows, range(3, 4))
@@ -126,7 +129,7 @@ def _models(setup: Setup, found: Study, results: Sequence[Result]) -> Table:
 
 def _crops(setup: Setup, file: Found, is_worst: bool) -> Iterator[str]:
     picture = setup.read(file.path)
-    crop = Crop(picture)
+    crop = CloseUp(picture)
     views = [
         (result, crop.picture(pages), crop.errors(pages))
         for result, pages in measure(setup, file, picture)

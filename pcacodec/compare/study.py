@@ -8,13 +8,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from pcacodec.compare.curves import Curve, bd_rate, mean_curve
 from pcacodec.compare.measure import Setup, code, is_builtin
 from pcacodec.compare.peers import PEERS
 from pcacodec.compare.results import Result, by_label, split_by_training
 from pcacodec.compare.sweep import our_curve, peer_curve
 from pcacodec.errors import PcaCodecError
 from pcacodec.files import Picture
+from pcacodec.image.curves import Curve, bd_rate, mean_curve
 from pcacodec.model import builtin_model
 
 BUILTIN = "built-in model"
@@ -74,11 +74,6 @@ def study(setup: Setup, results: Sequence[Result], progress: Callable[[float], N
             change = found.bd_rate(label, builtin)[0]
             found.savings[label] = None if change is None else -change / 100
     return found
-
-
-def break_even(model_size: int, saving: float, results: Sequence[Result]) -> int:
-    """After how many images like these a model that saves this share has saved its own size."""
-    return math.ceil(model_size / (fmean(result.bytes or 0 for result in results) * saving / (1 - saving)))
 
 
 def _spread(results: Sequence[Result]) -> Sequence[Result]:

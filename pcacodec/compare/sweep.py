@@ -4,19 +4,19 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from pcacodec.compare.curves import Point
 from pcacodec.compare.matching import Coded, PeerCoder
 from pcacodec.compare.measure import Setup, code, score
 from pcacodec.compare.peers import Peer
 from pcacodec.encoding.plan import default_step
 from pcacodec.files import Picture
+from pcacodec.image.curves import RatePoint
 from pcacodec.model import Model
 
 STEP_FACTORS = (4, 2, 1, 0.5)  # of the default quality's step
 CLASSIC_BPP = (0.25, 0.5, 1, 2)
 
 
-def our_curve(picture: Picture, model: Model, setup: Setup, steps: Iterable[float] = ()) -> list[Point]:
+def our_curve(picture: Picture, model: Model, setup: Setup, steps: Iterable[float] = ()) -> list[RatePoint]:
     """Without metadata, which the peers do not carry either."""
     options = picture.encode_options()
     bare = replace(picture, metadata={name: value for name, value in picture.metadata.items() if name == "colour"})
@@ -27,11 +27,11 @@ def our_curve(picture: Picture, model: Model, setup: Setup, steps: Iterable[floa
     return [_point(picture, code(bare, model, setup, rate), setup.peak) for rate in rates]
 
 
-def peer_curve(picture: Picture, peer: Peer, peak: float | None = None) -> list[Point]:
+def peer_curve(picture: Picture, peer: Peer, peak: float | None = None) -> list[RatePoint]:
     coder = PeerCoder(peer, picture)
     return [_point(picture, coder.at_level(level), peak) for level in coder.curve]
 
 
-def _point(picture: Picture, coded: Coded, peak: float | None) -> Point:
+def _point(picture: Picture, coded: Coded, peak: float | None) -> RatePoint:
     psnr = score(picture, coded.pages, peak).psnr
-    return Point(8 * coded.size / math.prod(coded.pages.shape[:3]), math.inf if psnr is None else psnr)
+    return RatePoint(8 * coded.size / math.prod(coded.pages.shape[:3]), math.inf if psnr is None else psnr)

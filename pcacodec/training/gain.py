@@ -1,11 +1,13 @@
-"""What a model gains over the built-in one on held-back crops, from real files and their decoded samples."""
+"""What a model gains over the built-in one on held-back crops, from real files."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcacodec.encoding.encode import Encoded, encode_with_report
 from pcacodec.errors import PcaCodecError
+from pcacodec.image.curves import RatePoint, cost_ratio, pooled_psnr
 from pcacodec.model import Model
 from pcacodec.training.crops import Crop
 
@@ -23,6 +25,11 @@ class Sizes(NamedTuple):
         return 1 - self.trained / self.builtin
 
 
+def break_even(model_size: int, saved: float) -> int:
+    """After how many images a model that saves this many bytes on each has saved its own size."""
+    return math.ceil(model_size / saved)
+
+
 def _encode(crop: Crop, model: Model | None, **rate: Any) -> Encoded:
     return encode_with_report(crop.samples, model=model, alpha=False, nodata=crop.settings.nodata, **rate)
 
@@ -33,25 +40,20 @@ def lossless_sizes(crops: list[Crop], model: Model) -> Sizes:
 
 def adaptive_sizes(crops: list[Crop], model: Model) -> Sizes:
     """The built-in model's bytes at the default quality, and those times the mean ratio at equal error around it."""
-    (sizes, errors), (trained_sizes, trained_errors) = _curve(crops, None), _curve(crops, model)
-    spread = np.log(errors[-1] / errors[0]) if errors.all() and trained_errors.all() else 0
-    # Move the trained model's points to the built-in one's errors, along the slope of its curve.
-    slope = np.log(sizes[-1] / sizes[0]) / spread if spread > 0.1 else 0
-    shifts = (errors / trained_errors) ** slope if slope else 1
-    return Sizes(sizes[1], sizes[1] * float(np.exp(np.log(trained_sizes * shifts / sizes).mean())))
+    builtin, trained = ([_point(crops, one, factor) for factor in _STEPS] for one in (None, model))
+    usual = _STEPS.index(1)
+    # Crops whose error hardly follows the step, as exact ones, have no curve to compare along.
+    ratio = cost_ratio(trained, builtin) or trained[usual].cost / builtin[usual].cost
+    return Sizes(builtin[usual].cost, builtin[usual].cost * ratio)
 
 
-def _curve(crops: list[Crop], model: Model | None) -> np.ndarray:
-    """The bytes at each step, and the squared error. It is in each crop's own default steps, so all types add up."""
-    curve = np.zeros((2, len(_STEPS)))
-    for crop in crops:
-        for point, factor in zip(curve.T, _STEPS, strict=True):
-            encoded = _encode(crop, model, step=factor * crop.step, peak=crop.step)
-            point += (
-                len(encoded.data),
-                0 if encoded.loss.psnr is None else crop.samples.size * 10 ** (-encoded.loss.psnr / 10),
-            )
-    return curve
+def _point(crops: list[Crop], model: Model | None, factor: float) -> RatePoint:
+    """The bytes of all crops and their PSNR. Each one's peak is its own default step, so that all types add up."""
+    results = [_encode(crop, model, step=factor * crop.step, peak=crop.step) for crop in crops]
+    psnrs = [math.inf if result.loss.psnr is None else result.loss.psnr for result in results]
+    return RatePoint(
+        sum(len(result.data) for result in results), pooled_psnr(psnrs, [crop.samples.size for crop in crops])
+    )
 
 
 def classic_sizes(crops: list[Crop], model: Model) -> Sizes | None:

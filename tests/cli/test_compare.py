@@ -1,5 +1,6 @@
 import html.parser
 import json
+import math
 import os
 from pathlib import Path
 
@@ -8,8 +9,10 @@ import pytest
 from PIL import Image
 
 import pcacodec
+from pcacodec.compare.measure import Setup
+from pcacodec.compare.report import models_table
 from pcacodec.compare.results import Result
-from pcacodec.compare.study import break_even
+from pcacodec.compare.study import Study
 from tests.command_line import run
 
 SOURCE = np.asarray(Image.open(Path(__file__).parents[2] / "sample_images/test/astronaut.png"))
@@ -64,7 +67,7 @@ def test_peers_get_the_same_promise_or_are_marked():
     ours, peer = scores("deep.npy", "--max-error", "20", "--against", "jpegls")["images"]
     assert ours["max_error"] <= peer["max_error"] == 20
     assert (ours["peak"], len(ours["bands"])) == (4095, 6)
-    text = run("compare", "deep.npy", "--against", "jpeg").stdout
+    text = run("compare", "deep.npy", "-q", "75", "--against", "jpeg").stdout
     assert "not run: its encoder cannot hold uint16" in text and "\nband " in text
 
 
@@ -170,9 +173,11 @@ def test_exact_and_deep_images_do_not_spoil_the_curves():
     assert Page("r.html").tags.count("polyline") == 2
 
 
-def test_break_even():
-    results = [Result("a", "pcacodec", "pcacodec", bytes=size) for size in (500, 1000)]
-    assert break_even(10_000, 0.25, results) == 40  # the built-in model takes 1000 bytes an image, and this one 750
+def test_a_model_breaks_even_when_it_has_saved_its_size():
+    model = pcacodec.Model("classic", {"padding": np.zeros(9_000, np.uint8)})
+    results = [Result("a", "pcacodec", "mine", bytes=size) for size in (500, 1000)]
+    (row,) = models_table(Setup({"mine": model}), Study(2, True, {}, {"mine": 0.25}), results).rows
+    assert row[-1].startswith(f"after {math.ceil(model.size / 250)} images")  # 1000 bytes an image have become 750
 
 
 @pytest.mark.parametrize(

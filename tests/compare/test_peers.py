@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pcacodec.compare.curves import Point, bd_rate, cost_ratio, mean_curve
 from pcacodec.compare.matching import PeerCoder, UnsuitedError
 from pcacodec.compare.measure import score
 from pcacodec.compare.peers import PEERS
+from pcacodec.compare.sweep import peer_curve
 from pcacodec.files import Picture
+from pcacodec.image.curves import cost_ratio
 
 RGB = np.asarray(Image.open(Path(__file__).parents[2] / "sample_images/test/astronaut.png"))[60:156, 170:290]
 GREY, OPAQUE = RGB[..., 1], np.full_like(RGB[..., 1], 255)
@@ -56,22 +57,15 @@ def test_the_size_is_matched(name):
     assert coder.at_size(1).size <= coder.at_level(coder.curve[0]).size
 
 
-def curve(factor, scores):
-    return [Point(factor * 2 ** (score / 6), score) for score in scores]
+@pytest.mark.parametrize("image", [GREY, ALPHA["la"]])
+def test_grey_avif_is_monochrome(image):
+    data = PEERS["avif"].encode(image, 50, 255)
+    assert data[data.index(b"av1C") + 6] & 0x10
 
 
-def test_bd_rate_of_a_known_shift():
-    theirs = curve(1, (28, 33, 45))
-    assert cost_ratio(curve(0.8, (44, 30, 37, np.inf)), theirs) == pytest.approx(0.8)
-    assert cost_ratio(curve(0.8, (44, 50)), theirs) is None
-    ours = [curve(0.5, (30, 40)), curve(0.7, (30, 40)), curve(9, (60, 70))]
-    assert bd_rate(ours, [theirs] * 3) == (pytest.approx(-40), 2)
-
-
-def test_a_ratio_within_a_range():
-    ours, theirs = [Point(1, 30), Point(1, 40), Point(100, 50)], [Point(2, 30), Point(2, 50)]
-    assert cost_ratio(ours, theirs, (32, 40)) == pytest.approx(0.5)
-
-
-def test_mean_curve():
-    assert mean_curve([[Point(1, 30), Point(5, np.inf)], [Point(3, 34), Point(6, 50)]]) == [Point(2, 32)]
+@pytest.mark.parametrize("image", [GREY, RGB])
+@pytest.mark.parametrize("factor", [16, 257])
+def test_jpeg_xl_does_as_well_on_the_same_picture_in_more_bits(image, factor):
+    shallow = peer_curve(Picture.from_array(image), PEERS["jxl"], 255)
+    deep = peer_curve(Picture.from_array(image * np.uint16(factor)), PEERS["jxl"], 255 * factor)
+    assert cost_ratio(deep, shallow) < 1.05

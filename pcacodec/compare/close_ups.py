@@ -12,7 +12,7 @@ SIDE = 88
 HEAT = np.array([(0, 0, 4), (87, 16, 110), (188, 55, 84), (249, 142, 9), (252, 255, 164)])  # from no error to the most
 
 
-class Crop:
+class CloseUp:
     """The most detailed square of a picture's middle page, chosen from the original alone."""
 
     def __init__(self, picture: Picture) -> None:

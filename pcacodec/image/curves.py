@@ -1,5 +1,6 @@
 """Comparing two codecs along their rate-distortion curves."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,12 +9,12 @@ import numpy as np
 LEAST_OVERLAP = 2.0  # dB, or points of another score: less says nothing about a codec
 
 
-class Point(NamedTuple):
+class RatePoint(NamedTuple):
     cost: float  # bits a pixel, or seconds
     score: float  # PSNR, or anything else that rises with quality
 
 
-Curve = Sequence[Point]
+Curve = Sequence[RatePoint]
 
 
 def cost_ratio(ours: Curve, theirs: Curve, within: tuple[float, float] = (-np.inf, np.inf)) -> float | None:
@@ -36,10 +37,16 @@ def bd_rate(ours: Sequence[Curve], theirs: Sequence[Curve]) -> tuple[float | Non
     return (100 * (float(np.mean(ratios)) - 1) if ratios else None), len(ratios)
 
 
-def mean_curve(curves: Sequence[Curve]) -> list[Point]:
+def mean_curve(curves: Sequence[Curve]) -> list[RatePoint]:
     """The mean cost and mean score at each setting, as published curves are made. Exact results have no place on it."""
-    return _rising([Point(*map(float, np.mean(points, axis=0))) for points in zip(*curves, strict=True)])
+    return _rising([RatePoint(*map(float, np.mean(points, axis=0))) for points in zip(*curves, strict=True)])
 
 
-def _rising(curve: Curve) -> list[Point]:
+def pooled_psnr(psnrs: Sequence[float], weights: Sequence[float]) -> float:
+    """The PSNR of the mean squared error over several images. An exact one's is infinite."""
+    error = float(np.average(10 ** (-np.array(psnrs) / 10), weights=weights))
+    return -10 * math.log10(error) if error else math.inf
+
+
+def _rising(curve: Curve) -> list[RatePoint]:
     return sorted((point for point in curve if np.isfinite(point.score)), key=lambda point: point.score)
