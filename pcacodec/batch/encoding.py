@@ -8,7 +8,7 @@ from pcacodec.batch.attempt import Product
 from pcacodec.batch.plan import Job
 from pcacodec.batch.storage import writing
 from pcacodec.files.edit import stripped
-from pcacodec.files.formats import open_source, read_from
+from pcacodec.files.source import open_source, read_from
 from pcacodec.model import Model
 from pcacodec.model.finding import builtin_ids, leave_copy
 

@@ -45,7 +45,7 @@ def command(paths: list[Path], as_json: bool) -> None:
 
 def _describe(path: Path) -> dict[str, Any]:
     from pcacodec.decoding.info import info
-    from pcacodec.files.formats import open_source
+    from pcacodec.files.source import open_source
     from pcacodec.model import SUFFIX, Model
     from pcacodec.model.file import MAGIC
 

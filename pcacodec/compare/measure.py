@@ -22,7 +22,8 @@ from pcacodec.errors import PcaCodecError
 from pcacodec.files import Picture, read_image
 from pcacodec.files.edit import stripped
 from pcacodec.files.find import Found
-from pcacodec.files.formats import SUFFIXES, read_from
+from pcacodec.files.formats import SUFFIXES
+from pcacodec.files.source import read_from
 from pcacodec.files.writers.png import spare_bits
 from pcacodec.image import metrics
 from pcacodec.image.axes import as_pages

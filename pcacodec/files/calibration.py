@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from pcacodec.files import png_chunks
 from pcacodec.files.picture import Picture
+from pcacodec.files.readers.everyday import png_chunks
 from pcacodec.files.tiff import layout
 from pcacodec.files.tiff.entries import Tags
 

@@ -1,14 +1,12 @@
-"""Changes to a picture: for --axes, --strip, --region and --page."""
+"""Changes to a picture: for --strip, --region and --page."""
 
 import re
 from dataclasses import replace
 
-from pcacodec.errors import PcaCodecError
 from pcacodec.files import exif
-from pcacodec.files.picture import Picture, to_json
+from pcacodec.files.picture import Picture
 from pcacodec.files.tiff import descriptions, layout
 from pcacodec.files.tiff import edit as tiff_edit
-from pcacodec.image.axes import checked_axes
 
 NEEDED = ("icc", "dpi", "palette", "colour", "maxval", "frames")
 UNDERSTOOD_TAGS = {layout.GDAL_METADATA, descriptions.IMAGEJ_SIZES, descriptions.IMAGEJ_BLOCKS}
@@ -18,33 +16,6 @@ ORIENTATION_PACKET = (
     b'<rdf:Description rdf:about="" xmlns:tiff="http://ns.adobe.com/tiff/1.0/" tiff:Orientation="%b"/>'
     b"</rdf:RDF></x:xmpmeta>"
 )
-
-
-def with_axes(picture: Picture, axes: str, format: str) -> Picture:
-    """With its axes named by the user, for the formats that hold arrays whose meaning they may not state."""
-    samples, carried = picture.samples, picture.json("tiff", {"pages": [{}], "axes": picture.axes})
-    if "stack" in carried and len(axes) != samples.ndim:
-        samples = samples.reshape(*carried["stack"]["shape"], *samples.shape[picture.axes.count("P") :])
-    renamed = replace(picture, samples=samples, axes=checked_axes(axes, samples.ndim))
-    if renamed.axes == picture.axes or format == "NPY":
-        return renamed
-    if format != "TIFF":
-        raise PcaCodecError(f"this {format} file's axes are {picture.axes}; only TIFF and .npy can be given others")
-    became_channels = {"colour": b"bands"} if renamed.alpha and not picture.alpha else {}
-    return replace(renamed, metadata=picture.metadata | {"tiff": to_json(carried)} | became_channels)
-
-
-def with_doubt_about_axes(picture: Picture) -> Picture:
-    """With a note if an array looks as if its channels or pages come first, which costs far more bytes."""
-    if picture.axes not in ("YXC", "PYXC"):
-        return picture
-    height, width, channels = picture.samples.shape[-3:]
-    if channels > 4 and (height <= 4 or height != width == channels):
-        others = "CYX or PYX" if picture.axes == "YXC" else "PCYX"
-        return replace(
-            picture, notes=(f"its last axis was taken as {channels} channels; if not, give --axes {others}",)
-        )
-    return picture
 
 
 def stripped(picture: Picture) -> Picture:

@@ -1,89 +1,77 @@
-"""The image formats, and reading whichever of them a file is in."""
+"""The image formats, and telling which of them a file is in."""
 
-import importlib
-import io
+import contextlib
 import os
 import re
-import sys
-from dataclasses import replace
+import zlib
 from pathlib import Path
-from typing import BinaryIO, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from pcacodec.errors import PcaCodecError, describe_error
-from pcacodec.files.edit import with_axes, with_doubt_about_axes
-from pcacodec.files.picture import Picture
+from pcacodec.files.assembly.lazy_bytes import LazyBytes
+
+Name = Literal[
+    "PNG", "TIFF", "JPEG", "WebP", "AVIF", "BMP", "GIF", "PNM", "NPY", "NPZ", "DICOM", "NIfTI", "MRC", "FITS"
+]
+
+GZIP = b"\x1f\x8b\x08"
+_START = 512  # bytes that hold any signature
+_GZIP_START = 1 << 13  # bytes that hold a gzip header with its file name, and those first bytes
 
 
 class Format(NamedTuple):
-    name: Literal["PNG", "TIFF", "JPEG", "WebP", "AVIF", "BMP", "GIF", "PNM", "NPY"]
-    suffixes: str
+    name: Name
     signature: bytes  # a regular expression for the file's first bytes
-    module: str  # has read_<name>, and is imported only for a file in this format
+    suffixes: str = ""  # those that a picture can be written under
+    read_suffixes: str = ""  # those that are only read
     lossy: bool = False
 
-    def read(self, file: BinaryIO) -> Picture:
-        module = importlib.import_module(f"pcacodec.files.{self.module}")
-        picture: Picture = getattr(module, f"read_{self.name.lower()}")(file)
-        return picture
 
-
+_TIFF_DIALECTS = ".tf2 .tf8 .svs .ndpi .scn .bif .qptiff .ptif .lsm .stk"
 FORMATS = [
-    Format("PNG", ".png .apng", rb"\x89PNG\r\n\x1a\n", "png"),
-    Format("TIFF", ".tif .tiff .btf", rb"II[*+]\0|MM\0[*+]", "tiff.read"),
-    Format("JPEG", ".jpg .jpeg .jpe .jfif .mpo", rb"\xff\xd8\xff", "jpeg", True),
-    Format("WebP", ".webp", rb"RIFF....WEBP", "pillow", True),
-    Format("AVIF", ".avif", rb"....ftyp(avi[fs]|.{8,40}avi[fs])", "avif", True),
-    Format("BMP", ".bmp", rb"BM", "pillow"),
-    Format("GIF", ".gif", rb"GIF8[79]a", "gif"),
-    Format("PNM", ".pnm .pbm .pgm .ppm .pam", rb"(\xef\xbb\xbf)?P[1-7][\s#]|\xff\xfeP\0[1-3]", "pnm"),
-    Format("NPY", ".npy", rb"\x93NUMPY", "npy"),
+    # First, as its preamble may be a TIFF's header. Old files start with their first element.
+    Format(
+        "DICOM", rb".{128}DICM|\x02\0[\0\1]\0(UL|OB)|\x08\0[\0\1\5\x08\x12\x16]\0([A-Z]{2}|.\0\0\0)", "", ".dcm .dicom"
+    ),
+    Format("PNG", rb"\x89PNG\r\n\x1a\n", ".png .apng"),
+    Format("TIFF", rb"II[*+]\0|MM\0[*+]", ".tif .tiff .btf", _TIFF_DIALECTS),
+    Format("JPEG", rb"\xff\xd8\xff", ".jpg .jpeg .jpe .jfif .mpo", lossy=True),
+    Format("WebP", rb"RIFF....WEBP", ".webp", lossy=True),
+    Format("AVIF", rb"....ftyp(avi[fs]|.{8,40}avi[fs])", ".avif", lossy=True),
+    Format("GIF", rb"GIF8[79]a", ".gif"),
+    Format("NPY", rb"\x93NUMPY", ".npy"),
+    Format("NPZ", rb"PK\x03\x04.{26}[^\0]*\.npy", "", ".npz"),
+    Format("FITS", rb"SIMPLE  =", "", ".fits .fit .fts"),
+    Format("NIfTI", rb".{344}n\+1\0|.{4}n\+2\0", "", ".nii"),
+    Format("MRC", rb".{208}MAP[ \0]", "", ".mrc .mrcs"),
+    Format("BMP", rb"BM", ".bmp"),
+    Format("PNM", rb"(\xef\xbb\xbf)?P[1-7][\s#]|\xff\xfeP\0[1-3]", ".pnm .pbm .pgm .ppm .pam"),
 ]
-SUFFIXES = {suffix: format for format in FORMATS for suffix in format.suffixes.split()}
+SUFFIXES = {suffix: format for format in FORMATS for suffix in format.suffixes.split()}  # of the formats written
+IMAGE_SUFFIXES = {*SUFFIXES, *(suffix for format in FORMATS for suffix in format.read_suffixes.split())}
 # Passing over these as "not images" would let a folder look fully archived.
 UNSUPPORTED = (
-    ".heic .heif .jxl .jp2 .j2k .jls .exr .hdr .psd .tga .pfm .dcm .nii .fits .mrc .czi .nd2 .lif .lsm .stk .svs "
-    ".ndpi .scn .qptiff .dng .cr2 .cr3 .nef .arw .raf .orf .rw2"
+    ".heic .heif .jxl .jp2 .j2k .jls .exr .hdr .psd .tga .pfm .czi .nd2 .lif .dng .cr2 .cr3 .nef .arw .raf .orf .rw2"
 )
+_SIGNATURES = [(re.compile(format.signature, re.DOTALL), format) for format in FORMATS]
+_TOLD_BY_CONTENT = ("DICOM", "NIfTI", "MRC", "FITS")  # their files often have no suffix, an odd one, or .gz
 
 
-def open_source(path: Path) -> BinaryIO:
-    """A file, or standard input for "-". Always seekable."""
-    if str(path) == "-":
-        return io.BytesIO(sys.stdin.buffer.read())
-    file = path.open("rb")
-    if file.seekable():
-        return file
-    with file:
-        return io.BytesIO(file.read())
+def format_of(content: LazyBytes) -> Format | None:
+    """By the content alone. For a gzip file, that of the file inside."""
+    start = content[:_START]
+    if start.startswith(GZIP):
+        with contextlib.suppress(zlib.error):
+            start = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(content[:_GZIP_START], _START)
+    return next((format for signature, format in _SIGNATURES if signature.match(start)), None)
 
 
-def read_image(path: str | os.PathLike[str], *, axes: str | None = None, nodata: float | None = None) -> Picture:
-    """Read an image file exactly. `axes` and `nodata` override what the file says. Errors name the file."""
+def is_image(path: str | os.PathLike[str]) -> bool:
+    """Whether a regular file in a folder is taken for an image: by its suffix, or else by its first bytes."""
+    if os.path.splitext(path)[1].lower() in IMAGE_SUFFIXES:  # noqa: PTH122 (several times faster than pathlib)
+        return True
     try:
-        with open_source(Path(path)) as file:
-            return read_from(file, axes=axes, nodata=nodata)
-    except OSError as error:
-        raise PcaCodecError(f"{path}: {error.strerror}") from error
-    except PcaCodecError as error:
-        raise PcaCodecError(f"{path}: {error}") from error
-
-
-def read_from(file: BinaryIO, *, axes: str | None = None, nodata: float | None = None) -> Picture:
-    """As `read_image`, from a seekable file. Its content decides the format, not its name."""
-    start = file.read(64)
-    file.seek(0)
-    format = next((format for format in FORMATS if re.match(format.signature, start, re.DOTALL)), None)
-    if format is None:
-        names = ", ".join(format.name for format in FORMATS)
-        raise PcaCodecError(f"not an image in a supported format ({names})" if start else "the file is empty")
-    try:
-        picture = format.read(file)
-    except PcaCodecError:
-        raise
-    except Exception as error:  # each library has its own errors for damaged files, and lets others through
-        raise PcaCodecError(f"cannot read this {format.name} file: {describe_error(error)}") from error
-    if axes is not None:
-        picture = with_axes(picture, axes, format.name)
-    elif format.name == "NPY":
-        picture = with_doubt_about_axes(picture)
-    return picture if nodata is None else replace(picture, nodata=nodata)
+        with Path(path).open("rb") as file:
+            format = format_of(file.read(_GZIP_START))
+    except OSError:
+        return False
+    return format is not None and format.name in _TOLD_BY_CONTENT

@@ -26,6 +26,7 @@ class Picture:
     nodata: float | None = None
     alpha_channels: tuple[int, ...] = ()  # those that are opacity without being the last
     lossy: bool = False  # the file's own compression may have changed the samples already
+    measured: bool = False  # its format is for measurements, as DICOM is
     notes: tuple[str, ...] = ()  # what the reader left out or assumed, for the user to be told
 
     @classmethod
@@ -69,7 +70,7 @@ class Picture:
         is_8_bit = self.samples.dtype == np.uint8 and not self.exact and "maxval" not in self.metadata
         has_bands = any("extrasamples" in page for page in self.json("tiff", {}).get("pages", ()))
         is_grey_or_rgb = channels <= 4 and not has_bands and set(self.colour) <= {"alpha", "inverted", "premultiplied"}
-        return count == 1 and is_8_bit and is_grey_or_rgb and not self.lossy and not is_calibrated(self)
+        return count == 1 and is_8_bit and is_grey_or_rgb and not (self.lossy or self.measured or is_calibrated(self))
 
     def json(self, name: str, default: Any = None) -> Any:
         return json.loads(self.metadata[name]) if name in self.metadata else default

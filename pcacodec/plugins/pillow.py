@@ -8,7 +8,7 @@ from PIL import Image, ImageFile
 
 import pcacodec
 from pcacodec.errors import PcaCodecError
-from pcacodec.files.pillow import info_of
+from pcacodec.files.readers.everyday.pillow import info_of
 from pcacodec.model import ModelSource
 from pcacodec.plugins import FORMAT, pillow_modes
 

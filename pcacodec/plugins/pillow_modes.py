@@ -11,7 +11,7 @@ from PIL import Image, ImagePalette, ImageSequence
 import pcacodec
 from pcacodec.errors import PcaCodecError
 from pcacodec.files.picture import Picture
-from pcacodec.files.pillow import read_metadata, samples_of
+from pcacodec.files.readers.everyday.pillow import read_metadata, samples_of
 from pcacodec.format.container import Container
 from pcacodec.format.header import Header
 from pcacodec.model.finding import as_model, find_model, folders_above, leave_copy

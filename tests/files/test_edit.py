@@ -6,9 +6,10 @@ import pytest
 import tifffile
 from PIL import Image
 
-from pcacodec.files import Picture, png_chunks
+from pcacodec.files import Picture
+from pcacodec.files.assembly import png
 from pcacodec.files.edit import as_page, as_region, stripped
-from pcacodec.files.formats import read_from
+from pcacodec.files.source import read_from
 from tests.command_line import assert_same, noise
 from tests.files.writers.test_conversions import from_tiff, written
 
@@ -56,7 +57,7 @@ def test_strip_names_the_calibration_that_it_cannot_tell_apart():
 
 def test_strip_keeps_a_pngs_scale_and_an_orientation_in_xmp():
     chunks = [(b"sCAL", b"\x010.5\x000.5"), (b"tEXt", b"Author\0secret")]
-    metadata = {"png": b"\x08\0" + png_chunks.join(chunks), "xmp": b'<a tiff:Orientation="6" dc:creator="secret"/>'}
+    metadata = {"png": b"\x08\0" + png.join(chunks), "xmp": b'<a tiff:Orientation="6" dc:creator="secret"/>'}
     file, _ = written(stripped(Picture(noise(9, 7), "YX", metadata)), ".png")
     assert (b"sCAL\x010.5" in file.getvalue(), b"secret" in file.getvalue()) == (True, False)
     assert Image.open(file).getexif()[274] == 6

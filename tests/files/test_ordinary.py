@@ -3,7 +3,8 @@ import pytest
 import tifffile
 from PIL import Image
 
-from pcacodec.files import Picture, png_chunks, read_image
+from pcacodec.files import Picture, read_image
+from pcacodec.files.assembly import png
 from pcacodec.files.calibration import has_georeference_beside
 from tests.command_line import noise, scene
 
@@ -64,7 +65,7 @@ def test_a_tiff_that_is_calibrated_lossy_or_of_bands_is_not(tmp_path, options):
 
 
 def test_a_calibrated_png_is_not(tmp_path):
-    data, scale = imagecodecs.png_encode(scene()), png_chunks.join([(b"sCAL", b"\x010.5\x000.5")])
+    data, scale = imagecodecs.png_encode(scene()), png.join([(b"sCAL", b"\x010.5\x000.5")])
     (tmp_path / "a.png").write_bytes(data[:33] + scale + data[33:])
     assert not read_image(tmp_path / "a.png").ordinary
 

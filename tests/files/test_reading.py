@@ -12,8 +12,9 @@ import tifffile
 from PIL import Image, PngImagePlugin
 
 from pcacodec import PcaCodecError
-from pcacodec.files import png_chunks, read_image
-from pcacodec.files.formats import read_from
+from pcacodec.files import read_image
+from pcacodec.files.assembly.png import SIGNATURE, PngHeader, join
+from pcacodec.files.source import read_from
 from tests.command_line import assert_same, noise, scene
 
 RED, WHITE, BLUE, NOTHING = [255, 0, 0, 255], [255] * 4, [0, 0, 255, 255], [0] * 4
@@ -54,9 +55,7 @@ def gif(width, height, *frames):
 
 
 def png(side, *chunks):
-    return png_chunks.SIGNATURE + png_chunks.join(
-        [png_chunks.Header(side, side, 8, 2).chunk(), *chunks, (b"IEND", b"")]
-    )
+    return SIGNATURE + join([PngHeader(side, side, 8, 2).chunk(), *chunks, (b"IEND", b"")])
 
 
 def changed(data, mark, offset, layout, *values):

@@ -75,18 +75,14 @@ def test_pages_written_one_by_one_all_come_back(tmp_path):
         assert [page.aspage().tags.valueof(285) for page in copy.pages] == [f"page {number}" for number in range(5)]
 
 
-def test_pages_of_different_sizes_are_refused(tmp_path):
-    with tifffile.TiffWriter(path := tmp_path / "a.tif") as tiff:
-        tiff.write(noise(32, 32))
-        tiff.write(noise(16, 16))
-    assert "page 2" in refused("encode", path)
-
-
-def test_a_slides_label_is_never_taken_for_an_overview(tmp_path):
+@pytest.mark.parametrize("options", [{}, {"subfiletype": 1, "description": "Scanner v1\r\nlabel 16x16"}])
+def test_a_page_of_another_size_or_a_slides_label_is_no_overview(tmp_path, options):
     with tifffile.TiffWriter(path := tmp_path / "a.tif") as tiff:
         tiff.write(noise(32, 32), metadata=None)
-        tiff.write(noise(16, 16), subfiletype=1, description="Scanner v1\r\nlabel 16x16", metadata=None)
-    assert "page 2 is a thumbnail or label" in refused("encode", path)
+        tiff.write(noise(16, 16), metadata=None, **options)
+    picture = read_image(path)
+    assert_same(picture.samples, noise(32, 32))
+    assert picture.notes == ("its pages of other sizes or types, such as masks, labels and thumbnails, were left out",)
 
 
 def test_tags_on_a_leading_thumbnail_are_kept(tmp_path):

@@ -5,8 +5,8 @@ from typing import BinaryIO
 import imagecodecs
 import numpy as np
 
-from pcacodec.files import png_chunks
 from pcacodec.files.picture import CannotHoldError, Picture
+from pcacodec.files.readers.everyday import png_chunks
 from pcacodec.files.writers.heif import with_metadata
 
 LOSSLESS = 100

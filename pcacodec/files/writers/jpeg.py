@@ -8,9 +8,10 @@ from typing import BinaryIO
 
 from PIL import Image
 
-from pcacodec.files import exif, pillow
-from pcacodec.files.jpeg import PHOTOSHOP, segment
+from pcacodec.files import exif
 from pcacodec.files.picture import CannotHoldError, Picture
+from pcacodec.files.readers.everyday import pillow
+from pcacodec.files.readers.everyday.jpeg import PHOTOSHOP, segment
 from pcacodec.files.tiff.entries import LONG, UNDEFINED, Tags
 from pcacodec.files.writers.pillow import image_of
 

@@ -5,9 +5,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image
 
-from pcacodec.files.gif import read_gif
 from pcacodec.files.picture import CannotHoldError, Picture
-from pcacodec.files.pillow import info_of, read_bmp, read_webp
+from pcacodec.files.readers.everyday.pillow import info_of
+from pcacodec.files.source import read_from
 
 PROFILE_SPACE = slice(16, 20)  # in an ICC profile's header
 LARGEST_SIDE = {"WebP": 16383, "GIF": 65535, "JPEG": 65500}
@@ -28,7 +28,7 @@ def write_webp(file: BinaryIO, picture: Picture, suffix: str) -> set[str]:
     kept = {"exif", "xmp", "frames", "colour"} | (set() if is_grey_profile else {"icc"})
     options |= info_of({name: value for name, value in picture.metadata.items() if name in kept})
     frames[0].save(file, "WEBP", append_images=frames[1:], lossless=True, exact=True, **options)
-    _check(read_webp(file), picture)
+    _check(read_from(file), picture)
     return kept
 
 
@@ -40,7 +40,7 @@ def write_bmp(file: BinaryIO, picture: Picture, suffix: str) -> set[str]:
     if picture.palette is not None and len(picture.palette) <= 256:
         image = _indexed(picture.pages[0].astype(np.uint8), picture.palette, "BMP")
     image.save(file, "BMP", **info_of(picture.metadata))
-    _check(read_bmp(file), picture)
+    _check(read_from(file), picture)
     return {"dpi", "colour"}
 
 
@@ -57,7 +57,7 @@ def write_gif(file: BinaryIO, picture: Picture, suffix: str) -> set[str]:
         options |= {} if timing["loop"] == 1 else {"loop": max(timing["loop"] - 1, 0)}
     frames[0].save(file, "GIF", append_images=frames[1:], optimize=False, **options)
     file.seek(0)
-    _check(read_gif(file), picture)
+    _check(read_from(file), picture)
     return {"comment", "frames", "colour"}
 
 

@@ -5,23 +5,32 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-import imagecodecs
 import numpy as np
 
-from pcacodec.files import png_chunks
-from pcacodec.files.apng import FRAME_CONTROL
+from pcacodec.files.assembly.png import (
+    COLOUR_TYPES,
+    END,
+    SIGNATURE,
+    Chunk,
+    PngHeader,
+    image_data,
+    join,
+    pieces,
+    stretch,
+)
 from pcacodec.files.calibration import PNG_CALIBRATION
 from pcacodec.files.picture import Picture
-from pcacodec.files.png import COLOUR_SPACE, INCH, PER_CHANNEL, XMP_KEYWORD, stretch
-from pcacodec.files.png_chunks import COLOUR_TYPES, SIGNATURE, Chunk, Header
+from pcacodec.files.readers.everyday.apng import FRAME_CONTROL
+from pcacodec.files.readers.everyday.png import COLOUR_SPACE, INCH, PER_CHANNEL, XMP_KEYWORD
+from pcacodec.files.readers.everyday.png_chunks import split
 
 NEEDED = (*COLOUR_SPACE, *PER_CHANNEL, *PNG_CALIBRATION, b"pHYs", b"oFFs", b"sTER")
 
 
 def without_description(carried: bytes) -> bytes:
     """The "png" metadata with only what affects how the image looks, and its calibration."""
-    kept = [chunk for chunk in png_chunks.split(carried[2:]) if chunk[0] in NEEDED]
-    return carried[:2] + png_chunks.join(kept) if kept or carried[0] in (2, 4) else b""
+    kept = [chunk for chunk in split(carried[2:]) if chunk[0] in NEEDED]
+    return carried[:2] + join(kept) if kept or carried[0] in (2, 4) else b""
 
 
 def write_png(file: BinaryIO, picture: Picture, suffix: str) -> set[str]:
@@ -32,7 +41,7 @@ def write_png(file: BinaryIO, picture: Picture, suffix: str) -> set[str]:
     if spare := spare_bits(picture):
         pages = pages << spare | pages >> (16 - 2 * spare)
     carried = picture.metadata.get("png", b"\0\0")
-    chunks = list(png_chunks.split(carried[2:]))
+    chunks = list(split(carried[2:]))
     if palette is not None:
         depth, colour_type = (
             next(depth for depth in (1, 2, 4, 8) if len(palette) <= 2**depth and depth >= carried[0]),
@@ -46,15 +55,14 @@ def write_png(file: BinaryIO, picture: Picture, suffix: str) -> set[str]:
             chunks = [chunk for chunk in chunks if chunk[0] not in PER_CHANNEL]
     chunks.sort(key=lambda chunk: PER_CHANNEL.index(chunk[0]) if chunk[0] in PER_CHANNEL else -1)
     chunks = [*_metadata_chunks(picture), *(chunk for chunk in chunks if chunk != (b"tRNS", b""))]
+    header = PngHeader(pages.shape[2], pages.shape[1], depth, colour_type)
     if timing := picture.json("frames"):
-        chunks += _frame_chunks(pages, depth, timing)
+        chunks += _frame_chunks(pages, header, timing)
     else:
-        chunks += [(b"IDAT", content) for content in _encode_pixels(pages[0], depth)]
-    header = Header(pages.shape[2], pages.shape[1], depth, colour_type)
-    file.writelines([SIGNATURE, *png_chunks.pieces([header.chunk(), *chunks, (b"IEND", b"")])])
-    return {"icc", "exif", "xmp", "dpi", "comment", "iptc", "png", "frames", "colour"} | (
-        {"maxval"} if spare else set()
-    )
+        chunks += [(b"IDAT", content) for content in image_data(header, pages[0])]
+    file.writelines([SIGNATURE, *pieces([header.chunk(), *chunks]), END])
+    kept = {"icc", "exif", "xmp", "dpi", "comment", "iptc", "png", "frames", "colour"}
+    return kept | {"maxval"} if spare else kept
 
 
 def spare_bits(picture: Picture) -> int:
@@ -95,7 +103,7 @@ def _metadata_chunks(picture: Picture) -> list[Chunk]:
     return chunks
 
 
-def _frame_chunks(frames: np.ndarray, depth: int, timing: dict[str, Any]) -> Iterator[Chunk]:
+def _frame_chunks(frames: np.ndarray, header: PngHeader, timing: dict[str, Any]) -> Iterator[Chunk]:
     """Each frame whole, replacing the one before."""
     durations = timing["durations"]
     yield b"acTL", struct.pack(">II", len(durations) - durations.count(None), timing["loop"])
@@ -105,16 +113,6 @@ def _frame_chunks(frames: np.ndarray, depth: int, timing: dict[str, Any]) -> Ite
             delay = (round(duration), 1000) if duration < 65535 else (min(round(duration / 1000), 65535), 1)
             yield b"fcTL", FRAME_CONTROL.pack(sequence, frame.shape[1], frame.shape[0], 0, 0, *delay, 0, 0)
             sequence += 1
-        for content in _encode_pixels(frame, depth):
+        for content in image_data(header, frame):
             yield (b"fdAT", sequence.to_bytes(4) + content) if index else (b"IDAT", content)
             sequence += index > 0
-
-
-def _encode_pixels(pixels: np.ndarray, depth: int) -> list[bytes | memoryview]:
-    """The content of the IDAT chunks for (H, W, C) samples of `depth` bits."""
-    if depth < 8:  # packed rows are filtered just as 8-bit grey ones are
-        bits = np.unpackbits(pixels.view(np.uint8), axis=2, bitorder="little", count=depth)[..., ::-1]
-        pixels = np.packbits(bits.reshape(len(pixels), -1), axis=1)
-    # Level 3 takes half the time of zlib's default, for files of about the same size.
-    data = imagecodecs.png_encode(pixels.ravel().reshape(pixels.shape), level=3)
-    return [content for kind, content in png_chunks.split(memoryview(data)[len(SIGNATURE) :]) if kind == b"IDAT"]

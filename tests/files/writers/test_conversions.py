@@ -8,8 +8,8 @@ import tifffile
 from PIL import Image, ImageOps
 
 from pcacodec.files import Picture, exif
-from pcacodec.files.formats import read_from
 from pcacodec.files.picture import to_json
+from pcacodec.files.source import read_from
 from pcacodec.files.writers import lazy, write_lazily, write_to
 from pcacodec.image.axes import as_pages
 from tests.command_line import assert_same, noise, scene

@@ -10,10 +10,10 @@ import numpy as np
 from PIL import Image
 
 from pcacodec.errors import PcaCodecError
-from pcacodec.files import pillow
-from pcacodec.files.animation import Disposal, Frame, compose
-from pcacodec.files.claims import check_claim
 from pcacodec.files.picture import Picture, to_json
+from pcacodec.files.readers.claims import check_claim
+from pcacodec.files.readers.everyday import pillow
+from pcacodec.files.readers.everyday.animation import Disposal, Frame, compose
 
 SCREEN_END = 13  # the signature, the screen's width and height, its flags, background and aspect
 BLOCK_START = re.compile(rb"[!,;]")  # an extension, a frame or the end. Browsers pass over anything else

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from pcacodec.errors import PcaCodecError
-from pcacodec.files.animation import Disposal, Frame, compose
-from pcacodec.files.claims import check_claim
-from pcacodec.files.png_chunks import FRAMING, Chunk, Header, decode_pixels
+from pcacodec.files.assembly.png import Chunk, PngHeader
+from pcacodec.files.readers.claims import check_claim
+from pcacodec.files.readers.everyday.animation import Disposal, Frame, compose
+from pcacodec.files.readers.everyday.png_chunks import FRAMING, decode_pixels
 
 FRAME_CONTROL = struct.Struct(">IIIIIHHBB")  # sequence, width, height, x, y, delay as a fraction, dispose, blend
 
 
-def read_frames(header: Header, chunks: list[Chunk]) -> tuple[np.ndarray, dict[str, Any]]:
+def read_frames(header: PngHeader, chunks: list[Chunk]) -> tuple[np.ndarray, dict[str, Any]]:
     """Every frame as it is shown, and their timing. A still that is no part of the animation has no duration."""
     colours = [chunk for chunk in chunks if chunk[0] in (b"PLTE", b"tRNS")]
     count, loop = struct.unpack(">II", dict(chunks)[b"acTL"])

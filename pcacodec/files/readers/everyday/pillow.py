@@ -1,9 +1,8 @@
-"""WebP and BMP, and what else the formats that go through Pillow share."""
+"""WebP, and what else the formats that go through Pillow share."""
 
 import importlib
 import json
 import os
-import struct
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -12,11 +11,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image, ImageFile, ImageSequence, UnidentifiedImageError
 
-from pcacodec.files.claims import BEST_RATIO, check_claim, size_of
 from pcacodec.files.picture import Picture, to_json
-
-RUN_RATIO = 128  # two bytes of a BMP's run stand for at most 255 pixels
-BMP_V5 = 124  # the size of the header that has room for a profile
+from pcacodec.files.readers.claims import BEST_RATIO, check_claim
 
 _limit_lock = threading.Lock()
 
@@ -66,7 +62,7 @@ def samples_of(image: Image.Image) -> np.ndarray:
 
 def read_webp(file: BinaryIO) -> Picture:
     image = open_image(file, "WebP")
-    check_size(image, file)
+    check_size(image, file.seek(0, os.SEEK_END))
     metadata, lossy = read_metadata(image), b"VP8L" not in _riff_chunks(file)
     if getattr(image, "n_frames", 1) == 1:
         return replace(read_still(image, metadata), lossy=lossy)
@@ -83,28 +79,9 @@ def _riff_chunks(file: BinaryIO) -> Iterator[bytes]:
         file.seek(size + size % 2, os.SEEK_CUR)
 
 
-def read_bmp(file: BinaryIO) -> Picture:
-    """With what Pillow passes over: an embedded profile, and alpha that the header does not declare."""
-    image: Any = open_image(file, "Bmp")
-    _, _, start, (layout, *_, direction) = image.tile[0]
-    check_size(image, file, RUN_RATIO)
-    picture = read_still(image, read_metadata(image))
-    file.seek(0)
-    data = file.read()
-    if data[14] == BMP_V5 and data[70:74] == b"DEBM":  # "MBED", as a little-endian number
-        offset, size = struct.unpack_from("<II", data, 126)
-        picture.metadata["icc"] = data[14 + offset : 14 + offset + size]
-    if layout == "BGRX":
-        pixels = np.frombuffer(data, np.uint8, 4 * image.height * image.width, start)
-        alpha = pixels[3::4].reshape(image.height, image.width)[::direction]
-        if alpha.any() and alpha.min() < 255:  # else the byte is padding
-            return replace(picture, samples=np.dstack([picture.samples, alpha]))
-    return picture
-
-
-def check_size(image: Image.Image, file: BinaryIO, ratio: int = BEST_RATIO) -> None:
+def check_size(image: Image.Image, file_size: int, ratio: int = BEST_RATIO) -> None:
     samples = getattr(image, "n_frames", 1) * image.height * image.width * len(image.getbands())
-    check_claim(samples, size_of(file), ratio)
+    check_claim(samples, file_size, ratio)
 
 
 def without_opaque_alpha(pages: np.ndarray) -> np.ndarray:

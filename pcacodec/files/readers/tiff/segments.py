@@ -8,35 +8,16 @@ import numpy as np
 import tifffile
 
 from pcacodec.errors import PcaCodecError
-from pcacodec.files.claims import check_claim
 from pcacodec.files.tiff import layout
 
 JPEG, LERC = 7, 34887
 AS_STORED = {1: "GRAYSCALE", 3: "RGB", 4: "CMYK"}  # by components: libjpeg converts nothing from a space to itself
 
 
-def read_page(page: tifffile.TiffPage, out: np.ndarray) -> None:
-    """Fill a contiguous array of the page's size."""
-    if page.is_contiguous and all(page.dataoffsets) and all(page.databytecounts):
-        page.asarray(out=out)
-        return
-    planes, handle = out.reshape(page.shaped)[:, 0], page.parent.filehandle
-    check_claim(math.prod(page.chunks) * out.itemsize, handle.size)
-    for index in range(math.prod(page.chunked)):
-        handle.seek(offset := page.dataoffsets[index])
-        samples, (plane, y, x) = decode_segment(page, handle.read(page.databytecounts[index] if offset else 0), index)
-        planes[plane, y : y + samples.shape[0], x : x + samples.shape[1]] = samples
-
-
-def decode_segment(page: tifffile.TiffPage, data: bytes, index: int) -> tuple[np.ndarray, tuple[int, int, int]]:
-    """The (rows, columns, channels) of a strip or tile that lie inside the page, and their plane, row and column.
-
-    `data` is empty for a hole in a sparse file.
-    """
-    _, (plane, _, y, x, _), (_, *shape) = page.decode(None, index)
-    if not data:
-        samples = np.broadcast_to(np.array(gdal_nodata(page) or 0, page.dtype), shape)
-    elif page.compression == LERC:
+def decode_segment(page: tifffile.TiffPage, data: bytes, index: int) -> np.ndarray:
+    """The (rows, columns, channels) of a strip or tile that lie inside the page."""
+    _, (_, _, y, x, _), (_, *shape) = page.decode(None, index)
+    if page.compression == LERC:
         samples = _decode_lerc(page, data, shape[2])
     elif page.compression == JPEG and page.photometric != layout.YCBCR and not page.is_jfif:
         space = AS_STORED.get(shape[2])
@@ -51,7 +32,7 @@ def decode_segment(page: tifffile.TiffPage, data: bytes, index: int) -> tuple[np
     samples = samples[: inside[0], : inside[1]]
     if samples.shape != inside:
         raise PcaCodecError(f"this TIFF file is damaged: a strip or tile of {inside} samples holds {samples.shape}")
-    return samples, (plane, y, x)
+    return samples.astype(page.dtype, copy=False)
 
 
 def _decode_lerc(page: tifffile.TiffPage, data: bytes, channels: int) -> np.ndarray:

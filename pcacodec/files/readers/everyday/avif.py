@@ -7,8 +7,9 @@ from typing import Any, BinaryIO
 import imagecodecs
 import numpy as np
 
-from pcacodec.files import pillow, png_chunks
+from pcacodec.files.assembly.png import COLOUR_TYPES, Chunk, join
 from pcacodec.files.picture import Picture, to_json
+from pcacodec.files.readers.everyday import pillow
 
 # Neither library reports these two boxes, which come before the pixels.
 DEPTH_FLAGS = re.compile(rb"av1C\x81.(.)", re.DOTALL)
@@ -20,7 +21,7 @@ AS_SRGB = re.compile(rb"[\x01\x02][\x01\x02\x06\x0d]")
 
 def read_avif(file: BinaryIO) -> Picture:
     image = pillow.open_image(file, "Avif")
-    pillow.check_size(image, file)
+    pillow.check_size(image, file.seek(0, 2))
     file.seek(0)
     samples = imagecodecs.avif_decode(data := file.read())
     metadata = pillow.read_metadata(image)
@@ -55,7 +56,7 @@ def _box(data: memoryview, *path: bytes) -> memoryview:
 
 def _how_to_show(data: bytes, pages: np.ndarray, has_profile: bool) -> dict[str, bytes]:
     """The depth and colour space, as chunks for the PNG that the image will decode to."""
-    metadata, chunks, channels = {}, list[png_chunks.Chunk](), pages.shape[3]
+    metadata, chunks, channels = {}, list[Chunk](), pages.shape[3]
     if pages.dtype == np.uint16 and (flags := DEPTH_FLAGS.search(data)):
         bits = 12 if flags[1][0] & TWELVE_BITS else 10
         metadata["maxval"] = to_json(2**bits - 1)
@@ -63,5 +64,5 @@ def _how_to_show(data: bytes, pages: np.ndarray, has_profile: bool) -> dict[str,
     if not has_profile and (codes := COLOUR_CODES.search(data)) and not AS_SRGB.match(codes[1] + codes[2]):
         chunks.append((b"cICP", codes[1] + codes[2] + b"\0\1"))  # RGB, full range
     if chunks:
-        metadata["png"] = bytes([8 * pages.itemsize, png_chunks.COLOUR_TYPES[channels]]) + png_chunks.join(chunks)
+        metadata["png"] = bytes([8 * pages.itemsize, COLOUR_TYPES[channels]]) + join(chunks)
     return metadata

@@ -1,0 +1,1 @@
+"""The formats of photos, drawings and animations."""

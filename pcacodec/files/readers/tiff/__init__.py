@@ -1,0 +1,1 @@
+"""TIFF of any dialect, directory by directory: descriptions stay true without being understood."""
