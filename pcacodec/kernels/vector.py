@@ -200,6 +200,13 @@ def slide(context: Any, builder: Any, kinds: Any, vector: Any, _: Any) -> Any:
     return _shuffle(builder, vector, ir.Constant(vector.type, None), order)
 
 
+@_primitive(lambda first, second: Vector(first.element, 2 * first.lanes))
+def interleave(context: Any, builder: Any, kinds: Any, first: Any, second: Any) -> Any:
+    """a[0], b[0], a[1], b[1], ..."""
+    lanes = kinds[0].lanes
+    return _shuffle(builder, first, second, [lane + side for lane in range(lanes) for side in (0, lanes)])
+
+
 @_primitive(lambda first, second: Vector(types.int32, first.lanes // 2))
 def multiply_pairs(context: Any, builder: Any, kinds: Any, first: Any, second: Any) -> Any:
     """a[0] b[0] + a[1] b[1], a[2] b[2] + a[3] b[3], ... of int8 or int16 lanes, as int32. One instruction on x86."""
@@ -257,6 +264,12 @@ def bit_length(context: Any, builder: Any, kinds: Any, value: Any) -> Any:
     """int.bit_length, for an integer that is not negative."""
     zeros = builder.ctlz(context.cast(builder, value, kinds[0], types.int64), cgutils.false_bit)
     return builder.sub(_I64(64), zeros)
+
+
+@_primitive(lambda value: types.int64)
+def swap_bytes(context: Any, builder: Any, kinds: Any, value: Any) -> Any:
+    """An int64 with its bytes in the opposite order."""
+    return builder.bswap(context.cast(builder, value, kinds[0], types.int64))
 
 
 _ARITHMETIC = {  # the builder's method for float, signed and unsigned lanes

@@ -1,0 +1,178 @@
+"""The loop over the blocks of one plane, each from its highest frequency down. It is the same to write and to read."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pcacodec.coders.jpeg.blocks.evidence import (
+    begin_blocks,
+    gather_evidence,
+    logarithm,
+    predict_linearly,
+    quotient,
+    take_note,
+)
+from pcacodec.coders.jpeg.blocks.neighbours import coefficients_at, keep_news, keep_values, move_on, place_lanes
+from pcacodec.coders.jpeg.blocks.network import GAINS, SCALE, SHAPE, Layers, learn, run_network
+from pcacodec.coders.jpeg.blocks.symbols import Stream, choose_tables, code_lanes, code_reach, fold, unfold, wrapped
+from pcacodec.coders.jpeg.blocks.workspace import (
+    DIAGONAL_ENDS,
+    LANES,
+    MOST_CUES,
+    MOST_INPUTS,
+    SOURCES,
+    ZIGZAG,
+    narrowed,
+)
+from pcacodec.coders.jpeg.stacks import Plane
+from pcacodec.kernels.jit import inline, kernel, routine
+from pcacodec.kernels.records import Record
+from pcacodec.kernels.vector import Lanes, at, bit_length, bitmask, convert, load, reinterpret, splat, store, where
+
+_DIAGONAL_OF = ZIGZAG // 8 + ZIGZAG % 8
+
+# Rows of a trace: the inputs in pairs; the terms; the value less the level, like them dequantized and in sixteenths;
+# the unit in steps, in 64ths of an octave; and the step, which is 0 where nothing was coded.
+TRACED_TERMS = MOST_INPUTS // 2
+TRACED_TARGETS = TRACED_TERMS + 2 + MOST_CUES
+TRACE_ROWS = TRACED_TARGETS + 3
+
+
+class Predictor(NamedTuple):
+    """All that has been learned about one kind of plane."""
+
+    linear: np.ndarray  # (64, 16) int32, each a pair of int16
+    cues: np.ndarray  # int64: where each lies in the news, from the coefficient's own cell
+    guided: bool
+    layers: Layers
+    rates: np.ndarray  # int64: the last layer learns at rates[0] + rates[1] / (rates[2] + turn), unless rates[0] is 0
+
+
+@inline
+def _output(work: Record, number: int) -> Lanes:
+    return load(work.outputs, number * LANES, LANES)
+
+
+@inline
+def _mix(work: Record, terms: int) -> Lanes:
+    mean = splat(np.int32(128), LANES)
+    for term in range(terms):
+        mean += load(work.terms, term * LANES, LANES) * min(max(_output(work, GAINS + term), -1024), 1024)
+    return mean >> 8
+
+
+@inline
+def _store_gradients(work: Record, terms: int, miss: Lanes, log_spread: Lanes) -> None:
+    """`log_spread` is the dequantized scale, in 64ths of an octave."""
+    slopes = load(work.slopes, 0, LANES)
+    store(work.gradients, SCALE * LANES, convert(slopes << 24 >> 24, np.int16))
+    store(work.gradients, SHAPE * LANES, convert(slopes << 16 >> 24, np.int16))
+    by_mean, octaves = (slopes >> 16) * ((miss >> 31) | 1), min(max((log_spread + 32) >> 6, 0), 16) + 4
+    for term in range(terms):
+        gradient = (
+            load(work.terms, term * LANES, LANES) * by_mean + (splat(np.int32(1), LANES) << (octaves - 1))
+        ) >> octaves
+        store(work.gradients, (GAINS + term) * LANES, narrowed(gradient, 127))
+
+
+@inline
+def _code_values(
+    work: Record, stream: Stream, plane: Plane, index: int, busy: int, centre: Lanes, sign: Lanes
+) -> Lanes:
+    if stream.writing:
+        store(work.numbers, 0, fold((centre - coefficients_at(work, plane, index)) * sign))
+    code_lanes(work, stream, busy)
+    values = where(load(work.blocks, 0, LANES) >= 0, wrapped(centre - unfold(load(work.numbers, 0, LANES)) * sign), 0)
+    if not stream.writing:
+        store(work.numbers, 0, values)
+        for lane in range(LANES):
+            if busy >> lane & 1:
+                store(plane.blocks, at(work.blocks, lane) + index, at(work.numbers, lane))
+    return values
+
+
+@routine
+def _code_blocks(
+    work: Record,
+    stream: Stream,
+    plane: Plane,
+    predictor: Predictor,
+    busy: int,
+    reach: int,
+    rate: int,
+    trace: np.ndarray,
+) -> None:
+    cues, terms = predictor.cues, 2 + predictor.cues.size
+    for index in range(at(DIAGONAL_ENDS, reach) - 1, -1, -1):
+        step, spare = at(plane.steps, index), reach - at(_DIAGONAL_OF, index)
+        for guide in range(1, SOURCES if predictor.guided else 1):
+            level, west, north = predict_linearly(work, predictor.linear, guide, index)
+            keep_news(work, guide, index, level + west + north)
+        level, west, north = predict_linearly(work, predictor.linear, 0, index)
+        steps = splat(step, LANES)
+        log_unit = gather_evidence(work, cues, predictor.guided, index, step, spare, west, north)
+        run_network(work, predictor.layers, index)
+        mean, log_steps = level + _mix(work, terms), log_unit - logarithm(steps << 5)
+        in_steps = quotient(mean + where(mean < 0, (steps >> 1) * -1, steps >> 1), 1, steps)
+        centre, sign = choose_tables(work, log_steps + (_output(work, SCALE) >> 2), _output(work, SHAPE), in_steps)
+        values = _code_values(work, stream, plane, index, busy, centre, sign) * steps
+        keep_values(work, 0, index, values)
+        keep_news(work, 0, index, level + west + north)
+        take_note(work, cues, index, (values << 4) - mean)
+        if rate:
+            _store_gradients(work, terms, (values << 4) - mean, log_unit + (_output(work, SCALE) >> 2) - 64 * 132)
+            learn(work, predictor.layers, index, GAINS + terms, rate)
+        if trace.size:
+            _trace(work, trace, index, (values << 4) - level, log_steps, steps)
+
+
+@inline
+def _trace(work: Record, trace: np.ndarray, index: int, values: Lanes, log_steps: Lanes, steps: Lanes) -> None:
+    start = index * TRACE_ROWS * LANES
+    for row in range(TRACED_TERMS):
+        store(trace, start + row * LANES, reinterpret(load(work.inputs, 2 * row * LANES, 32), np.int32))
+    for row in range(2 + MOST_CUES):
+        store(trace, start + (TRACED_TERMS + row) * LANES, load(work.terms, row * LANES, LANES))
+    targets = values, log_steps, where(load(work.blocks, 0, LANES) >= 0, steps, 0)
+    for row in range(3):
+        store(trace, start + (TRACED_TARGETS + row) * LANES, targets[row])
+
+
+@inline
+def _find_reach(work: Record, plane: Plane, busy: int) -> int:
+    used = 1
+    for lane in range(LANES):
+        if busy >> lane & 1:
+            used |= bitmask(load(plane.blocks, at(work.blocks, lane), 64) != 0)
+    return at(_DIAGONAL_OF, bit_length(used) - 1)
+
+
+@kernel
+def code_plane(
+    workspace: Record,
+    stream: Stream,
+    planes: tuple[Plane, Plane, Plane],
+    predictor: Predictor,
+    line: np.ndarray,
+    trace: np.ndarray,
+) -> None:
+    """Write the first plane, or read into its zeros. The others are its guides, if the predictor takes any.
+
+    Training passes a (turns, 64, TRACE_ROWS, LANES) int32 `trace`, which is filled from evenly spaced turns.
+    """
+    work, plane, sources = workspace[()], planes[0], SOURCES if predictor.guided else 1
+    (rows, columns, _), rates, reach = plane.blocks.shape, predictor.rates, 0
+    turns = (rows - 1) // LANES * len(line) + (rows - 1) % LANES + columns
+    for turn in range(max(turns, (rows // LANES - 1) * len(line) + LANES - 1 + columns)):
+        busy = place_lanes(work, plane, len(line), turn)
+        move_on(work, line, sources, turn)
+        reach = code_reach(work, stream, reach, _find_reach(work, plane, busy) if stream.writing else 0)
+        begin_blocks(work, predictor.cues)
+        for guide in range(1, sources):
+            for index in range(at(DIAGONAL_ENDS, reach)):
+                keep_values(
+                    work, guide, index, coefficients_at(work, planes[guide], index) * at(planes[guide].steps, index)
+                )
+        rate = at(rates, 0) and at(rates, 0) + at(rates, 1) // (at(rates, 2) + turn)
+        traced = trace[turn * len(trace) // turns : (turn + 1) * len(trace) // turns]
+        _code_blocks(work, stream, plane, predictor, busy, reach, rate, traced)

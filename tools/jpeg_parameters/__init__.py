@@ -1,0 +1,1 @@
+"""The trainer of the JPEG coder's built-in parameters."""
