@@ -40,7 +40,7 @@ class Examples:
         return bands_of(self._saved(self._cropped(self._choose(self._shots if kind < 0.55 else self._photos))))[0]
 
     def _choose(self, choices: Sequence[Choice]) -> Choice:
-        return choices[self._rng.integers(len(choices))]
+        return choices[int(self._rng.integers(len(choices)))]
 
     def _piece(self, band: Band) -> Band:
         """Cut, mirrored and transposed without leaving the DCT."""
