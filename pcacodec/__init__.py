@@ -9,21 +9,39 @@ from pcacodec.plugins import register_with_pillow as _register_with_pillow
 
 if TYPE_CHECKING:
     from pcacodec.decoding.decode import decode, verify
+    from pcacodec.decoding.file import decode_file
     from pcacodec.decoding.info import info, metadata
+    from pcacodec.decoding.lazy import open as open
     from pcacodec.encoding.encode import encode
+    from pcacodec.encoding.file import encode_file
     from pcacodec.model import Model
     from pcacodec.training import train
 
-__all__ = ["Model", "PcaCodecError", "decode", "encode", "info", "metadata", "train", "verify"]
-__version__ = "1.0.0"
+# Without `open`, which would hide the built-in one from `from pcacodec import *`.
+__all__ = [
+    "Model",
+    "PcaCodecError",
+    "decode",
+    "decode_file",
+    "encode",
+    "encode_file",
+    "info",
+    "metadata",
+    "train",
+    "verify",
+]
+__version__ = "2.0.0.dev0"
 
 # Each name is imported when it is first used, which keeps numpy and numba out of `import pcacodec`.
 _HOMES = {
     "Model": "model",
     "decode": "decoding.decode",
+    "decode_file": "decoding.file",
     "encode": "encoding.encode",
+    "encode_file": "encoding.file",
     "info": "decoding.info",
     "metadata": "decoding.info",
+    "open": "decoding.lazy",
     "train": "training",
     "verify": "decoding.decode",
 }
@@ -37,7 +55,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *_HOMES})
 
 
 _guard_forks()

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from typing import TYPE_CHECKING
 
 from pcacodec.decoding.tiles import TileRaster
 from pcacodec.format.container import Container
@@ -12,11 +13,14 @@ from pcacodec.model import Model, ModelSource
 from pcacodec.model.finding import Places, find_model, folders_above
 from pcacodec.threads import check_threads
 
+if TYPE_CHECKING:
+    from pcacodec.decoding.kept import KeptSource
+
 _model_from_bytes = functools.lru_cache(maxsize=2)(Model.from_bytes)  # a folder's files embed the same one
 
 
 class FileReader:
-    __slots__ = ("file", "max_bytes", "model", "threads")
+    __slots__ = ("_kept", "file", "max_bytes", "model", "threads")
 
     def __init__(
         self,
@@ -27,6 +31,7 @@ class FileReader:
         max_bytes: int | None = None,
     ) -> None:
         self.file, self.threads, self.max_bytes = Container(source), threads, max_bytes
+        self._kept: KeptSource | None = None
         check_threads(threads)
         if self.file.header and self.file.header.metadata_sizes:
             self.file.check_unpacked("metadata", sum(size for _, size in self.file.header.metadata_sizes), max_bytes)
@@ -34,6 +39,13 @@ class FileReader:
 
     def raster(self, part: Part) -> TileRaster:
         return TileRaster(self.file, part, self.model, self.threads)
+
+    def kept(self) -> "KeptSource":
+        if self._kept is None:
+            from pcacodec.decoding.kept import KeptSource
+
+            self._kept = KeptSource(self.file, self.max_bytes, self.model, self.threads)
+        return self._kept
 
     def check_limit(self, what: str, size: int) -> None:
         check_limit(self.file.data, what, size, self.max_bytes)

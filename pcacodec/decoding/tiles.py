@@ -37,7 +37,8 @@ class TileRaster:
     def __init__(self, file: Container, part: Part, model: Model | None, threads: int | None) -> None:
         assert part.header is not None
         self.header = header = part.header
-        self.shape, self.dtype = (header.pages, header.height, header.width, header.channels), header.dtype
+        self.shape: tuple[int, ...] = (header.pages, header.height, header.width, header.channels)
+        self.dtype = header.dtype
         self._file, self._first, self._model, self._threads = file, part.first_block, model, threads
         self._kept: dict[int, np.ndarray] = {}
 
@@ -51,6 +52,10 @@ class TileRaster:
 
     def fill(self, out: np.ndarray, pages: range, rows: range, columns: range) -> None:
         """Decode into a (pages, rows, columns, channels) array."""
+        is_one_tile = len(pages) == 1 and self.header.tiles == self.shape[0] and out.shape[1:] == self.shape[1:]
+        if is_one_tile and out.flags.c_contiguous:  # for a thumbnail, the general way would be much of the time
+            self.decode_tile(pages[0], out[0])
+            return
         header, earlier, kept = self.header, self._kept, dict[int, np.ndarray]()
         most_kept = _MOST_KEPT_BYTES // (math.prod(header.longest_tile) * header.channels * self.dtype.itemsize)
         downs = list(_overlaps(header.tile_rows, header.height, rows))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pcacodec.encoding import targets
 from pcacodec.encoding.choice import Bound, Step
 from pcacodec.encoding.content import Content
-from pcacodec.encoding.options import Options, Rate, checked_channels, checked_nodata
+from pcacodec.encoding.options import LOSSLESS, Options, Rate, checked_channels, checked_nodata
 from pcacodec.encoding.passes import Pass, Passes, lossless
 from pcacodec.encoding.plan import plan_exact, plan_lossy
 from pcacodec.encoding.tile import Settings
@@ -52,7 +52,7 @@ def array_header(
 class ArrayEncoder:
     def __init__(self, raster: Raster, header: Header, options: Options, rate: Rate, writer: ArrayWriter) -> None:
         raster, self._options, self._rate, self._writer = loaded_if_small(raster), options, rate, writer
-        if rate.option == "lossless":
+        if rate == LOSSLESS:
             plan = plan_exact(raster, header.alpha)
         else:
             # A classic model is for one number of channels, so no mask may leave them.

@@ -14,6 +14,7 @@ from pcacodec.format.writer import PartsWriter, PlainWriter
 from pcacodec.image.axes import checked_axes
 from pcacodec.image.raster import as_raster
 from pcacodec.model import ModelSource
+from pcacodec.threads import one_blas_thread
 
 
 class Encoded(NamedTuple):
@@ -51,17 +52,18 @@ def encode(
     The last of two or four channels is alpha unless `alpha` is False. docs/python.md has every option.
     """
     keywords = locals().copy()
-    write_image(sink := io.BytesIO(), **keywords)
+    write_array(sink := io.BytesIO(), **keywords)
     return sink.getvalue()
 
 
 def encode_with_report(image: np.ndarray, **keywords: Any) -> Encoded:
     """As `encode`, and measure the loss on the encoder's own reconstruction."""
-    loss = write_image(sink := io.BytesIO(), image, measure=True, **keywords)
+    loss = write_array(sink := io.BytesIO(), image, measure=True, **keywords)
     return Encoded(sink.getvalue(), loss)
 
 
-def write_image(
+@one_blas_thread
+def write_array(
     sink: BinaryIO,
     image: Any,
     *,
@@ -74,7 +76,7 @@ def write_image(
     metadata: Mapping[str, bytes] | None = None,
     **keywords: Any,
 ) -> Loss:
-    """The loss is empty unless it is asked for with `measure`."""
+    """The loss names only the model, unless more is asked for with `measure`."""
     image, options = checked_image(image), checked_options(**keywords)
     axes = checked_axes(axes, len(image.shape))
     raster = as_raster(image, axes)
@@ -87,7 +89,7 @@ def write_image(
     encoder = ArrayEncoder(raster, header, options, options.rate_for(ordinary and _looks_ordinary(header)), writer)
     written = encoder.write(Role.IMAGE, reconstruct=measure)
     writer.close()
-    return encoder.loss(written) if measure else Loss()
+    return encoder.loss(written) if measure else Loss(written.model)
 
 
 def _looks_ordinary(header: Header) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from pcacodec.errors import PcaCodecError
 from pcacodec.format.header import TYPES
 from pcacodec.model import Model, ModelSource
-from pcacodec.model.finding import as_model, builtin_ids
+from pcacodec.model.finding import as_model, is_builtin
 from pcacodec.threads import check_threads
 
 EFFORTS = ("fast", "default", "best")
@@ -30,6 +30,9 @@ class Rate(NamedTuple):
 
     def bytes_for(self, pixels: int) -> int:
         return math.floor(min(self.value * pixels / 8 if self.option == "bpp" else self.value, 2**50))
+
+
+LOSSLESS = Rate("lossless")
 
 
 class Options(NamedTuple):
@@ -52,7 +55,7 @@ class Options(NamedTuple):
             return self.rate
         if self.is_classic:
             return Rate("bpp", 1)
-        return Rate("quality", DEFAULT_QUALITY) if is_ordinary else Rate("lossless")
+        return Rate("quality", DEFAULT_QUALITY) if is_ordinary else LOSSLESS
 
 
 def checked_options(
@@ -73,7 +76,7 @@ def checked_options(
         checked_effort(effort),
         threads,
         None if peak is None else checked_number("peak", peak),
-        model if embed_model and model and model.id not in builtin_ids() else None,
+        model if embed_model and model and not is_builtin(model) else None,
     )
     if options.is_classic and options.rate.option and not options.rate.is_size:
         raise PcaCodecError(f"a classic model takes only bpp or size, not {options.rate.option}")
@@ -112,7 +115,7 @@ def checked_rate(lossless: bool, **options: float | None) -> Rate:
     value = checked_number(name, options[name], may_be_zero=name in ("quality", "max_error"))
     if name == "quality" and value > 100:
         raise PcaCodecError(f"quality must be from 0 to 100, not {value:g}")
-    return Rate("lossless") if name == "max_error" and value == 0 else Rate(name, value)
+    return LOSSLESS if name == "max_error" and value == 0 else Rate(name, value)
 
 
 def checked_number(name: str, value: Any, may_be_zero: bool = False) -> float:

@@ -1,10 +1,11 @@
 """EXIF blocks, which the metadata holds from their TIFF header on. Pillow would make question marks of UTF-8."""
 
 import io
+from typing import Any
 
 from pcacodec.files.tiff.entries import EXIF_IFD, GPS_IFD, SHORT, Dialect, Tags, pack_directory, read_directory
 
-ORIENTATION = "274"
+ORIENTATION, MAKE, MODEL, CHANGED, TAKEN = "274", "271", "272", "306", "36867"
 DIRECTORIES = (EXIF_IFD, GPS_IFD)
 # The tags of a TIFF's first directory that other formats keep in EXIF: description, make, model, orientation,
 # software, date, artist, rating, copyright, and Windows' title, comment, author, keywords and subject.
@@ -30,6 +31,20 @@ def orientation(tags: Tags) -> int:
     """1 if the picture is upright, or the tag is not valid."""
     value = tags.get(ORIENTATION, [SHORT, []])[1]
     return int(value[0]) if value and value[0] in range(1, 9) else 1
+
+
+def date_and_camera(block: bytes) -> dict[str, str | None]:
+    """When the picture was taken, as 2024-12-31 23:59:59, and with what."""
+    tags = parse(block)
+    camera = tags.get(EXIF_IFD, [0, {}])[1]
+    make, model, date = _text(tags, MAKE), _text(tags, MODEL), _text(camera, TAKEN) or _text(tags, CHANGED)
+    name = model if model.lower().startswith(make.lower().partition(" ")[0]) else f"{make} {model}".strip()
+    return {"date": date.replace(":", "-", 2) if date.strip("0: ") else None, "camera": name or None}
+
+
+def _text(tags: Any, code: str) -> str:
+    value = tags.get(code, [0, ""])[1] if isinstance(tags, dict) else ""
+    return value.encode("latin-1").decode(errors="replace").partition("\0")[0].strip() if isinstance(value, str) else ""
 
 
 def orientation_alone(tags: Tags) -> bytes:

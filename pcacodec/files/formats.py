@@ -25,6 +25,10 @@ class Format(NamedTuple):
     read_suffixes: str = ""  # those that are only read
     lossy: bool = False
 
+    @property
+    def all_suffixes(self) -> list[str]:
+        return f"{self.suffixes} {self.read_suffixes}".split()
+
 
 _TIFF_DIALECTS = ".tf2 .tf8 .svs .ndpi .scn .bif .qptiff .ptif .lsm .stk"
 FORMATS = [
@@ -47,7 +51,7 @@ FORMATS = [
     Format("PNM", rb"(\xef\xbb\xbf)?P[1-7][\s#]|\xff\xfeP\0[1-3]", ".pnm .pbm .pgm .ppm .pam"),
 ]
 SUFFIXES = {suffix: format for format in FORMATS for suffix in format.suffixes.split()}  # of the formats written
-IMAGE_SUFFIXES = {*SUFFIXES, *(suffix for format in FORMATS for suffix in format.read_suffixes.split())}
+IMAGE_SUFFIXES = {suffix for format in FORMATS for suffix in format.all_suffixes}
 # Passing over these as "not images" would let a folder look fully archived.
 UNSUPPORTED = (
     ".heic .heif .jxl .jp2 .j2k .jls .exr .hdr .psd .tga .pfm .czi .nd2 .lif .dng .cr2 .cr3 .nef .arw .raf .orf .rw2"

@@ -65,7 +65,7 @@ class Container:
             raise damaged("it is cut short or altered, as it ends in no directory") from None
         self.header = main.header if (main := self.part(Role.IMAGE)) else None
         if lengths is None:
-            self._read_index(front, start, self.parts[-1].blocks.stop)
+            self._read_index(front, start, self.parts[-1].blocks.stop if self.parts else 0)
             return
         self._check_all_but(front, front)
         self._starts = list(itertools.accumulate(lengths, initial=front))
@@ -87,11 +87,26 @@ class Container:
             raise damaged("it is cut short or altered, as its checksum does not match")
 
     def part(self, role: Role) -> Part | None:
-        return next((part for part in self.parts if part.role == role), None)
+        for part in self.parts:
+            if part.role == role:
+                return part
+        return None
+
+    @property
+    def checksum(self) -> bytes:
+        return self.data[-CHECKSUM_BYTES:]
+
+    @property
+    def is_restorable(self) -> bool:
+        """Whether it keeps its source, rather than only the source's image."""
+        return self.origin is not None and (self.header is None or self.part(Role.RECIPE) is not None)
 
     @property
     def model_id(self) -> str | None:
-        return next((part.header.model_id for part in self.parts if part.header and part.header.model_id), None)
+        for part in self.parts:
+            if part.header and part.header.model_id:
+                return part.header.model_id
+        return None
 
     def block(self, index: int) -> bytes:
         block = self.data[self._starts[index] : self._starts[index + 1]]

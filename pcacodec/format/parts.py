@@ -1,9 +1,10 @@
 """The directory of a file of several parts: arrays, JPEG data and plain bytes (docs/format.md)."""
 
 import enum
+import re
 from typing import NamedTuple
 
-from pcacodec.format.fields import Reader, damaged, number
+from pcacodec.format.fields import Reader, chunk, damaged, number
 from pcacodec.format.header import Header, read_header, write_header
 
 BLOCK_BYTES = 1 << 22  # a part of plain bytes is cut into blocks of this many
@@ -48,6 +49,7 @@ class Fate(enum.IntEnum):
 class Origin(NamedTuple):
     digest: bytes  # the start of the source's SHA-256
     fate: Fate
+    suffix: str  # of its format, or empty
 
 
 class Directory(NamedTuple):
@@ -59,7 +61,7 @@ class Directory(NamedTuple):
 def write_directory(directory: Directory) -> bytes:
     parts, origin, lengths = directory
     flags = _IS_SMALL * (lengths is not None) | (_HAS_ORIGIN | origin.fate << _FATE_SHIFT if origin else 0)
-    fields = [bytes([flags]), origin.digest if origin else b"", number(len(parts))]
+    fields = [bytes([flags]), origin.digest + chunk(origin.suffix[1:].encode()) if origin else b"", number(len(parts))]
     fields += [bytes([part.role]) + (write_header(part.header) if part.header else number(part.size)) for part in parts]
     return b"".join([*fields, *map(number, lengths or ())])
 
@@ -68,7 +70,7 @@ def read_directory(reader: Reader) -> Directory:
     flags = reader.byte()
     if flags >> _FATE_SHIFT >= (len(Fate) if flags & _HAS_ORIGIN else 1):
         raise damaged("its directory is invalid")
-    origin = Origin(reader.take(DIGEST_BYTES), Fate(flags >> _FATE_SHIFT)) if flags & _HAS_ORIGIN else None
+    origin = _read_origin(reader, Fate(flags >> _FATE_SHIFT)) if flags & _HAS_ORIGIN else None
     parts, blocks = [], 0
     for _ in range(reader.number()):
         parts.append(_read_part(reader, blocks))
@@ -76,12 +78,19 @@ def read_directory(reader: Reader) -> Directory:
     lengths = [reader.number() for _ in range(blocks)] if flags & _IS_SMALL else None
     single = [part.role for part in parts if part.role not in (Role.LEVEL, Role.OTHER)]
     models = {part.header.model_id for part in parts if part.header} - {None}
-    is_restorable = Role.RECIPE in single and origin is not None
-    if len(set(single)) < len(single) or len(models) > 1 or not (Role.IMAGE in single or is_restorable):
+    needs_origin = Role.RECIPE in single or Role.IMAGE not in single
+    if len(set(single)) < len(single) or len(models) > 1 or (needs_origin and origin is None):
         raise damaged("its parts do not belong together")
     if reader.position != reader.end:
         raise damaged("its directory is invalid")
     return Directory(parts, origin, lengths)
+
+
+def _read_origin(reader: Reader, fate: Fate) -> Origin:
+    digest, suffix = reader.take(DIGEST_BYTES), reader.chunk()
+    if not re.fullmatch(rb"[a-z0-9.]{0,16}", suffix):  # it becomes part of a file's name
+        raise damaged("its source's suffix is invalid")
+    return Origin(digest, fate, "." * bool(suffix) + suffix.decode())
 
 
 def _read_part(reader: Reader, first_block: int) -> Part:

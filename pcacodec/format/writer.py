@@ -2,7 +2,7 @@
 
 import io
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import BinaryIO, Protocol
 
 from pcacodec.errors import PcaCodecError
@@ -86,16 +86,15 @@ class PartsWriter:
         if len(block) <= _SMALL_BYTES:  # else this one is not needed
             self._checksum = zlib.crc32(block, self._checksum)
 
-    def add_part(self, role: Role, blocks: Iterable[bytes], size: int) -> None:
-        """JPEG groups and their count, or packed pieces and the count of their plain bytes."""
-        for block in blocks:
-            self.add_block(block)
+    def end_part(self, role: Role, size: int) -> None:
+        """After its blocks. `size` counts JPEG groups, or plain bytes."""
         if size:
             self._parts.append(Part(role, size=size))
 
     def add_bytes(self, role: Role, data: bytes) -> None:
-        pieces = _pieces(data)
-        self.add_part(role, pieces if role == Role.MODEL else map(fields.pack, pieces), len(data))
+        for piece in _pieces(data):
+            self.add_block(piece if role == Role.MODEL else fields.pack(piece))  # a model would take seconds a file
+        self.end_part(role, len(data))
 
     def size_with(self, header: Header, lengths: Sequence[int]) -> int:
         parts, lengths = [*self._parts, Part(Role.IMAGE, header)], [*self._lengths, *lengths]

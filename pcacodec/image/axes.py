@@ -34,6 +34,6 @@ def as_pages(image: np.ndarray, axes: str | None = None) -> np.ndarray:
     return image.reshape(image.shape + (1,) * (4 - image.ndim)).transpose([names.index(name) for name in ORDER])
 
 
-def shape_in(axes: str, sides: tuple[int, int, int, int]) -> tuple[int, ...]:
+def shape_in(axes: str, sides: tuple[int, ...]) -> tuple[int, ...]:
     """The shape of the array that has these axes and these (pages, height, width, channels)."""
     return tuple([sides[ORDER.index(name)] for name in axes])

@@ -62,7 +62,7 @@ def pages_of(raster: Raster) -> Iterator[Raster]:
         if window[1].stop - window[1].start == raster.shape[1]:
             yield from raster[window][:, None]
         elif window[1].start == 0:
-            yield _Page(raster, window[0].start)
+            yield Cropped(raster, (window[0], slice(0, raster.shape[1]), window[2]))
 
 
 def bands_of(page: Raster) -> Iterator[np.ndarray]:
@@ -70,13 +70,18 @@ def bands_of(page: Raster) -> Iterator[np.ndarray]:
     return (page[window][0] for window in windows(page))
 
 
-class _Page:
-    def __init__(self, raster: Raster, number: int) -> None:
-        self._raster, self._pages = raster, slice(number, number + 1)
-        self.shape, self.dtype = (1, *raster.shape[1:]), raster.dtype
+class Cropped:
+    """A window of a raster, as a raster."""
+
+    def __init__(self, raster: Raster, window: Window) -> None:
+        self._raster, self._corner = raster, [part.start for part in window]
+        self.shape, self.dtype = (*(part.stop - part.start for part in window), raster.shape[3]), raster.dtype
 
     def __getitem__(self, window: Window) -> np.ndarray:
-        return self._raster[self._pages, window[1], window[2]]
+        pages, rows, columns = (
+            slice(a + part.start, a + part.stop) for a, part in zip(self._corner, window, strict=True)
+        )
+        return self._raster[pages, rows, columns]
 
 
 class _Sliced:

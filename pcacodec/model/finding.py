@@ -1,5 +1,6 @@
 """Finding the model that a file names."""
 
+import contextlib
 import functools
 import os
 import re
@@ -67,6 +68,15 @@ def leave_copy(model: Model, folder: Path, replace: bool = False) -> None:
             if not replace:
                 raise PcaCodecError(f"the model's copy {path} is damaged (encode --force replaces it)") from None
     write_atomically(path, model.to_bytes(), replace and path.is_file(), repeatable=True)  # workers race to write it
+
+
+def leave_copy_unless_found(model: Model, path: str | os.PathLike[str]) -> None:
+    """Beside a new file, unless `decode` would find the model already, as in a folder above."""
+    places = folders_above(path)
+    with contextlib.suppress(PcaCodecError):
+        if find_model(model.id, search=places) == model:
+            return
+    leave_copy(model, places[0])
 
 
 @functools.cache

@@ -19,6 +19,7 @@ from pcacodec.format.header import AXES, TYPES
 from pcacodec.image import metrics
 from pcacodec.layers.layer import read_layer
 from pcacodec.model import builtin_model
+from tests.cases import exact_model
 from tests.images import disc, field, photo, same_bits, screenshot
 
 NUMERIC = [name for name in TYPES if name[0] in "uif"]
@@ -249,3 +250,23 @@ def test_what_is_no_image_is_refused(image):
 def test_a_bad_region_is_refused(region):
     with pytest.raises(PcaCodecError, match="region"):
         pcacodec.decode(pcacodec.encode(photo(), lossless=True), region=region)
+
+
+def test_exact_channels_are_not_misread():
+    assert same_bits(round_trip(photo(), exact_channels=iter([2]))[..., 2], photo()[..., 2])
+    for channels in ([False, False, True], np.array([True]), 2):
+        with pytest.raises(PcaCodecError, match="exact_channels"):
+            pcacodec.encode(photo(), exact_channels=channels)
+
+
+def test_a_file_names_and_embeds_only_a_trained_model_that_it_needs():
+    assert pcacodec.encode(photo(), model=builtin_model(), embed_model=True) == pcacodec.encode(photo())
+    unlike = {"model": exact_model(), "lossless": True, "embed_model": True}
+    assert pcacodec.encode(photo(), **unlike) == pcacodec.encode(photo(), lossless=True)
+
+
+def test_64_bit_nodata_keeps_every_bit():
+    image = field((20, 20), 0, 2.0**60, np.int64)
+    image[0] = nodata = 2**63 - 2
+    data = pcacodec.encode(image, nodata=nodata, quality=50)
+    assert pcacodec.info(data)["nodata"] == nodata and same_bits(pcacodec.decode(data) == nodata, image == nodata)

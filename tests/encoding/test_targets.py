@@ -5,7 +5,7 @@ import pytest
 
 import pcacodec
 from pcacodec.coders.adaptive import encoder
-from pcacodec.decoding.info import _main_layer
+from pcacodec.decoding.info import main_layer
 from pcacodec.errors import PcaCodecError, TargetError
 from pcacodec.format.container import Container
 from pcacodec.image import metrics
@@ -70,7 +70,7 @@ def test_a_stack_lands_on_target_by_coding_a_few_pages_again():
         data = pcacodec.encode(pages, size=size, threads=1)
         assert 0.98 * size <= len(data) <= size and data == pcacodec.encode(pages, size=size, threads=3)
         file = Container(data)
-        steps = [step_of(_main_layer(file, file.parts[0], index).parameter) for index in range(12)]
+        steps = [step_of(main_layer(file, file.parts[0], index).parameter) for index in range(12)]
         assert max(steps) < 1.5 * min(steps)
         mixed += len(set(steps)) > 1
     assert mixed

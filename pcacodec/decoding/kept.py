@@ -1,0 +1,84 @@
+"""A source file that was kept whole: its parts as the assembler takes them, and what its remainder says."""
+
+import functools
+import hashlib
+from typing import BinaryIO
+
+from pcacodec.decoding.tiles import TileRaster
+from pcacodec.errors import PcaCodecError
+from pcacodec.files.assembly import Parts, assemble, hollow, largest_size
+from pcacodec.files.assembly.lazy_bytes import FileBytes, LazyBytes, Patchwork, blocks
+from pcacodec.files.contents import Contents
+from pcacodec.files.source import SourceFile
+from pcacodec.format.container import Container
+from pcacodec.format.data import check_limit, limit_for
+from pcacodec.format.fields import damaged
+from pcacodec.format.parts import BLOCK_BYTES, DIGEST_BYTES, Fate, Role
+from pcacodec.model import Model
+
+_KEPT_BLOCKS = 4  # of the remainder, and of JPEG groups: readers go back and forth
+
+
+def source_digest(file: BinaryIO) -> bytes:
+    digest = hashlib.sha256()
+    for block in blocks(FileBytes(file)):
+        digest.update(block)
+    return digest.digest()[:DIGEST_BYTES]
+
+
+class KeptSource:
+    """Without the model it still gives all but its arrays' samples."""
+
+    def __init__(
+        self, file: Container, max_bytes: int | None, model: Model | None = None, threads: int | None = None
+    ) -> None:
+        self._file, self._max_bytes, self._threads = file, max_bytes, threads
+        self._recipe = file.contents(Role.RECIPE, max_bytes)
+        rasters = [TileRaster(file, part, model, threads) for part in reversed(file.parts) if part.header]
+        self._parts = Parts(self._remainder(), rasters, functools.lru_cache(_KEPT_BLOCKS)(self._jpegs))
+
+    def restore(self, sink: BinaryIO) -> None:
+        """Write the source again, into an empty sink that can seek and be read."""
+        check_limit(self._file.data, "a source file", largest_size(self._recipe, self._parts), self._max_bytes)
+        assemble(self._recipe, self._parts, sink, self._threads)
+        origin = self._file.origin
+        if origin and origin.fate == Fate.BYTE_FOR_BYTE and source_digest(sink) != origin.digest:
+            raise damaged("what it gives is not the file that it was made from")
+
+    def contents(self) -> Contents:
+        """What the source's reader finds. Only the arrays that were not taken out have their samples."""
+        return self._read(self._parts)
+
+    def description(self) -> Contents:
+        """As `contents`, but quickly, and with no samples at all."""
+        return self._read(self._parts._replace(jpegs=self._skeletons))
+
+    def _read(self, parts: Parts) -> Contents:
+        try:
+            return SourceFile(hollow(self._recipe, parts)).contents
+        except PcaCodecError as error:
+            if type(error) is not PcaCodecError:
+                raise
+            raise PcaCodecError(f"the file in it can be restored, but not read as an image: {error}") from error
+
+    def _remainder(self) -> LazyBytes:
+        if (part := self._file.part(Role.REMAINDER)) is None:
+            return b""
+        piece = functools.lru_cache(_KEPT_BLOCKS)(functools.partial(self._file.piece, part))
+        lengths = [min(BLOCK_BYTES, part.size - start) for start in range(0, part.size, BLOCK_BYTES)]
+        return Patchwork(lengths, lambda number, start, stop: piece(number)[start:stop])
+
+    def _jpegs(self, group: int) -> list[bytes]:
+        from pcacodec.coders.jpeg.decoder import decode_jpegs
+
+        return decode_jpegs(self._jpeg_payload(group), self._threads, limit_for(self._file.data, self._max_bytes))
+
+    def _skeletons(self, group: int) -> list[bytes]:
+        from pcacodec.coders.jpeg.payload import skeletons
+
+        return skeletons(self._jpeg_payload(group), limit_for(self._file.data, self._max_bytes))
+
+    def _jpeg_payload(self, group: int) -> bytes:
+        if (part := self._file.part(Role.JPEG)) is None or group >= part.size:
+            raise damaged("its recipe names JPEG data that it does not hold")
+        return self._file.block(part.blocks[group])
