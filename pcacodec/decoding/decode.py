@@ -9,6 +9,7 @@ import numpy as np
 from pcacodec.decoding.images import main_image
 from pcacodec.decoding.reader import FileReader
 from pcacodec.format.data import Source
+from pcacodec.format.parts import Role
 from pcacodec.image.raster import WINDOW_BYTES, byte_count
 from pcacodec.model import ModelSource
 from pcacodec.model.finding import Places
@@ -30,10 +31,15 @@ def decode(
     the one that the file names is looked for in the file, among the built-in ones, in `search`, around the path, and
     in PCACODEC_MODELS. `max_bytes` is the largest array to allocate.
     """
-    image = main_image(FileReader(data, model, threads, search, max_bytes))
-    if region is None and page is None:
-        count, height, width, _ = image.raster.shape
-        return image.read(range(count), range(height), range(width), image.axes)
+    reader = FileReader(data, model, threads, search, max_bytes)
+    part, header = reader.file.part(Role.IMAGE), reader.file.header
+    if region is None and page is None and part and header and header.axes in ("YX", "YXC") and header.tiles == 1:
+        # The general way would add a quarter to a thumbnail's time.
+        reader.check_limit("samples", header.pixels * header.channels * header.dtype.itemsize)
+        samples = np.empty((header.height, header.width, header.channels), header.dtype)
+        reader.raster(part).decode_tile(0, samples)
+        return samples if header.axes == "YXC" else samples.reshape(header.height, header.width)
+    image = main_image(reader)
     pages, rows, columns = (range(part.start, part.stop) for part in image.window(region, page))
     return image.read(pages, rows, columns, image.axes if page is None else image.axes.replace("P", ""))
 

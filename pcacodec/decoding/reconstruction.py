@@ -36,7 +36,7 @@ def finish_layer(layer: Layer, codes: np.ndarray, out: np.ndarray, nodata: float
 def _adaptive(layer: Layer, codes: np.ndarray, model: Model | None) -> None:
     from pcacodec.coders.adaptive.decoder import decode_tile
 
-    decode_tile(layer.payload, codes, step_of(layer.parameter), _own_model(layer, model))
+    decode_tile(layer.payload, codes, step_of(layer.parameter), _own_model("adaptive", model))
 
 
 def _exact(layer: Layer, codes: np.ndarray, model: Model | None) -> None:
@@ -53,12 +53,12 @@ def _dictionary(layer: Layer, codes: np.ndarray, model: Model | None) -> None:
 def _classic(layer: Layer, codes: np.ndarray, model: Model | None) -> None:
     from pcacodec.coders.classic.decoder import decode_tile
 
-    decode_tile(layer.payload, codes, _own_model(layer, model))
+    decode_tile(layer.payload, codes, _own_model("classic", model))
 
 
-def _own_model(layer: Layer, model: Model | None) -> Model:
-    if model is None or model.coder != str(layer.coder):
-        raise damaged(f"it names no model for the {layer.coder} coder")
+def _own_model(name: str, model: Model | None) -> Model:
+    if model is None or model.coder != name:
+        raise damaged(f"it names no model for the {name} coder")
     return model
 
 

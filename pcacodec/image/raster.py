@@ -2,7 +2,7 @@
 
 import math
 import mmap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -58,6 +58,9 @@ def windows(raster: Raster) -> Iterator[Window]:
 
 def pages_of(raster: Raster) -> Iterator[Raster]:
     """Each page as a raster of its own."""
+    if raster.shape[0] == 1:
+        yield raster
+        return
     for window in windows(raster):
         if window[1].stop - window[1].start == raster.shape[1]:
             yield from raster[window][:, None]
@@ -65,8 +68,10 @@ def pages_of(raster: Raster) -> Iterator[Raster]:
             yield Cropped(raster, (window[0], slice(0, raster.shape[1]), window[2]))
 
 
-def bands_of(page: Raster) -> Iterator[np.ndarray]:
+def bands_of(page: Raster) -> Iterable[np.ndarray]:
     """A page from top to bottom, as (rows, width, channels) arrays."""
+    if type(page) is np.ndarray and page.nbytes <= WINDOW_BYTES:
+        return [page[0]]
     return (page[window][0] for window in windows(page))
 
 

@@ -103,7 +103,7 @@ def sample_checksum(samples: np.ndarray) -> bytes:
 def read_tile(tile: bytes, dtype: np.dtype, has_exact: bool, version: int) -> tuple[list[Layer], bytes | None]:
     """The layers in the order of Header.layers, and the checksum of the samples if there is one."""
     reader = Reader(tile)
-    layers = [read_layer(part, dtype) for part in (split_tile(reader) if has_exact else [reader])]
+    layers = [read_layer(part, dtype) for part in split_tile(reader)] if has_exact else [read_layer(reader, dtype)]
     if version == 1 or not layers[0].lossless:
         return layers, None
     payload = layers[0].payload

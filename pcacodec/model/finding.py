@@ -84,12 +84,18 @@ def builtin_ids() -> dict[str | None, Path]:
     return {_stated_id(path): path for path in BUILTIN_FOLDER.glob("*" + SUFFIX)}
 
 
+@functools.cache
+def _builtin(model_id: str) -> Model:
+    path = builtin_ids()[model_id]
+    return builtin_model() if path.stem == BUILTIN_NAME else Model.load(path)
+
+
 def find_model(model_id: str, given: ModelSource | None = None, search: Places = ()) -> Model:
     """The model with this id: the one given, a built-in one, or one in `search` or PCACODEC_MODELS."""
     if given is not None and (model := as_model(given)).id == model_id:
         return model
-    if builtin := builtin_ids().get(model_id):
-        return builtin_model() if builtin.stem == BUILTIN_NAME else as_model(builtin)
+    if model_id in builtin_ids():
+        return _builtin(model_id)
     if given is not None:
         raise WrongModelError(f"wrong model: the file needs {model_id}, and the one given is {model.id}")
     places = [Path(place) for place in (*search, *os.environ.get(ENVIRONMENT_VARIABLE, "").split(os.pathsep)) if place]
