@@ -1,6 +1,7 @@
 """Whether a picture's metadata places it on a map, or ties its pixels or values to a unit."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from pcacodec.files.picture import Picture
@@ -40,7 +41,7 @@ def _has_calibration(tags: Tags) -> bool:
     )
 
 
-def private_tags(tags: Tags) -> set[str]:
+def private_tags(tags: Iterable[str]) -> set[str]:
     """Those that a map or an instrument may keep its calibration in."""
     return {code for code in tags if int(code) >= PRIVATE_TAGS_FROM and int(code) not in PHOTO_TAGS}
 

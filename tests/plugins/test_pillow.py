@@ -9,6 +9,7 @@ import pytest
 from PIL import Image, ImageCms, ImageOps, ImageSequence
 
 import pcacodec
+from pcacodec.files import Picture, exif, write_image
 from pcacodec.image.metrics import score
 from tests.command_line import run
 
@@ -82,16 +83,83 @@ def test_transparency_and_palettes_survive_lossy_coding(mode):
     assert np.array_equal(found[..., kept], expected[..., kept])
 
 
-def test_opening_reads_only_the_header():
-    data = saved(PHOTO, lossless=True).getvalue()
-    image = Image.open(io.BytesIO(data[:200]))
-    assert (image.format, image.size) == ("PCA", PHOTO.size)
-    whole = io.BytesIO(data)
-    Image.open(whole)
-    assert whole.tell() < 200
+def test_a_cut_file_is_an_os_error():
     with pytest.raises(OSError, match="cut short") as error:
-        image.load()
+        Image.open(io.BytesIO(saved(PHOTO, lossless=True).getvalue()[:200]))
     assert isinstance(error.value, pcacodec.PcaCodecError)
+
+
+def test_seek_decodes_one_page():
+    pages = np.stack([np.asarray(PHOTO.rotate(angle)) for angle in (0, 20, 40)])
+    data = bytearray(pcacodec.encode(pages, lossless=True))
+    data[900] ^= 1
+    image = Image.open(io.BytesIO(data))
+    with pytest.raises(OSError, match="checksum"):
+        image.load()
+    image.seek(2)
+    assert np.array_equal(image, pages[2])
+    with pytest.raises(EOFError):
+        image.seek(3)
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"), [("a.jpg", "RGB"), ("a.jpg", "CMYK"), ("a.webp", "RGBA"), ("a.gif", "P"), ("a.bmp", "L")]
+)
+def test_a_kept_file_gives_its_pixels(tmp_path, name, mode):
+    PHOTO.convert(mode).save(tmp_path / name)
+    pcacodec.encode_file(tmp_path / name, tmp_path / "a.pca", lossless=True)
+    with Image.open(tmp_path / name) as source, Image.open(tmp_path / "a.pca") as image:
+        assert (image.mode, image.convert("RGBA").tobytes()) == (source.mode, source.convert("RGBA").tobytes())
+
+
+def test_a_kept_file_that_is_no_image_is_refused(tmp_path):
+    (tmp_path / "a.png").write_text("text")
+    pcacodec.encode_file(tmp_path / "a.png", tmp_path / "a.pca", lossless=True)
+    with pytest.raises(OSError, match="no image"):
+        Image.open(tmp_path / "a.pca")
+
+
+@pytest.mark.parametrize(("tags", "lossless"), [({33550: (10.0, 10.0, 0.0)}, True), ({315: "Zoe"}, False)])
+def test_a_map_is_not_lossy_unasked(tags, lossless):
+    PHOTO.save(file := io.BytesIO(), "TIFF", tiffinfo=tags)
+    assert pcacodec.info(saved(Image.open(file)).getvalue())["lossless"] == lossless
+
+
+def test_many_names_of_metadata():
+    metadata = {f"a long name for entry number {number}": b"x" for number in range(100)} | {"xmp": b"<a/>"}
+    assert Image.open(io.BytesIO(pcacodec.encode(np.asarray(PHOTO), metadata=metadata))).info == {"xmp": b"<a/>"}
+
+
+@pytest.mark.parametrize(
+    ("transparency", "format"), [(3, "GIF"), (3, "PNG"), (bytes([255, 0, 128] + [255] * 13), "PNG")]
+)
+def test_a_palettes_transparency_reaches_pillows_writers(transparency, format):
+    image = PHOTO.quantize(16)
+    image.info["transparency"] = transparency
+    Image.open(saved(image)).save(file := io.BytesIO(), format)
+    assert np.array_equal(Image.open(file).convert("RGBA"), image.convert("RGBA"))
+
+
+def test_a_tiffs_exif_is_kept_and_it_is_not_turned_twice(tmp_path):
+    name = "Zoë 北京".encode().decode("latin-1")
+    tags = {"271": [2, name], "34665": [4, {"42036": [2, name]}]}
+    write_image(tmp_path / "a.tif", Picture(np.asarray(PHOTO), "YXC", {"exif": exif.build(tags | {"274": [3, [6]]})}))
+    with Image.open(tmp_path / "a.tif") as image:
+        data = saved(image).getvalue()
+    assert exif.parse(pcacodec.metadata(data)["exif"]) == tags
+    assert Image.open(io.BytesIO(data)).size == PHOTO.size[::-1]
+
+
+def test_an_animation_keeps_its_timing_when_saved_over_itself(tmp_path):
+    PHOTO.save(path := tmp_path / "a.pca", append_images=[PHOTO.rotate(9)], save_all=True, duration=[20, 50], loop=0)
+    with Image.open(path) as image:
+        image.save(path, save_all=True)
+    with Image.open(path) as image:
+        assert [(frame.info["duration"], frame.info["loop"]) for frame in ImageSequence.Iterator(image)] == [
+            (20, 0),
+            (50, 0),
+        ]
+        assert image.tobytes() == PHOTO.rotate(9).tobytes()
 
 
 @pytest.mark.parametrize("mode", ["RGB", "P"])
