@@ -93,7 +93,7 @@ class Packing(NamedTuple):
 
     def _pack_bits(self, rows: np.ndarray) -> np.ndarray:
         if self.bits == 1:
-            data = np.packbits(rows, axis=1)
+            data = np.packbits(np.ascontiguousarray(rows), axis=1)
         else:
             import imagecodecs
 

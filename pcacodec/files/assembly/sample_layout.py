@@ -75,17 +75,9 @@ class SampleLayout:
         grains = [1, 1, self.tile[0] if whole_segments else 1, self.tile[1] if is_whole else 1, self.sides[SAMPLES]]
         steps, room = list(self.sides), WINDOW_BYTES // self.dtype.itemsize
         room //= max(1, _LEAST_ROW_BYTES // self.row_bytes)
-
-        def shrink(letter: str, most: int) -> None:
-            if (place := self.letters.find(letter)) >= 0 and most < steps[place]:
-                steps[place] = min(steps[place], max(1, most // grains[place]) * grains[place])
-
-        _, height, width, channels = self.shape
-        shrink("P", room // (height * width * channels))
-        area = room // (math.prod(steps) // (height * width))
-        if height * width > area and width > 2 * math.isqrt(area):
-            shrink("X", max(math.isqrt(area) // 2, area // height))  # a low band would cut every coded tile
-        shrink("Y", room // (math.prod(steps) // steps[self.letters.index("Y")]))
+        for place in (self.letters.index(letter) for letter in "PYX" if letter in self.letters):
+            most = room // (math.prod(steps) // steps[place])
+            steps[place] = min(steps[place], max(1, most // grains[place]) * grains[place])
         places = sorted(range(5), key=lambda place: ORDER.find(self.letters[place]))
         for corner in itertools.product(*(range(0, self.sides[place], steps[place]) for place in places)):
             starts = dict(zip(places, corner, strict=True))

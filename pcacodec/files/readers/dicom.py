@@ -52,11 +52,12 @@ def read_dicom(source: LazyBytes, axes: str | None) -> Contents:
     dtype = np.dtype("u1" if bits == 1 else f"{kind}{bits // 8}")
     blank = Picture.from_pages(no_samples(sides, dtype), {}, exact=colour == "PALETTE COLOR", measured=True)
     is_deflated = syntax == uid.DeflatedExplicitVRLittleEndian
-    is_plain = element.length != UNDEFINED_LENGTH and not is_deflated and bits > 1 and not colour.endswith("_422")
+    is_packed = bits == 1 or colour.endswith("_422") or (bits, element.VR, element.is_little_endian) == (8, "OW", False)
+    is_plain = element.length != UNDEFINED_LENGTH and not is_deflated and not is_packed
     if words := COLOURS.get(colour, b"other" * is_plain):  # pydicom gives the others as RGB
         blank.metadata["colour"] = words
     if not is_plain:
-        return _encoded(source, blank, syntax, element)
+        return _encoded(source, blank, dataset, element)
     if element.length < blank.samples.nbytes:
         raise PcaCodecError("this DICOM file has fewer samples than its header promises")
     if is_planar and sides[3] > 1:
@@ -65,18 +66,24 @@ def read_dicom(source: LazyBytes, axes: str | None) -> Contents:
     return Contents([contiguous(source, element.value_tell, blank, axes, packing)], partial(dissect_plain, source))
 
 
-def _encoded(source: LazyBytes, blank: Picture, syntax: uid.UID, element: Any) -> Contents:
-    frames = len(blank.pages)
+def _encoded(source: LazyBytes, blank: Picture, dataset: pydicom.FileDataset, element: Any) -> Contents:
+    frames, syntax = len(blank.pages), dataset.file_meta.TransferSyntaxUID
+    is_encapsulated = element.length == UNDEFINED_LENGTH
     whole = cache(lambda: pydicom.dcmread(as_file(source), force=True))
 
     def decode(frame: int) -> np.ndarray:
         check_claim(blank.samples.nbytes, len(source))
+        items = as_file(Excerpt(source, element.value_tell, len(source)))
         with without_warnings():
             if syntax in DECODERS:
-                items = as_file(Excerpt(source, element.value_tell, len(source)))
                 samples = DECODERS[syntax](encaps.get_frame(items, frame, number_of_frames=frames))
+                spare = dataset.BitsAllocated - dataset.BitsStored  # the codecs know of no sign to extend
+                samples = samples.astype(blank.samples.dtype) << spare >> spare
+            elif is_encapsulated:
+                options = pixels.as_pixel_options(dataset)
+                samples, _ = pixels.get_decoder(syntax).as_array(items, index=frame, **options)
             else:
-                samples = pixels.pixel_array(as_file(source) if syntax in DCT_SYNTAXES else whole(), index=frame)
+                samples = pixels.pixel_array(whole(), index=frame)
         return np.atleast_3d(samples).astype(blank.samples.dtype, copy=False)
 
     def dissect(contents: Contents) -> Dissection:
@@ -89,5 +96,5 @@ def _encoded(source: LazyBytes, blank: Picture, syntax: uid.UID, element: Any) -
             raise KeptAsBytesError("its JPEG frames are cut into fragments")
         return dissect_spans(source, [], [], [(b"", (np.array(offsets[1:]), np.array(lengths[1:])))])
 
-    reason = f"its samples are stored as {syntax.name if element.length == UNDEFINED_LENGTH else 'packed data'}"
+    reason = f"its samples are stored as {syntax.name if is_encapsulated else 'packed or deflated data'}"
     return Contents([by_pages("DICOM", blank, decode)], dissect if syntax in DCT_SYNTAXES else kept_as_bytes(reason))

@@ -23,7 +23,7 @@ def read_fits(source: LazyBytes, axes: str | None) -> Contents:
         raise PcaCodecError("reading FITS needs astropy: pip install 'pcacodec[fits]'") from None
 
     with without_warnings(), fits.open(as_file(source), memmap=False, disable_image_compression=True) as file:
-        units = [(unit.header, unit.fileinfo()["datLoc"]) for unit in file if unit.is_image and unit.size]
+        units = [(unit.header, unit.fileinfo()["datLoc"]) for unit in file if _is_image(unit.header) and unit.size]
     images = sorted((unit for unit in units if len(_shape(unit[0])) > 1), key=lambda unit: -math.prod(_shape(unit[0])))
     if not images:
         raise PcaCodecError("this FITS file holds no uncompressed image")
@@ -33,6 +33,10 @@ def read_fits(source: LazyBytes, axes: str | None) -> Contents:
     ]
     left_out = [f"only the largest of its {len(arrays)} images was read"] * (len(arrays) > 1)
     return Contents(arrays, partial(dissect_plain, source), None, left_out)
+
+
+def _is_image(header: Any) -> bool:
+    return header.get("XTENSION", "IMAGE") == "IMAGE" and not header.get("GROUPS")
 
 
 def _shape(header: Any) -> list[int]:

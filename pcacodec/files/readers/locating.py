@@ -25,7 +25,7 @@ from pcacodec.files.readers.claims import check_claim
 from pcacodec.files.readers.rasters import PlainRaster, SegmentRaster
 from pcacodec.format.header import TYPES
 
-JPEG_GROUP_BYTES = 1 << 20  # enough for the coder to adapt, and little enough for a region to decode quickly
+JPEG_GROUP_BYTES = 3 << 19  # enough for the coder to adapt, and little enough for a region to decode quickly
 _SHORT_AXIS = 64  # a last axis of up to this many samples is always read whole
 
 _warnings_lock = threading.RLock()
@@ -118,17 +118,19 @@ def by_pages(format: str, blank: Picture, decode: Callable[[int], np.ndarray]) -
     return Array(blank, SegmentRaster(format, layout, checked))
 
 
-def limited(layout: SampleLayout, blank: Picture) -> SampleLayout:
+def limited(layout: SampleLayout, nodata: float | None) -> SampleLayout:
     """So that lossy samples go back within the file's largest value."""
-    maxval = blank.json("maxval", 0)
-    return replace(layout, packing=layout.packing._replace(maxval=maxval, below_maxval=0 < maxval == blank.nodata))
+    packing = layout.packing
+    maxval = packing.maxval or (2**packing.bits - 1) * (layout.dtype.kind == "u")
+    return replace(layout, packing=packing._replace(maxval=maxval, below_maxval=0 < maxval == nodata))
 
 
 def dissect_plain(source: LazyBytes, contents: Contents) -> Dissection:
     """For a file whose arrays are all uncompressed."""
     rasters = [cast(PlainRaster, array.raster) for array in contents.arrays]
     stored = [
-        Plain(limited(raster.layout, array.blank)) for raster, array in zip(rasters, contents.arrays, strict=True)
+        Plain(limited(raster.layout, array.blank.nodata))
+        for raster, array in zip(rasters, contents.arrays, strict=True)
     ]
     return dissect_spans(source, contents.arrays, stored)
 

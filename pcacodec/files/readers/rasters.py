@@ -14,7 +14,7 @@ from pcacodec.files.assembly.sample_layout import COLUMNS, ROWS, SAMPLES, Box, S
 from pcacodec.files.contents import reading
 from pcacodec.image.raster import WINDOW_BYTES, Window
 
-_KEPT_BYTES = 2 * WINDOW_BYTES  # of decoded segments, as the next window often needs the same ones
+_KEPT_BYTES = WINDOW_BYTES  # of decoded segments, as the next window often needs the same ones
 
 
 @dataclass(frozen=True, eq=False)

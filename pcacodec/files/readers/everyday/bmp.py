@@ -12,14 +12,14 @@ from pcacodec.files.assembly.lazy_bytes import LazyBytes, as_file
 from pcacodec.files.assembly.packing import Packing
 from pcacodec.files.assembly.sample_layout import SampleLayout
 from pcacodec.files.contents import Array, Contents, no_samples
-from pcacodec.files.picture import Picture
+from pcacodec.files.picture import Picture, to_json
 from pcacodec.files.readers.everyday import pillow
 from pcacodec.files.readers.locating import dissect_plain, with_spare_bits
 from pcacodec.files.readers.rasters import PlainRaster
 
 RUN_RATIO = 128  # two bytes of a run stand for at most 255 pixels
 OLDEST, V5 = 12, 124  # the sizes of headers. Only the latter has room for a profile.
-PLAIN = {"1": 1, "P;1": 1, "P;4": 4, "P": 8, "L": 8, "BGR": 24, "BGRX": 32, "BGRA": 32}  # bits, by Pillow's raw mode
+PLAIN_BITS = {"1": (1,), "L": (8,), "P": (1, 4, 8), "BGR": (24,), "BGRX": (32,), "BGRA": (32,)}  # by Pillow's modes
 
 
 def read_bmp(source: LazyBytes, axes: str | None) -> Contents:
@@ -30,9 +30,12 @@ def read_bmp(source: LazyBytes, axes: str | None) -> Contents:
         offset, size = struct.unpack_from("<II", header, 126)
         metadata["icc"] = source[14 + offset : 14 + offset + size]
     decoder, _, start, (mode, stride, direction) = image.tile[0]
-    if decoder != "raw" or PLAIN.get(mode) != (bits := header[24 if header[14] == OLDEST else 28]):
+    mode, bits = mode if image.mode.startswith("RGB") else image.mode, header[24 if header[14] == OLDEST else 28]
+    if decoder != "raw" or bits not in PLAIN_BITS.get(mode, ()):
         pillow.check_size(image, len(source), RUN_RATIO)
-        return Contents.of_picture(pillow.read_still(image, metadata), "its rows are run-length coded or bit fields")
+        return Contents.of_picture(
+            pillow.read_still(image, metadata), "its rows are run-length coded, or its pixels packed in an unusual way"
+        )
     if start + stride * (image.height - 1) + -(-image.width * bits // 8) > len(source):
         raise PcaCodecError("this BMP file is cut short")
     sides, dtype = (1, 1, image.height, image.width, -(-bits // 8)), np.dtype(bool if mode == "1" else np.uint8)
@@ -41,9 +44,11 @@ def read_bmp(source: LazyBytes, axes: str | None) -> Contents:
     layout = with_spare_bits(source, SampleLayout("--YXC", sides, dtype, packing, (1, image.width), rows))
     if mode == "BGRX":
         layout = _without_filler(PlainRaster(source, layout))
-    if image.mode == "P":
+    if mode == "L" and header[14] != OLDEST and (greys := int.from_bytes(header[46:50], "little")) in range(2, 256):
+        metadata["maxval"], layout = to_json(greys - 1), replace(layout, packing=packing._replace(maxval=greys - 1))
+    if mode == "P":
         metadata["palette"] = _palette(image.palette.rawmode, image.palette.palette, 2**bits)
-    blank = Picture.from_pages(no_samples(layout.shape, dtype), metadata, exact=image.mode == "P")
+    blank = Picture.from_pages(no_samples(layout.shape, dtype), metadata, exact=mode == "P")
     return Contents([Array(blank, PlainRaster(source, layout))], partial(dissect_plain, source))
 
 

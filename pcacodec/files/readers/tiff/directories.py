@@ -3,11 +3,14 @@ tall stack; it then interprets one directory of each kind."""
 
 import json
 import math
+import operator
 import re
 import struct
+from array import array
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
+import numpy as np
 import tifffile
 
 from pcacodec.errors import PcaCodecError
@@ -23,7 +26,6 @@ VITAL_TAGS = {256, 257, 258, 259, 262, 266, 273, 277, 278, 279, 284, 317, 320, 3
 KIND_TAGS = VITAL_TAGS - {*STRIPS, *TILES, 320} | {254, 255, 292, 293, 530, 32997, 32998, STK_PLANES}
 TELLING_TEXT = re.compile(rb'(?im)^(?:label|macro)\b|\A.*"truncated": true')
 TYPE_SIZES = {3: 2, 8: 2} | dict.fromkeys((4, 9, 11, 13), 4) | dict.fromkeys((5, 10, 12, 16, 17, 18), 8)  # else 1
-_NUMBERS = {1: "B", 2: "H", 4: "I", 8: "Q"}
 _TEXT_START = 512
 
 
@@ -44,8 +46,8 @@ class Directory(NamedTuple):
 class Page(NamedTuple):
     key: tifffile.TiffPage  # the first directory of its kind
     directory: Directory
-    offsets: tuple[int, ...]  # of its strips or tiles
-    lengths: tuple[int, ...]
+    offsets: np.ndarray  # of its strips or tiles
+    lengths: np.ndarray
 
 
 class Chain:
@@ -57,15 +59,14 @@ class Chain:
         self.count_size, self.link_size = (8, 8) if is_big else (2, 4)
         self.entry = struct.Struct(self.order + ("HHQ8s" if is_big else "HHI4s"))
         self.seen, self.kinds = set[int](), dict[Hashable, Hashable]()
+        self.tag_starts = array("Q")  # of each directory, and of each value that lies outside one
         self.directories = list(self._follow(self._number(self._read(self.link_size, self.link_size)), depth=0))
         if not self.directories:
             raise PcaCodecError("this TIFF file has no pages")
 
-    def values(self, entry: Entry, most: int) -> tuple[int, ...]:
-        count = min(entry.length, most)
-        return struct.unpack(
-            f"{self.order}{count}{_NUMBERS[entry.width]}", self._read(entry.position, count * entry.width)
-        )
+    def values(self, entry: Entry, most: int) -> np.ndarray:
+        content = self._read(entry.position, min(entry.length, most) * entry.width)
+        return np.frombuffer(content, f"{self.order}u{entry.width}")
 
     def _read(self, position: int, size: int) -> bytes:
         if position + size > self.size:
@@ -85,14 +86,17 @@ class Chain:
             data = self._read(offset + self.count_size, tags * self.entry.size + self.link_size)
             directory, below = self._parse(offset, data[: -self.link_size])
             yield directory
-            for sub_directory in self.values(below, MOST_TAGS) if below and depth < 2 else ():
+            for sub_directory in self.values(below, MOST_TAGS).tolist() if below and depth < 2 else ():
                 yield from self._follow(sub_directory, depth + 1)
             offset = self._number(data[-self.link_size :])
 
     def _parse(self, offset: int, data: bytes) -> tuple[Directory, Entry | None]:
         kind, entries, room = list[Hashable](), dict[int, Entry](), self.link_size
+        self.tag_starts.append(offset)
         for index, (code, type, count, value) in enumerate(self.entry.iter_unpack(data), 1):
             size = count * (width := TYPE_SIZES.get(type, 1))
+            if size > room:
+                self.tag_starts.append(self._number(value))
             if code in KIND_TAGS:
                 kind.append((code, type, value[:size] if size <= room else self._read(self._number(value), size)))
             elif code in (*STRIPS, *TILES, SUB_DIRECTORIES):
@@ -109,17 +113,21 @@ class Chain:
 def pages_of(chain: Chain, tiff: tifffile.TiffFile) -> Iterator[Page]:
     if tiff.is_lsm:  # whose offsets wrap around, and whose lengths are those before compression
         for directory, page in zip(chain.directories, tiff.pages, strict=True):
-            yield Page(page.keyframe or page.aspage(), directory, page.dataoffsets, page.databytecounts)
+            yield Page(page.keyframe or page.aspage(), directory, *_listed(page))
         return
     keys = dict[Hashable, tifffile.TiffPage]()
     for index, directory in enumerate(chain.directories):
         key, (offsets, lengths) = keys.get(directory.kind), directory.lists
         if key is None or key.jpegheader or not (offsets and lengths):
             key = keys[directory.kind] = interpret(tiff, directory, index)
-            yield Page(key, directory, key.dataoffsets, key.databytecounts)
+            yield Page(key, directory, *_listed(key))
         else:
             count = len(key.dataoffsets)
             yield Page(key, directory, chain.values(offsets, count), chain.values(lengths, count))
+
+
+def _listed(page: tifffile.TiffPage | tifffile.TiffFrame) -> tuple[np.ndarray, np.ndarray]:
+    return np.array(page.dataoffsets, np.uint64), np.array(page.databytecounts, np.uint64)
 
 
 def interpret(tiff: tifffile.TiffFile, directory: Directory, index: int) -> tifffile.TiffPage:
@@ -141,13 +149,14 @@ def checked(pages: list[Page]) -> list[Page]:
             raise PcaCodecError(
                 f"this TIFF file is damaged: page {number} has {listed} of its {needed} strips or tiles"
             )
-        if max(map(sum, zip(page.offsets, page.lengths, strict=False))) > size:
+        page = Page(page.key, page.directory, page.offsets[:needed], page.lengths[:needed])
+        if max(map(operator.add, page.offsets.tolist(), page.lengths.tolist())) > size:
             raise PcaCodecError(f"this TIFF file is cut short, in page {number}")
-        if count > 1 and page.offsets[0] + count * page.key.nbytes > size:
+        if count > 1 and int(page.offsets[0]) + count * page.key.nbytes > size:
             raise PcaCodecError(f"this TIFF file is cut short, and does not hold the {count} planes that it describes")
-        planes.append(page := Page(page.key, page.directory, page.offsets[:needed], page.lengths[:needed]))
+        planes.append(page)
         for plane in range(1, count):
-            planes.append(page._replace(offsets=tuple(offset + plane * page.key.nbytes for offset in page.offsets)))
+            planes.append(page._replace(offsets=page.offsets.astype(np.int64) + plane * page.key.nbytes))
     check_claim(len(planes) * planes[0].key.nbytes, size)
     return planes
 

@@ -13,6 +13,7 @@ from pcacodec.files.assembly.stored import FRAME, Compressed, Entries, Extents, 
 from pcacodec.files.contents import Array, Contents, Dissection, KeptAsBytesError, reading
 from pcacodec.files.readers.locating import dissect_spans, limited
 from pcacodec.files.readers.rasters import PlainRaster
+from pcacodec.files.readers.tiff.directories import Chain
 from pcacodec.files.readers.tiff.storage import Storage
 from pcacodec.files.readers.tiff.tags import JPEG_COMPRESSIONS
 from pcacodec.format.parts import Role
@@ -30,17 +31,19 @@ class _Taken(NamedTuple):
     stored: Stored
 
 
-def dissect_tiff(source: LazyBytes, storages: Sequence[Storage], contents: Contents) -> Dissection:
-    """If other series overlap the main image or each other, they stay in the remainder."""
+def dissect_tiff(chain: Chain, storages: Sequence[Storage], contents: Contents) -> Dissection:
+    """Other series may overlap each other. They then stay in the remainder, if nothing there is to change."""
     pairs = list(zip(contents.arrays, storages, strict=True))
     try:
-        return _dissect(source, pairs, is_all=True)
+        return _dissect(chain, pairs)
     except KeptAsBytesError:
-        return _dissect(source, pairs[:1], is_all=len(pairs) == 1)
+        if len(pairs) > 1 and (alone := _dissect(chain, pairs[:1])).identical:
+            return alone
+        raise
 
 
-def _dissect(source: LazyBytes, pairs: list[tuple[Array, Storage]], is_all: bool) -> Dissection:
-    taken, jpegs = list[_Taken](), list[tuple[bytes, Extents]]()
+def _dissect(chain: Chain, pairs: list[tuple[Array, Storage]]) -> Dissection:
+    source, taken, jpegs = chain.source, list[_Taken](), list[tuple[bytes, Extents]]()
     for array, storage in pairs:
         try:
             if all(key.compression in JPEG_COMPRESSIONS for key in storage.keys):
@@ -54,16 +57,27 @@ def _dissect(source: LazyBytes, pairs: list[tuple[Array, Storage]], is_all: bool
     has_main = any(each.array.role == Role.IMAGE for each in compressed)
     is_small = sum(int(each.storage.lengths.sum()) for each in compressed) * SMALL_SHARE < len(source)
     # A COG's segments must stay in order and together, so they can change size only if they all may move.
-    is_pinned = any(each.stored.framed for each in compressed) and not (is_all and len(compressed) == len(pairs))
+    is_pinned = any(each.stored.framed for each in compressed) and len(compressed) < len(pairs)
     if has_main and is_pinned:
         raise KeptAsBytesError("it is a cloud-optimised GeoTIFF with parts that cannot move")
     if is_pinned or (is_small and not has_main):
         taken, compressed = [each for each in taken if isinstance(each.stored, Plain)], []
+    if compressed:
+        _refuse_tags_within(
+            [each.stored.extents() for each in compressed], np.sort(np.array(chain.tag_starts).astype(np.int64))
+        )
 
     def store(parsed: Spans) -> _Prover:
         return _Prover(source, dict(zip(parsed.compressed, (each.storage for each in compressed), strict=True)))
 
     return dissect_spans(source, [each.array for each in taken], [each.stored for each in taken], jpegs, store)
+
+
+def _refuse_tags_within(extents: list[Extents], tag_starts: np.ndarray) -> None:
+    """A decompressor stops at the end of its data, so a length that is too great would go unnoticed."""
+    for offsets, lengths in extents:
+        if np.any(tag_starts.searchsorted(offsets) != tag_starts.searchsorted(offsets + lengths)):
+            raise KeptAsBytesError("its strips or tiles run into its tags")
 
 
 def _jpegs(storage: Storage) -> Iterator[tuple[bytes, Extents]]:
@@ -72,7 +86,11 @@ def _jpegs(storage: Storage) -> Iterator[tuple[bytes, Extents]]:
         spans = dict[int, int]()
         for page in run:
             is_one_strip = page.key.jpegheader is not None  # tifffile lists its restart intervals as tiles
-            places = [page.key.tags[code].value for code in (273, 279)] if is_one_strip else page[2:]
+            places = (
+                [page.key.tags[code].value for code in (273, 279)]
+                if is_one_strip
+                else [each.tolist() for each in page[2:]]
+            )
             spans.update((offset, length) for offset, length in zip(*places, strict=True) if offset and length)
         if max(spans.values(), default=LARGEST_BLOB) >= LARGEST_BLOB:
             raise KeptAsBytesError("its JPEG data is missing, or in strips that are too large")
@@ -82,7 +100,7 @@ def _jpegs(storage: Storage) -> Iterator[tuple[bytes, Extents]]:
 def _stored(array: Array, storage: Storage) -> Stored:
     key, framed = storage.key, _is_framed(storage)
     if isinstance(storage.raster, PlainRaster):
-        return Plain(limited(storage.raster.layout, array.blank), framed)
+        return Plain(limited(storage.raster.layout, array.blank.nodata), framed)
     if not storage.is_uniform:
         raise KeptAsBytesError("its pages are not all stored alike")
     compression, layout = Compression(int(key.compression), int(key.predictor)), storage.layout
@@ -92,7 +110,7 @@ def _stored(array: Array, storage: Storage) -> Stored:
         raise KeptAsBytesError(f"there is no writer for its kind of samples under its compression ({name})")
     offsets, lengths = (_entries(storage, which) for which in range(2))
     stored = Compressed(
-        limited(layout, array.blank), compression, storage.lengths, offsets, lengths, key.is_tiled, framed
+        limited(layout, array.blank.nodata), compression, storage.lengths, offsets, lengths, key.is_tiled, framed
     )
     largest_file = len(storage.source) * MOST_GROWTH + stored.plain_size * MOST_GROWTH * (offsets.widths.min() < 4)
     largest_segment = layout.segment_bytes * MOST_GROWTH + 1024

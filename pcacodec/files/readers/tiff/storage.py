@@ -100,7 +100,7 @@ class Storage:
         page = self.pages[place]
         if data is None:
             check_claim(self.layout.segment_bytes, len(self.source))
-            data = self.source[page.offsets[index] : page.offsets[index] + int(self.lengths[number])]
+            data = self.source[(start := int(page.offsets[index])) : start + int(self.lengths[number])]
         return decode_segment(page.key, data, index) if data else None
 
     def _sheet(self, number: int) -> np.ndarray:
