@@ -6,7 +6,7 @@ import numpy as np
 
 import pcacodec
 from pcacodec.training.exact import train_exact
-from tests.images import classic_model, disc, field, labels, photo, screenshot
+from tests.images import cells_on_a_background, classic_model, disc, field, labels, photo, screenshot
 
 
 @functools.cache
@@ -23,6 +23,12 @@ def _with_gaps(dtype):
 
 def _with_nodata(nodata, dtype):
     return np.where(disc(32, 32), field((32, 32), -40, 60, dtype), dtype(nodata))
+
+
+def _biased(dtype):
+    """Two channels whose backgrounds a bound of 2 would shift."""
+    image = cells_on_a_background(128, 3.4, seed=1)[0][:37, :43]
+    return np.dstack([image, image[::-1] + 0.5]).round(2 * (np.dtype(dtype).kind == "f")).astype(dtype)
 
 
 def _with_alpha():
@@ -58,11 +64,14 @@ CASES = {
     "adaptive-float64": lambda: (_with_gaps(np.float64), {"step": 0.3}),
     "adaptive-int64": lambda: (field((20, 20), -(2.0**50), 2.0**50, np.int64), {"quality": 70}),
     "adaptive-corrected": lambda: (photo(64, 64), {"max_error": 16}),
+    "adaptive-levelled": lambda: (photo(40, 44) // 4, {"max_error": 4}),
     "adaptive-tiles": lambda: (photo(4, 1030)[..., 0], {"step": 40}),
     "exact-fast": lambda: (photo(20, 24), LOSSLESS | {"effort": "fast"}),
     "exact-default": lambda: (photo(20, 24), LOSSLESS),
     "exact-best": lambda: (photo(20, 24), LOSSLESS | {"effort": "best"}),
     "exact-bounded": lambda: (photo(20, 24), {"max_error": 1}),
+    "exact-levelled": lambda: (_biased(np.int16), {"max_error": 1, "alpha": False}),
+    "exact-levelled-float": lambda: (_biased(np.float32), {"max_error": 1.8, "alpha": False}),
     "exact-shifted": lambda: (field((20, 20), 0, 4095, np.uint16) << 4, LOSSLESS),
     "exact-trained": lambda: (field((20, 20, 2), 0, 4000, np.uint16, 99), _trained()),
     "exact-pages": lambda: (field((3, 10, 12), -100, 100, np.int8), LOSSLESS | {"axes": "PYX"}),

@@ -68,3 +68,11 @@ def classic_model():
 
 def same_bits(a, b):
     return (a.shape, a.dtype, a.tobytes()) == (b.shape, b.dtype, b.tobytes())
+
+
+def cells_on_a_background(side, level, seed=0):
+    """Noisy blobs on a quiet background of this level, as floats, and where the background shows."""
+    rng, (y, x) = np.random.default_rng(seed), np.mgrid[:side, :side]
+    centres = rng.integers(side, size=(1 + side * side // 1500, 2))
+    blobs = sum(np.exp(-((((y - a) ** 2 + (x - b) ** 2) / 150) ** 2)) for a, b in centres)
+    return (level + 60 * blobs + rng.normal(0, 0.4 + 6 * blobs)).clip(0, 250), blobs < 0.01

@@ -3,8 +3,6 @@
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from pcacodec.coders import Coder
 from pcacodec.coders.classic import layout as classic_layout
 from pcacodec.errors import DamagedFileError, LimitError, PcaCodecError
@@ -13,9 +11,8 @@ from pcacodec.format.data import Source
 from pcacodec.format.header import Header
 from pcacodec.format.parts import Part, Role
 from pcacodec.image.samples import working_type
-from pcacodec.layers.corrections import stated_bound
+from pcacodec.layers.corrections import promised_bound
 from pcacodec.layers.layer import STEP_UNIT, Layer, read_layer, split_tile, step_of
-from pcacodec.layers.mapping import GRID, float_rounding
 from pcacodec.model.finding import builtin_ids
 
 if TYPE_CHECKING:
@@ -100,7 +97,7 @@ def _describe_tiles(file: Container, part: Part) -> dict[str, Any]:
     layers = [main_layer(file, part, index).emptied() for index in range(header.tiles)]
     coders = Counter(str(layer.coder) for layer in layers)
     adaptive = [layer for layer in layers if layer.coder == Coder.ADAPTIVE]
-    bounds = [_bound(layer, working_type(header.dtype)) for layer in layers]
+    bounds = [promised_bound(layer, working_type(header.dtype)) for layer in layers]
     description = {
         "coder": coders.most_common(1)[0][0],
         "coders": dict(coders),
@@ -130,16 +127,3 @@ def main_layer(file: Container, part: Part, index: int, with_payload: bool = Fal
     if part.header.exact_channels:
         reader = split_tile(reader)[0]
     return read_layer(reader, working_type(part.header.dtype), with_payload)
-
-
-def _bound(layer: Layer, dtype: np.dtype) -> float | None:
-    """The largest error that a layer can have, if it promises one."""
-    if layer.lossless:
-        return 0
-    if layer.coder in (Coder.ADAPTIVE, Coder.CLASSIC) and not layer.corrections:
-        return None
-    kind, low, high, scale, *_ = layer.mapping
-    codes = stated_bound(layer.corrections) if layer.corrections else layer.parameter
-    if kind != GRID:
-        return codes * scale
-    return codes * scale + (scale / 2 + float_rounding(low, high, dtype) if dtype.kind == "f" else scale // 2)

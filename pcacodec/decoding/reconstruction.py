@@ -29,6 +29,10 @@ def finish_layer(layer: Layer, codes: np.ndarray, out: np.ndarray, nodata: float
         from_codes(layer.mapping, codes, out)
     if nodata is not None and not layer.lossless:
         avoid(out, nodata)
+    if layer.levelling:
+        from pcacodec.decoding.levelling import apply_levelling
+
+        apply_levelling(layer.levelling, layer.mapping, out)
     if layer.overlay:
         apply_overlay(layer.overlay, out)
 

@@ -64,6 +64,19 @@ def corrected(tile: LossyTile, bounded: BoundedCodes) -> Candidate | None:
     return tile.finish(layer._replace(corrections=write_corrections(wanted, decoded, bound)), decoded)
 
 
+def smallest_levelled(tile: LossyTile, candidates: list[Candidate]) -> Candidate:
+    """Levelling only adds bytes, so a candidate that has already lost is spared it."""
+    from pcacodec.encoding.levelling import levelled
+
+    first, *others = sorted(candidates, key=_size)
+    best = levelled(tile, first)
+    return min([best, *(levelled(tile, other) for other in others if _size(other) < _size(best))], key=_size)
+
+
+def _size(candidate: Candidate) -> int:
+    return candidate.layer.size
+
+
 def checked(tile: LossyTile, candidate: Candidate, max_error: float) -> Candidate:
     """Test the bound on the reconstruction. A sample beyond it, as one moved off nodata may be, is stored."""
     assert candidate.decoded is not None

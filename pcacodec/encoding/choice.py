@@ -75,20 +75,21 @@ def _at_step(tile: LossyTile, step: float, effort: str, reconstruct: bool) -> Ca
     if (mapping := tile.finest) is None or step < mapping.scale:
         return _lossless(tile)
     if (best := lossy.at_step(tile, mapping, step, effort, reconstruct)) is None:
-        return _within(tile, step / 2, try_adaptive=False)
+        return _within(tile, step / 2, is_promised=False)
     if mapping.kind != GRID and step < _NEARLY_LOSSLESS_STEP * mapping.scale:
         return _exact_unless_dear(_lossless(tile), best)
     return _or_dictionary(tile, best)
 
 
-def _within(tile: LossyTile, max_error: float, try_adaptive: bool = True) -> Candidate:
+def _within(tile: LossyTile, max_error: float, is_promised: bool = True) -> Candidate:
+    """A bound that is not promised stands in for a step that is too fine for the adaptive coder."""
     if (codes := bounded.bounded_codes(tile, max_error)) is None:
         return _lossless(tile)
-    best = bounded.predicted(tile, codes)
-    rate = 8 * len(best.layer.payload) / tile.samples.size
-    if try_adaptive and codes.bound >= _SMALLEST_CORRECTED_BOUND and rate < _LARGEST_CORRECTED_RATE:
-        corrected = bounded.corrected(tile, codes)
-        best = corrected if corrected and corrected.layer.size < best.layer.size else best
+    candidates = [bounded.predicted(tile, codes)]
+    rate = 8 * len(candidates[0].layer.payload) / tile.samples.size
+    if is_promised and codes.bound >= _SMALLEST_CORRECTED_BOUND and rate < _LARGEST_CORRECTED_RATE:
+        candidates += filter(None, [bounded.corrected(tile, codes)])
+    best = bounded.smallest_levelled(tile, candidates) if is_promised else candidates[0]
     return _or_dictionary(tile, bounded.checked(tile, best, max_error))
 
 

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from pcacodec.coders import Coder
 from pcacodec.format.fields import Reader, damaged, number
 from pcacodec.layers import filters
-from pcacodec.layers.layer import LARGEST_BOUND
+from pcacodec.layers.layer import LARGEST_BOUND, Layer
+from pcacodec.layers.mapping import GRID, float_rounding
 
 _ENTRY_TYPE = np.dtype(np.uint32)
 
@@ -18,8 +20,17 @@ def write_corrections(codes: np.ndarray, decoded: np.ndarray, bound: int) -> byt
     return number(bound) + number(len(places)) + filters.pack_array(entries.astype(_ENTRY_TYPE)[None], filters.PLANES)
 
 
-def stated_bound(corrections: bytes) -> int:
-    return Reader(corrections).number()
+def promised_bound(layer: Layer, dtype: np.dtype) -> float | None:
+    """The largest error that a layer can have, if it promises one."""
+    if layer.lossless:
+        return 0
+    if layer.coder in (Coder.ADAPTIVE, Coder.CLASSIC) and not layer.corrections:
+        return None
+    kind, low, high, scale, *_ = layer.mapping
+    codes = Reader(layer.corrections).number() if layer.corrections else layer.parameter
+    if kind != GRID:
+        return codes * scale
+    return codes * scale + (scale / 2 + float_rounding(low, high, dtype) if dtype.kind == "f" else scale // 2)
 
 
 def apply_corrections(corrections: bytes, codes: np.ndarray) -> None:

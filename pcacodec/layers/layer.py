@@ -17,6 +17,8 @@ _CHECKSUM_BYTES = 2
 _MANTISSA = 1024
 _STEP_CODES = 18 * _MANTISSA
 _HAS_CORRECTIONS, _HAS_OVERLAY, _PLAIN = 32, 64, 128
+_EXTENDED = 7  # in the mapping's three bits: a second byte follows, with the mapping and further flags
+_HAS_LEVELLING = 8
 _CODERS = tuple(Coder)
 _LARGEST_PARAMETER = {
     Coder.ADAPTIVE: _STEP_CODES - 1,
@@ -33,6 +35,7 @@ class Layer(NamedTuple):
     mapping: Mapping = IDENTITY
     corrections: bytes = b""
     overlay: bytes = b""
+    levelling: bytes = b""
 
     @property
     def lossless(self) -> bool:
@@ -42,7 +45,7 @@ class Layer(NamedTuple):
     @property
     def size(self) -> int:
         """Near enough to choose between layers."""
-        return len(self.payload) + len(self.mapping.table) + len(self.corrections) + len(self.overlay)
+        return sum(map(len, (self.payload, self.mapping.table, self.corrections, self.overlay, self.levelling)))
 
     def emptied(self) -> "Layer":
         """Only what describes it, as all of a large file's layers may be held at once."""
@@ -62,31 +65,36 @@ def step_code(step: float) -> int:
 
 
 def write_layer(layer: Layer, dtype: np.dtype) -> bytes:
-    if layer.coder == Coder.ADAPTIVE and layer.mapping.kind == DIRECT and not (layer.corrections or layer.overlay):
+    parts = [chunk(part) for part in (layer.corrections, layer.overlay, layer.levelling) if part]
+    if layer.coder == Coder.ADAPTIVE and layer.mapping.kind == DIRECT and not parts:
         return (_PLAIN << 8 | layer.parameter).to_bytes(2, "big") + layer.payload
-    flags = layer.coder | layer.mapping.kind << 2
-    flags |= _HAS_CORRECTIONS * bool(layer.corrections) | _HAS_OVERLAY * bool(layer.overlay)
-    parts = [chunk(part) for part in (layer.corrections, layer.overlay) if part]
-    return b"".join(
-        [bytes([flags]), number(layer.parameter), write_mapping(layer.mapping, dtype), *parts, layer.payload]
-    )
+    flags = layer.coder | _HAS_CORRECTIONS * bool(layer.corrections) | _HAS_OVERLAY * bool(layer.overlay)
+    kind = layer.mapping.kind
+    start = bytes([flags | _EXTENDED << 2, kind | _HAS_LEVELLING] if layer.levelling else [flags | kind << 2])
+    return b"".join([start, number(layer.parameter), write_mapping(layer.mapping, dtype), *parts, layer.payload])
 
 
 def read_layer(reader: Reader, dtype: np.dtype, with_payload: bool = True) -> Layer:
     """The layer that fills the rest of `reader`. `dtype` is the samples' working type."""
-    flags, mapping, corrections, overlay = reader.byte(), IDENTITY, b"", b""
+    flags, mapping, corrections, overlay, levelling = reader.byte(), IDENTITY, b"", b"", b""
     if flags & _PLAIN:
         coder, parameter = Coder.ADAPTIVE, (flags - _PLAIN) << 8 | reader.byte()
     else:
+        kind = flags >> 2 & 7
+        kind = reader.byte() if kind == _EXTENDED else kind
         coder, parameter = _CODERS[flags & 3], reader.number()
-        mapping = read_mapping(reader, flags >> 2 & 7, dtype)
+        mapping = read_mapping(reader, kind & ~_HAS_LEVELLING, dtype)
         corrections = reader.chunk() if flags & _HAS_CORRECTIONS else b""
         overlay = reader.chunk() if flags & _HAS_OVERLAY else b""
+        levelling = reader.chunk() if kind & _HAS_LEVELLING else b""
     if parameter > _LARGEST_PARAMETER[coder] or (corrections and coder != Coder.ADAPTIVE):
         raise damaged("a layer's parameter is invalid")
     if coder != Coder.DICTIONARY and mapping.kind == DIRECT and not has_codes_type(dtype):
         raise damaged("a layer's coder does not fit its sample type")
-    return Layer(coder, parameter, reader.rest() if with_payload else b"", mapping, corrections, overlay)
+    layer = Layer(coder, parameter, reader.rest() if with_payload else b"", mapping, corrections, overlay, levelling)
+    if levelling and (layer.lossless or mapping.kind > GRID):
+        raise damaged("a layer that cannot have levelling has it")
+    return layer
 
 
 def write_tile(layers: list[bytes]) -> bytes:

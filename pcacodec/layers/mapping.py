@@ -60,12 +60,19 @@ def finest_scale(low: Any, high: Any) -> Any:
     return (high - low) / (TOP_CODE - 1) if isinstance(low, float) else -((low - high) // TOP_CODE)
 
 
+def is_valid_scale(scale: float) -> bool:
+    """Whether sums of its multiples are safe from overflow."""
+    return 1e-150 < scale < 1e150 if isinstance(scale, float) else 0 < scale < _WIDEST_INTEGER_RANGE
+
+
 def grid_mapping(low: Any, high: Any, scale: Any) -> Mapping | None:
     """A grid, unless it would need more than 16 bits or overflow."""
+    if not is_valid_scale(scale):
+        return None
     if isinstance(low, float):
-        fits = 1e-150 < scale < 1e150 and (high - low) / scale <= TOP_CODE
+        fits = (high - low) / scale <= TOP_CODE
     else:
-        fits = 0 < scale < _WIDEST_INTEGER_RANGE and high - low <= min(scale * TOP_CODE, _WIDEST_INTEGER_RANGE - 1)
+        fits = high - low <= min(scale * TOP_CODE, _WIDEST_INTEGER_RANGE - 1)
     return Mapping(GRID, low, high, scale) if fits else None
 
 
@@ -137,7 +144,15 @@ def write_mapping(mapping: Mapping, dtype: np.dtype) -> bytes:
     limits = little_endian([mapping.low, mapping.high], dtype)
     if mapping.kind == CLAMPED:
         return limits
-    return limits + (struct.pack("<d", mapping.scale) if dtype.kind == "f" else number(mapping.scale))
+    return limits + write_scale(mapping.scale)
+
+
+def write_scale(scale: float) -> bytes:
+    return number(scale) if isinstance(scale, int) else struct.pack("<d", scale)
+
+
+def read_scale(reader: Reader, dtype: np.dtype) -> float:
+    return reader.value(np.dtype("f8")) if dtype.kind == "f" else reader.number()
 
 
 def read_mapping(reader: Reader, kind: int, dtype: np.dtype) -> Mapping:
@@ -151,7 +166,7 @@ def read_mapping(reader: Reader, kind: int, dtype: np.dtype) -> Mapping:
         valid = mapping.low <= mapping.high and has_codes_type(dtype)
     else:
         low, high = reader.value(dtype), reader.value(dtype)
-        mapping = Mapping(kind, low, high, reader.value(np.dtype("f8")) if dtype.kind == "f" else reader.number())
+        mapping = Mapping(kind, low, high, read_scale(reader, dtype))
         known = kind == GRID or (kind == LATTICE and dtype.kind != "f")
         valid = known and low <= high and grid_mapping(low, high, mapping.scale) is not None
     if not valid:

@@ -38,6 +38,7 @@ def test_cases_cover_the_format():
     assert {layer.mapping for layer in layers} == set(range(6))
     assert {layer.parameter for layer in layers if layer.coder == 2} == set(range(5))
     assert any(layer.corrections for layer in layers)
+    assert {(layer.coder, layer.mapping) for layer in layers if layer.levelling} >= {(0, 0), (1, 2), (1, 3)}
     assert {layer.overlay[0] for layer in layers if layer.overlay} >= {0, 3}
 
 

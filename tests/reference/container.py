@@ -194,14 +194,17 @@ def parts(length, count):
 def read_layer(data, dtype):
     fields = Fields(data)
     first = fields.unsigned(1)
-    layer = SimpleNamespace(coder=0, mapping=0, corrections=b"", overlay=b"", top=None)
+    layer = SimpleNamespace(coder=0, mapping=0, corrections=b"", overlay=b"", levelling=b"", top=None)
     if first >= 128:
         layer.parameter = 256 * (first - 128) + fields.unsigned(1)
     else:
-        layer.coder, layer.mapping, layer.parameter = first % 4, first // 4 % 8, fields.number()
+        second = fields.unsigned(1) if first // 4 % 8 == 7 else first // 4 % 8
+        assert second < 16
+        layer.coder, layer.mapping, layer.parameter = first % 4, second % 8, fields.number()
         read_mapping(fields, layer, dtype)
         layer.corrections = fields.chunk() if first & 32 else b""
         layer.overlay = fields.chunk() if first & 64 else b""
+        layer.levelling = fields.chunk() if second & 8 else b""
     layer.payload = fields.rest()
     return layer
 
@@ -268,6 +271,28 @@ def avoid_nodata(samples, nodata, dtype):
     return [to_bits(neighbour, dtype) if to_value(sample, dtype) == nodata else sample for sample in samples]
 
 
+def level(samples, layer, shape, dtype):
+    assert layer.mapping <= 3 and not is_lossless(layer)
+    (height, width, channels), fields = shape, Fields(layer.levelling)
+    quantum = struct.unpack("<d", fields.take(8))[0] if dtype.kind == "f" else fields.number()
+    reach, rows, columns = fields.number(), (height + 7) // 8, (width + 7) // 8
+    codes = np.ravel(exact.decode_tile(fields.chunk(), (channels * rows, columns, 1), 255, 0, {})).tolist()
+    assert max(codes) <= 16
+    count = fields.number()
+    exempt = set(itertools.accumulate(gap + 1 for gap in packed_array(fields.rest(), (1, count, 1), 4, 1)))
+    low, high = (layer.low, layer.high) if layer.mapping else (0, 256**dtype.itemsize - 1)
+    moving = 0
+    for (c, row, column), code in zip(np.ndindex(channels, rows, columns), codes, strict=True):
+        for i, j in np.ndindex(8, 8):
+            move, y, x = ((code - 8) * reach + (3 * i + 5 * j) % 8) // 8, 8 * row + i, 8 * column + j
+            moving += move != 0
+            if move and moving not in exempt and y < height and x < width:
+                position = (y * width + x) * channels + c
+                value = move * quantum + to_value(samples[position], dtype)
+                samples[position] = to_bits(max(low, min(high, value)), dtype)
+    assert max(exempt, default=0) <= moving
+
+
 def read_mask(fields, rows, width):
     counts = packed_array(fields.chunk(), (1, rows, 1), 2, 1)
     turns = iter(packed_array(fields.chunk(), (1, sum(counts), 1), 2, 1))
@@ -307,6 +332,8 @@ def decode_layer(data, shape, head, arrays):
     samples = map_codes(codes, layer, shape[2], dtype)
     if head.nodata is not None and not is_lossless(layer):
         samples = avoid_nodata(samples, head.nodata, dtype)
+    if layer.levelling:
+        level(samples, layer, shape, dtype)
     if layer.overlay:
         apply_overlay(samples, layer.overlay, shape, dtype)
     return np.array(samples, f"u{dtype.itemsize}").reshape(shape)
