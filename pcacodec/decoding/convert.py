@@ -26,4 +26,5 @@ def convert(
         lazy = replace(lazy, outline=as_page(lazy.outline, page))
     if region is not None:
         lazy = replace(lazy, outline=as_region(lazy.outline, window[2].start, window[1].start))
-    return write_lazily(sink, lazy, suffix)
+    left_out = reader.kept().description().left_out if reader.file.is_restorable else ()
+    return [*left_out, *write_lazily(sink, lazy, suffix)]

@@ -109,6 +109,7 @@ def test_a_lossy_pyramid_meets_its_rate_and_keeps_its_mask(tmp_path, rate):
         assert tiff.pages[0].description == "kept" and same_bits(tiff.pages[1].asarray(), mask)
         for page, original in [(0, image), (2, image[::2, ::2])]:
             assert 0 < np.abs(tiff.pages[page].asarray() - original.astype(int)).max() <= rate.get("max_error", 300)
+    assert "left out" in pcacodec.decode_file(tmp_path / "coded.pca", tmp_path / "main.npy")[0]
 
 
 def test_a_restored_file_is_checked_against_its_sources_hash(tmp_path):
