@@ -53,7 +53,7 @@ def write_atomically(
     """
     path = Path(path)
     try:
-        with partial_file(path.parent, private=stamp is not None) as (partial, file):
+        with _partial_file(path.parent, private=stamp is not None) as (partial, file):
             data(file) if callable(data) else file.write(data)
             file.flush()
             if stamp is not None:
@@ -66,10 +66,14 @@ def write_atomically(
         raise PcaCodecError(f"cannot write {path}: {error.strerror or error}") from error
 
 
+def partial_name() -> str:
+    return f".{os.urandom(8).hex()}.partial"
+
+
 @contextlib.contextmanager
-def partial_file(folder: Path, private: bool = False) -> Iterator[tuple[Path, BinaryIO]]:
+def _partial_file(folder: Path, private: bool = False) -> Iterator[tuple[Path, BinaryIO]]:
     """A new hidden file, whose name is removed afterwards."""
-    partial = folder / f".{os.urandom(8).hex()}.partial"
+    partial = folder / partial_name()
     _partials.add(partial)
     try:
         if _abandoned.is_set():

@@ -1,88 +1,119 @@
-"""A .pca file to an image file, or to a verdict."""
+"""A .pca file, or a pack's entry, to the file that it was made from, to another format, or to a verdict."""
 
 import contextlib
+import filecmp
 import io
+import math
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import BinaryIO, NamedTuple
 
-from pcacodec.batch.attempt import Product
+from pcacodec.batch.archive import NO_CONVERSION, Conversion
+from pcacodec.batch.attempt import STREAMED_FROM, Product, Room
 from pcacodec.batch.names import FALLBACKS
-from pcacodec.batch.plan import PIPE, Job, Target
 from pcacodec.batch.storage import store
-from pcacodec.files.edit import as_region
-from pcacodec.files.picture import CannotHoldError, Picture
-from pcacodec.files.writers import write_to
+from pcacodec.batch.tasks import PIPE, Action, Target, Task
+from pcacodec.decoding.decode import verify_file
+from pcacodec.decoding.file import is_restored_as, write_decoded
+from pcacodec.decoding.kept import source_digest
+from pcacodec.decoding.pack_catalogue import entry_data
+from pcacodec.decoding.reader import FileReader
+from pcacodec.errors import PcaCodecError
+from pcacodec.files.picture import CannotHoldError
 from pcacodec.format.container import Container
+from pcacodec.format.data import Source
+from pcacodec.format.parts import Fate, Role
 from pcacodec.model import Model
-from pcacodec.model.finding import folders_above
 
-STRAIGHT_TO_DISK_FROM = 1 << 24  # bytes: a larger image is not held in memory twice
+_JPEG_RATIO = 10  # about what a photo's coefficients take in memory, to its file
 
 
 class Written(NamedTuple):
     path: Path
-    shape: tuple[int, ...]
-    dtype: str
+    fate: Fate | None  # None if it was converted, or had no source file
+    description: str  # of its samples
     notes: list[str]
 
 
 @dataclass(frozen=True)
 class Verifier:
+    """Its result is the file's fate, if it has one."""
+
     model: Model | None = None
     max_bytes: int | None = None
-    large: int = 1 << 23
+    pack_models: Mapping[Path, Model] = field(default_factory=dict)
 
-    def __call__(self, job: Job, threads: int) -> Product:
-        from pcacodec.decoding.decode import verify
+    def __call__(self, task: Task, room: Room) -> Product:
+        if task.action is Action.COPY:
+            if task.original and not filecmp.cmp(task.source, task.original, shallow=False):
+                raise PcaCodecError(f"{task.original} differs from this copy of it")
+            return Product()
+        reader = self._open(task, room)
+        verify_file(reader)
+        origin = reader.file.origin
+        if task.original and origin is None:
+            raise PcaCodecError(f"it does not record its source, so {task.original} cannot be checked: encode it again")
+        if task.original and not was_made_from(reader.file, task.original):
+            raise PcaCodecError(f"{task.original} has changed since this was made from it, or is another file")
+        return Product(origin and origin.fate)
 
-        verify(Container(_source(job)).data, **self._options(job, threads))
-        return Product()
-
-    def _options(self, job: Job, threads: int) -> dict[str, Any]:
-        return {"model": self.model, "threads": threads, "search": _model_folders(job), "max_bytes": self.max_bytes}
+    def _open(self, task: Task, room: Room) -> FileReader:
+        source: Source = task.source
+        if task.start is not None:
+            source = entry_data(task.source, task.start, task.size)
+        elif task.source == PIPE:
+            source = sys.stdin.buffer.read()
+        reader = FileReader(source, self.pack_models.get(task.source, self.model), room.threads, (), self.max_bytes)
+        room.claim(_decoded_size(reader.file))
+        return reader
 
 
 @dataclass(frozen=True)
 class Decoder(Verifier):
-    region: tuple[int, int, int, int] | None = None
-    suffix: str | None = None  # of the format asked for; else each target's own
+    conversion: Conversion = NO_CONVERSION
 
-    def __call__(self, job: Job, threads: int) -> Product:
-        picture = self._decode(job, threads)
-        choices = [(target, self.suffix or target.path.suffix) for target in job.targets]
-        if job.targets[0].path == PIPE and self.suffix is None:
-            choices = [(job.targets[0], suffix) for suffix in FALLBACKS]
+    def __call__(self, task: Task, room: Room) -> Product:
+        reader = self._open(task, room)
+        conversion = NO_CONVERSION if task.action is Action.WRAP else self.conversion
+        choices = [(target, conversion.suffix or target.path.suffix) for target in task.targets]
+        if task.action is Action.WRAP:
+            choices = [(task.targets[0], "")]
+        elif task.targets[0].path == PIPE and not conversion.suffix and not _is_restored(reader, "", conversion):
+            choices = [(task.targets[0], suffix) for suffix in FALLBACKS]
         for target, suffix in choices[:-1]:
             with contextlib.suppress(CannotHoldError):
-                return _write(picture, target, suffix)
-        return _write(picture, *choices[-1])
-
-    def _decode(self, job: Job, threads: int) -> Picture:
-        from pcacodec.decoding.decode import decode
-
-        file = Container(_source(job))
-        samples = decode(file.data, region=self.region, **self._options(job, threads))
-        assert file.header is not None
-        picture = Picture(samples, file.header.axes, file.metadata(self.max_bytes), nodata=file.header.nodata)
-        return as_region(picture, *self.region[:2]) if self.region else picture
+                return _write(reader, task, conversion, target, suffix)
+        return _write(reader, task, conversion, *choices[-1])
 
 
-def _write(picture: Picture, target: Target, suffix: str) -> Product:
-    written = Written(target.path, picture.samples.shape, picture.samples.dtype.name, [])
-    if picture.samples.nbytes >= STRAIGHT_TO_DISK_FROM:
-        store(target, lambda file: written.notes.extend(write_to(file, picture, suffix)))
+def _write(reader: FileReader, task: Task, conversion: Conversion, target: Target, suffix: str) -> Product:
+    def write(sink: BinaryIO) -> None:
+        written.notes.extend(write_decoded(reader, sink, suffix, conversion.region, conversion.page))
+
+    origin, header = reader.file.origin, reader.file.header
+    fate = origin.fate if origin and _is_restored(reader, suffix, conversion) else None
+    description = f"{header.dtype.name}, shape {header.shape}" if header and not conversion.is_partial else ""
+    written = Written(target.path, fate, description, [])
+    if _decoded_size(reader.file) >= STREAMED_FROM:
+        store(target, write, task.stamp)
         return Product(written)
-    written.notes.extend(write_to(buffer := io.BytesIO(), picture, suffix))
+    write(buffer := io.BytesIO())
     return Product(written, (target, buffer.getvalue()))
 
 
-def _source(job: Job) -> bytes | Path:
-    return sys.stdin.buffer.read() if job.source == PIPE else job.source
+def _is_restored(reader: FileReader, suffix: str, conversion: Conversion) -> bool:
+    return not conversion.is_partial and is_restored_as(reader.file, suffix)
 
 
-def _model_folders(job: Job) -> Iterator[Path]:
-    """A generator, so that files which need no search pay for none."""
-    yield from folders_above(job.source)
+def was_made_from(file: Container, source: Path) -> bool:
+    with source.open("rb") as content:
+        return file.origin is not None and source_digest(content) == file.origin.digest
+
+
+def _decoded_size(file: Container) -> int:
+    size = _JPEG_RATIO * len(file.data) if file.part(Role.JPEG) else 0
+    for part in file.parts:
+        size += math.prod(part.header.shape) * part.header.dtype.itemsize if part.header else part.size
+    return size

@@ -1,80 +1,112 @@
-"""An image file to a .pca file."""
+"""A source file to a .pca file, or to an entry for a pack."""
 
+import contextlib
+import filecmp
+import io
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
-from pcacodec.batch.attempt import Product
-from pcacodec.batch.plan import Job
-from pcacodec.batch.storage import writing
-from pcacodec.files.edit import stripped
-from pcacodec.files.source import open_source, read_from
+from pcacodec.batch.attempt import STREAMED_FROM, Product, Room
+from pcacodec.batch.storage import Spool, store
+from pcacodec.batch.tasks import PIPE, Action, Task
+from pcacodec.encoding.array import Loss
+from pcacodec.encoding.source import write_source
+from pcacodec.errors import DamagedFileError, PcaCodecError
+from pcacodec.files.readers import READ_WHOLE
+from pcacodec.files.source import SourceFile, open_source
+from pcacodec.format.container import Container
+from pcacodec.format.parts import Fate
+from pcacodec.image.raster import byte_count
 from pcacodec.model import Model
-from pcacodec.model.finding import builtin_ids, leave_copy
+from pcacodec.model.finding import is_builtin, leave_copy
+
+_MAY_BE_LARGE_FROM = 1 << 12  # bytes: deflate gains at most a thousandfold, so a thumbnail's header is read only once
 
 
 class Report(NamedTuple):
     source_size: int
     size: int
     pixels: int
-    psnr: float | None  # None when every sample is exact
-    peak: float
-    max_error: float
-    kept_exact: tuple[str, ...]
-    model_id: str | None  # of the model that decoding needs
-    notes: tuple[str, ...]
+    fate: Fate
+    loss: Loss  # without its model, which is too large to send back with every file
+    needs_model: bool
+    is_image: bool
+    why_bytes: str
+    notes: list[str]
+    entry: BinaryIO | None = None  # for a pack: the .pca file itself
 
 
 @dataclass(frozen=True)
 class Encoder:
-    options: dict[str, Any]  # for `encode`: the rate, effort and peak
+    options: dict[str, Any]  # for `write_source`
     model: Model | None = None
-    embed_model: bool = False
-    axes: str | None = None
-    nodata: float | None = None
-    strip: bool = False
     force: bool = False
-    large: int = 1 << 25
+    pack_folder: Path | None = None  # where a large entry may wait, if the output is a pack
     _roots_with_model: set[Path] = field(default_factory=set)
 
-    def __call__(self, job: Job, threads: int) -> Product:
-        with open_source(job.source) as file:
-            picture = read_from(file, axes=self.axes, nodata=self.nodata)
-            source_size = file.seek(0, 2)
-        from pcacodec.encoding.encode import encode_with_report  # after reading, so that a bad input fails at once
+    def __call__(self, task: Task, room: Room) -> Product:
+        if task.action is Action.RECOGNISE:
+            return self._recognise(task)
+        with open_source(task.source) as file:
+            is_small = (size := file.seek(0, io.SEEK_END)) < STREAMED_FROM
+            if room.tasks > 1 and size >= _MAY_BE_LARGE_FROM:
+                room.claim(max(size, decoded_size(file) if task.action is Action.CODE else 0))
+            if self.pack_folder:
+                entry = io.BytesIO() if is_small else cast(BinaryIO, Spool(self.pack_folder))
+                return Product(self._write(task, file, size, entry, room)._replace(entry=entry))
+            if is_small:
+                report = self._write(task, file, size, buffer := io.BytesIO(), room)
+                return Product(report, (task.targets[0], buffer.getvalue()))
+            reports: list[Report] = []
+            store(task.targets[0], lambda sink: reports.append(self._write(task, file, size, sink, room)), task.stamp)
+            return Product(reports[0])
 
-        encoded = encode_with_report(
-            picture.samples,
-            model=self.model,
-            threads=threads,
-            metadata=(stripped(picture) if self.strip else picture).metadata,
-            embed_model=self.embed_model,
-            **picture.encode_options(),
-            **self.options,
-        )
-        self.leave_model(job.root)  # first, so that no file is ever without it
-        pages, height, width, _ = picture.pages.shape
-        why_exact = "palette" if "palette" in picture.metadata else "few-valued image"
-        report = Report(
-            source_size,
-            len(encoded.data),
-            pages * height * width,
-            encoded.loss.psnr,
-            encoded.loss.peak,
-            encoded.loss.max_error,
-            (why_exact,) if picture.exact else encoded.loss.kept_exact,
-            encoded.loss.model.id if encoded.loss.model else None,
-            picture.notes,
-        )
-        return Product(report, (job.targets[0], encoded.data))
+    def _write(self, task: Task, file: BinaryIO, size: int, sink: BinaryIO, room: Room) -> Report:
+        path, is_image = None if task.source == PIPE else task.source, task.action is Action.CODE
+        options = self.options | {"model": self.model} if is_image else {"as_bytes": True}
+        made = write_source(file, sink, path, threads=room.threads, **options)
+        if needs_model := made.loss.model is not None:
+            self._leave_model(task.root)  # before the file has its name, so that it is never without its model
+        is_image = is_image and (made.pixels > 0 or SourceFile.of(file).format is not None)
+        loss = made.loss._replace(model=None)
+        return Report(size, made.size, made.pixels, made.fate, loss, needs_model, is_image, made.why_bytes, made.notes)
+
+    def _recognise(self, task: Task) -> Product:
+        """The result is whether the output could vouch for its source, which one of format 1 cannot."""
+        from pcacodec.batch.decoding import was_made_from
+
+        output, is_copy = task.targets[0].path, task.output_names == (task.name,)
+        if is_copy:
+            is_same = filecmp.cmp(task.source, output, shallow=False)
+        else:
+            try:
+                file = Container(output)
+            except DamagedFileError as error:
+                raise PcaCodecError(f"{output} exists, but {error} (--force replaces it)") from None
+            if self.model is not None and file.model_id == self.model.id:
+                self._leave_model(task.root)
+            if file.origin is None or task.stamp is None:
+                return Product(False)
+            is_same = was_made_from(file, task.source)
+        if not is_same:
+            raise PcaCodecError(f"it has changed since {output} was made, or is another file (--force replaces that)")
+        return Product(True)
 
     @property
     def copies_model(self) -> bool:
-        return self.model is not None and not self.embed_model and self.model.id not in builtin_ids()
+        is_inside = self.options.get("embed_model") or self.pack_folder
+        return self.model is not None and not is_inside and not is_builtin(self.model)
 
-    def leave_model(self, root: Path | None) -> None:
-        if self.model is None or root is None or root in self._roots_with_model or not self.copies_model:
-            return
-        with writing():
+    def _leave_model(self, root: Path | None) -> None:
+        if self.model is not None and root is not None and root not in self._roots_with_model and self.copies_model:
             leave_copy(self.model, root, self.force)
-        self._roots_with_model.add(root)
+            self._roots_with_model.add(root)
+
+
+def decoded_size(file: BinaryIO) -> int:
+    source = SourceFile.of(file)
+    if source.format and source.format.name not in READ_WHOLE:
+        with contextlib.suppress(PcaCodecError):  # it will be kept as bytes, or fail
+            return sum(byte_count(array.raster) for array in source.contents.arrays)
+    return 0

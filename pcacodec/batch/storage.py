@@ -1,58 +1,107 @@
-"""A job's output: a file, or standard output."""
+"""A task's output: a file, standard output, a folder or a link."""
 
 import contextlib
 import io
 import os
+import shutil
+import stat
 import sys
-import threading
-import time
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
 
-from pcacodec.atomic import Writer, write_atomically
-from pcacodec.batch.plan import PIPE, Target
-from pcacodec.errors import PcaCodecError
+from pcacodec.atomic import Stamp, Writer, partial_name, write_atomically
+from pcacodec.batch.tasks import PIPE, Action, Batch, Target, Task
+from pcacodec.errors import PcaCodecError, describe_error
+from pcacodec.files.find import stays_within
 
-_writing: set[int] = set()  # the threads that have a partial file
-_exiting = threading.Event()
+COPY_BYTES = 1 << 20
+_MOST_IN_MEMORY = 1 << 24
 
 
-def store(target: Target, content: bytes | Writer) -> None:
-    """Finding the very same bytes already there is success: a cluster repeats the jobs of a worker that died."""
-    if target.path == PIPE:
-        remaining = memoryview(_as_bytes(content))
-        while remaining:  # a pipe that closes part-way takes less than it is given, with no error until the next write
-            remaining = remaining[sys.stdout.buffer.write(remaining) :]
-        sys.stdout.buffer.flush()
-        return
-    try:
-        with writing():
-            write_atomically(target.path, content, target.replace)
-    except PcaCodecError:
-        if target.replace or not os.path.isfile(target.path) or target.path.read_bytes() != _as_bytes(content):  # noqa: PTH113
-            raise
+class Spool(tempfile.SpooledTemporaryFile[bytes]):
+    """Output that waits for a pipe or a pack: in memory while it is small, and then in a file with no name."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        super().__init__(_MOST_IN_MEMORY, dir=None if folder is None else str(folder))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self.seek(0)
+        return io.BytesIO, (self.read(),)
+
+
+def store(target: Target, content: bytes | Writer, stamp: Stamp | None) -> None:
+    """Finding the very same bytes already there is success: the tasks of a worker that died are repeated."""
+    if target.path != PIPE:
+        write_atomically(target.path, content, target.replace, stamp, repeatable=True)
+    elif callable(content):
+        with Spool() as spool:  # writers seek, and a pipe cannot
+            content(spool)  # type: ignore[arg-type]
+            spool.seek(0)
+            while piece := spool.read(COPY_BYTES):
+                _write_to_pipe(piece)
+    else:
+        _write_to_pipe(content)
+
+
+def copier(source: Path) -> Writer:
+    def write(sink: BinaryIO) -> None:
+        with file:
+            shutil.copyfileobj(file, sink, COPY_BYTES)
+
+    file = source.open("rb")  # now, so that a source that cannot be read is not taken for a failed write
+    return write
+
+
+def _write_to_pipe(content: bytes) -> None:
+    remaining = memoryview(content)
+    while remaining:  # a pipe that closes part-way takes less than it is given, with no error until the next write
+        remaining = remaining[sys.stdout.buffer.write(remaining) :]
+    sys.stdout.buffer.flush()
 
 
 @contextlib.contextmanager
-def writing() -> Iterator[None]:
-    """Marks a write that `finish_writing` must wait for."""
-    _writing.add(threading.get_ident())
+def folders_and_links(batch: Batch) -> Iterator[None]:
+    """Make a batch's folders, let its files be written, and then make its links and stamp the folders.
+
+    Links come last so that nothing is written through one, and stamps because writing changes a folder's time.
+    """
+    folders = [task for task in batch.tasks if task.action is Action.FOLDER and _tried(batch, task, _make_folder)]
+    yield
+    for task in batch.tasks:
+        if task.action is Action.LINK:
+            _tried(batch, task, _make_link)
+    for task in reversed(folders):
+        if task.stamp:
+            task.stamp.apply(task.targets[0].path)
+
+
+def _tried(batch: Batch, task: Task, make: Any) -> bool:
     try:
-        if _exiting.is_set():
-            raise KeyboardInterrupt
-        yield
-    finally:
-        _writing.discard(threading.get_ident())
+        make(task, task.targets[0].path)
+    except (OSError, PcaCodecError) as error:
+        reason = error.strerror if isinstance(error, OSError) else describe_error(error)
+        batch.fail(task, f"cannot make {task.targets[0].path}: {reason}")
+        return False
+    return True
 
 
-def finish_writing() -> None:
-    """Let writes under way end, and allow no more, so that the process can exit without leaving partial files."""
-    _exiting.set()
-    while _writing:
-        time.sleep(0.01)
+def _make_folder(task: Task, path: Path) -> None:
+    path.mkdir(parents=True, exist_ok=True)
+    if task.stamp:  # a private folder is private from the start, and a read-only one is not yet so
+        task.stamp._replace(permissions=task.stamp.permissions | stat.S_IRWXU).apply(path)
 
 
-def _as_bytes(content: bytes | Writer) -> bytes:
-    if not callable(content):
-        return content
-    content(buffer := io.BytesIO())
-    return buffer.getvalue()
+def _make_link(task: Task, path: Path) -> None:
+    folder, root = Path(os.path.realpath(path.parent)), os.path.realpath(task.root or "")
+    if not (folder.is_relative_to(root) and stays_within(str(folder.relative_to(root)), task.output_link)):
+        raise PcaCodecError(f"a link to {task.output_link} would lead out of {task.root}")
+    folder.mkdir(parents=True, exist_ok=True)
+    made = folder / partial_name() if task.targets[0].replace else path
+    made.symlink_to(task.output_link)
+    if task.stamp and os.utime in os.supports_follow_symlinks:
+        with contextlib.suppress(OSError):
+            os.utime(made, ns=(task.stamp.modified_ns,) * 2, follow_symlinks=False)
+    if made != path:
+        made.replace(path)

@@ -1,18 +1,17 @@
 """The command line. Each command is the attribute `command` of the module that has its name, imported when it runs."""
 
-import contextlib
 import gc
 import importlib
+import io
 import logging
 import os
-import signal
 import sys
 from typing import Any
 
 import click
 
 from pcacodec import __version__
-from pcacodec.cli import console
+from pcacodec.cli import console, signals
 from pcacodec.errors import PcaCodecError, describe_error
 
 COMMANDS = {
@@ -32,7 +31,7 @@ EXAMPLES = console.examples(
     "pcacodec compare photos/ --against jpeg,avif",
 )
 COMPLETION = '\b\nShell completion (or zsh_source, fish_source):\n  eval "$(_PCACODEC_COMPLETE=bash_source pcacodec)"'
-INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143  # what a shell reports for SIGINT, SIGPIPE and SIGTERM
+PIPE_CLOSED = 141  # what a shell reports for SIGPIPE
 GC_THRESHOLD = 200_000  # importing numba makes many objects and no garbage; the default, 700, scans them over and over
 
 
@@ -56,7 +55,7 @@ class Commands(click.Group):
                 sys.stdout.flush()
                 return result
         except KeyboardInterrupt as interrupt:
-            ctx.exit(TERMINATED if interrupt.args else INTERRUPTED)
+            ctx.exit(signals.TERMINATED if interrupt.args else signals.INTERRUPTED)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again as it exits
             ctx.exit(PIPE_CLOSED)
@@ -79,26 +78,20 @@ def group() -> None:
     """An image codec that you can train on your own collection."""
 
 
-def _terminate(number: int, frame: object) -> None:
-    """End as tidily as on Ctrl-C."""
-    raise KeyboardInterrupt(number)
-
-
 def main() -> None:
     """Run as a process of its own, which allows what a library must not do."""
-    if sys.argv[1:2] in (["encode"], ["decode"], ["verify"], ["info"]):
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # files and tiles are already spread over the cores
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin for a while even if they are never used
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot show is no error
     logging.captureWarnings(True)  # libraries' remarks on odd files: what matters is raised, or is in a note
     logging.getLogger().addHandler(logging.NullHandler())
-    signal.signal(signal.SIGTERM, _terminate)
+    signals.end_on_signals()
     gc.set_threshold(GC_THRESHOLD)
     try:
         group(prog_name="pcacodec")
     except SystemExit as ending:
-        if ending.code in (INTERRUPTED, TERMINATED) and (storage := sys.modules.get("pcacodec.batch.storage")):
-            with contextlib.suppress(KeyboardInterrupt):
-                storage.finish_writing()
-            os._exit(ending.code)  # Python would wait for the threads that are still coding
+        if isinstance(ending.code, int) and ending.code in (signals.INTERRUPTED, signals.TERMINATED):
+            signals.end(ending.code)
         raise
     finally:
         gc.freeze()  # spares the exit a last collection

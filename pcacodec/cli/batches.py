@@ -1,23 +1,23 @@
-"""What encode, decode and verify share: their options, and running a plan to its summary and exit status."""
+"""What encode, decode and verify share: their options, and running a batch to its summary and exit status."""
 
 import contextlib
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from pcacodec.cli import console, options
 
 if TYPE_CHECKING:
-    from pcacodec.batch.attempt import Operation, Outcome
-    from pcacodec.batch.plan import Output, Plan
+    from pcacodec.batch.attempt import Operation
+    from pcacodec.batch.targets import Output
+    from pcacodec.batch.tasks import Batch, Task
     from pcacodec.model import Model
 
-NAMED_AT_MOST = 10
 SLOW_FROM = 1 << 21  # bytes: with such files the bar shows at once, as the first may take a while
 MODEL_HELP = "The trained model, if it is not beside the file, in a folder above it, or in PCACODEC_MODELS."
 
@@ -28,10 +28,16 @@ output = click.option(
     metavar="FILE|DIR|-",
     help="Where to write (default: beside each input).",
 )
+images_only = click.option("--images-only", is_flag=True, help="Do not copy a folder's other files.")
 skip_existing = click.option("--skip-existing", is_flag=True, help="Pass over inputs whose output exists, to resume.")
 max_bytes = click.option(
     "--max-bytes", type=click.IntRange(min=1), metavar="N", help="Raise the limit on what a file may decode to."
 )
+
+
+class Done(NamedTuple):
+    task: "Task"
+    result: Any
 
 
 def running(command: options.Command) -> options.Command:
@@ -49,19 +55,16 @@ def checked_paths(paths: Sequence[Path], scheduler: str | None) -> list[Path]:
 
 
 def checked_output(
-    text: str | None,
-    paths: list[Path],
-    suffixes: Collection[str],
-    force: bool,
-    skip_existing: bool,
-    scheduler: str | None,
+    text: str | None, paths: list[Path], suffixes: Collection[str], is_batch: bool, scheduler: str | None, **flags: bool
 ) -> "Output":
     """-o names a file if there is one input and the name has a suffix; else it names a folder."""
-    from pcacodec.batch.plan import PIPE, Output
+    from pcacodec.batch.targets import Output
+    from pcacodec.batch.tasks import PIPE
 
-    if force and skip_existing:
+    if flags["force"] and flags["skip_existing"]:
         raise click.UsageError("--force and --skip-existing cannot be combined.")
-    is_batch = len(paths) > 1 or paths[0].is_dir()
+    if text == "":
+        raise click.UsageError("-o is empty; name a file or a folder.")
     if text == "-" or (text is None and paths == [PIPE]):
         if is_batch or scheduler:
             raise click.UsageError("standard output (-o -) takes a single file, and no --scheduler.")
@@ -69,15 +72,29 @@ def checked_output(
             raise click.UsageError("standard output is a terminal; redirect it, or name a file with -o.")
         return Output(PIPE)
     if text is None:
-        return Output(None, False, force, skip_existing)
+        return Output(None, False, **flags)
     path = Path(text).absolute() if scheduler else Path(text)
-    is_folder = path.is_dir() or text.endswith(("/", os.sep))
+    is_folder = names_folder(text)
     if is_batch and not is_folder and (path.exists() or path.suffix.lower() in suffixes):
-        raise click.UsageError(f"-o {text} names a file, but several inputs or a folder need a folder.")
+        raise click.UsageError(f"-o {text} names a file, but several inputs, a folder or a pack need a folder.")
     if paths == [PIPE] and is_folder:
         raise click.UsageError(f"-o {text} is a folder, but standard input has no name to give a file in it.")
     is_folder = is_folder or is_batch or not (path.suffix or path.exists() or paths == [PIPE])
-    return Output(path, is_folder, force, skip_existing)
+    return Output(path, is_folder, **flags)
+
+
+def names_folder(text: str) -> bool:
+    return text.endswith(("/", os.sep)) or Path(text).is_dir()
+
+
+def are_several(paths: list[Path]) -> bool:
+    return len(paths) > 1 or paths[0].is_dir()
+
+
+def mirrors(place: "Output", paths: list[Path]) -> bool:
+    """Whether the output is a folder other than the inputs' own, which must get their other files too."""
+    homes = {os.path.realpath(home) for home in {path if path.is_dir() else path.parent for path in paths}}
+    return place.path is not None and place.is_folder and os.path.realpath(place.path) not in homes
 
 
 def load_model(path: Path | None) -> "Model | None":
@@ -87,57 +104,58 @@ def load_model(path: Path | None) -> "Model | None":
 
 
 def carry_out(
-    plan: "Plan", operation: "Operation", verb: str, threads: int | None, scheduler: str | None
-) -> list["Outcome"]:
-    """The jobs that succeeded, in the order of their names. The others are added to the plan's failures."""
+    batch: "Batch",
+    operation: "Operation",
+    verb: str,
+    threads: int | None,
+    scheduler: str | None,
+    take: Callable[["Task", Any], Any] = lambda task, result: result,
+) -> list[Done]:
+    """The tasks that succeeded, in order, with what `take` made of each result. The others join the failures."""
     from pcacodec.batch.run import run
 
-    outcomes, done = [], 0
-    delay = 0 if plan.jobs and min(job.size for job in plan.jobs) > SLOW_FROM else console.PROGRESS_DELAY
-    description = f"{verb} {console.count(len(plan.jobs), 'file')}"
+    sizes, done, so_far = [task.size for task in batch.tasks if task.is_file], [], 0
+    delay = 0 if sizes and min(sizes) > SLOW_FROM else console.PROGRESS_DELAY
     with (
-        console.progress(description, sum(job.size + 1 for job in plan.jobs), delay) as update,
-        contextlib.closing(run(operation, plan.jobs, threads, scheduler)) as ending,
+        console.progress(f"{verb} {console.count(len(sizes), 'file')}", sum(sizes) + len(batch.tasks), delay) as update,
+        contextlib.closing(run(operation, batch.tasks, threads, scheduler)) as outcomes,
     ):
-        for outcome in ending:
-            outcomes.append(outcome)
-            update(done := done + outcome.job.size + 1)
-    outcomes.sort(key=lambda outcome: str(outcome.job.source))
-    plan.failures += [outcome.error for outcome in outcomes if outcome.error]
-    return [outcome for outcome in outcomes if not outcome.error]
+        for task, outcome in outcomes:
+            if outcome.error:
+                batch.fail(task, outcome.error)
+            else:
+                done.append(Done(task, take(task, outcome.result)))
+            update(so_far := so_far + task.size * task.is_file + 1)
+    return done
 
 
-def arrow(source: Path, target: Path) -> str:
-    return f"{'stdin' if str(source) == '-' else source} -> {'stdout' if str(target) == '-' else target}"
+def arrow(task: "Task", target: Path) -> str:
+    return f"{'stdin' if str(task.source) == '-' else task.label} -> {'stdout' if str(target) == '-' else target}"
 
 
-def some_names(paths: Sequence[Path]) -> str:
-    rest = f" and {len(paths) - NAMED_AT_MOST:,} more" if len(paths) > NAMED_AT_MOST else ""
-    return ", ".join(map(str, paths[:NAMED_AT_MOST])) + rest
+def say_notes(notes: Iterable[tuple["Task", str]]) -> None:
+    """Each note once, with the files that it is about."""
+    names = defaultdict(list)
+    for task, note in notes:
+        names[note].append(task.label)
+    for note, labels in names.items():
+        console.warn(f"{console.some_names(labels)}: {note}")
 
 
-def say_notes(done: list["Outcome"]) -> None:
-    sources = defaultdict(list)
-    for outcome in done:
-        for note in outcome.result.notes:
-            sources[note].append(outcome.job.source)
-    for note, paths in sources.items():
-        console.warn(f"{some_names(paths)}: {note}")
-
-
-def conclude(plan: "Plan", summary: list[str], other_kind: str, on_stdout: bool = False) -> None:
+def conclude(batch: "Batch", summary: list[str], wanted: str | None = None, on_stdout: bool = False) -> None:
     """List the failures, give the one-line summary, and exit with the status that they call for."""
-    for failure in plan.failures:
+    if batch.left_out:
+        console.warn(f"{console.some_names(batch.left_out)}: left out, being a pipe, socket, device or loop")
+    for failure in batch.failures:
         console.complain(failure)
-    if plan.existing:
-        summary.append(f"skipped {console.count(len(plan.existing), 'file')} already done")
-    if plan.others and (summary or not plan.failures):
-        summary.append(
-            f"skipped {console.count(plan.others, 'file')} that {'is' if plan.others == 1 else 'are'} not {other_kind}"
-        )
-    if plan.failures and (summary or len(plan.failures) > 1):
-        summary.append(f"{len(plan.failures):,} failed")
+    if batch.existing:
+        summary.append(f"skipped {console.count(len(batch.existing), 'file')} already done")
+    if batch.others and (summary or not batch.failures):
+        kind = f"is not {wanted or 'an image'}" if batch.others == 1 else f"are not {wanted or 'images'}"
+        summary.append(f"skipped {console.count(batch.others, 'file')} that {kind}")
+    if batch.failures and (summary or len(batch.failures) > 1):
+        summary.append(f"{len(batch.failures):,} failed")
     if summary and not console.is_quiet():
         print(console.printable("; ".join(summary)), file=sys.stdout if on_stdout else sys.stderr, flush=True)
-    if plan.failures:
+    if batch.failures:
         click.get_current_context().exit(1)

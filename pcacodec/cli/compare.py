@@ -1,7 +1,6 @@
 """pcacodec compare"""
 
 import json
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,6 @@ import click
 
 from pcacodec.atomic import write_atomically
 from pcacodec.cli import batches, console, options
-from pcacodec.errors import PcaCodecError
 
 if TYPE_CHECKING:
     from pcacodec.compare.measure import Setup
@@ -75,31 +73,34 @@ def command(
 
     A PATH is an original image, a folder to search, or - for standard input.
     """
-    from pcacodec.batch.plan import plan_reading
+    from pcacodec.batch.inputs import task_for
+    from pcacodec.batch.targets import check_single_output
+    from pcacodec.batch.tasks import Action, Batch
     from pcacodec.compare.copies import Copies
     from pcacodec.compare.measure import Measurer, Setup
     from pcacodec.files.find import find_files
-    from pcacodec.files.formats import SUFFIXES
 
     paths, peers = batches.checked_paths(paths, None), _peers(against)
     if decoded and choices["rate"]:
         raise click.UsageError("--decoded scores files already made, so it takes no rate option.")
     if report:
-        _check_report(report, force)
+        if report.suffix.lower() not in (".html", ".htm"):  # which also keeps it from ever replacing an input
+            raise click.UsageError(f"--report {report} must end in .html.")
+        check_single_output(report, force)
     hint = None if decoded else _hint(paths)
-    search = find_files(paths, SUFFIXES, "images")
+    search = find_files(paths)
     if decoded and decoded.is_file() and len(search.files) > 1:
         raise click.UsageError(f"--decoded {decoded} is one file, but there are several originals: name a folder.")
     setup = Setup(_labelled(models), peers=peers, copies=Copies(decoded) if decoded else None, **choices)
     files = {str(found.path): found for found in search.files}
     if decoded:  # copies that lie among the originals are not originals
         files = {name: found for name, found in files.items() if not found.path.is_relative_to(decoded)} or files
-    search.files = list(files.values())
-    plan = plan_reading(search)
-    done = batches.carry_out(plan, Measurer(setup, files), "Comparing", setup.threads, None)
+    others = sum(path.suffix.lower() not in (".pca", ".pcam") for path in search.others)
+    batch = Batch([task_for(found, Action.CODE) for found in files.values()], search.problems, others=others)
+    done = batches.carry_out(batch, Measurer(setup, files), "Comparing", setup.threads, None)
     results = [result for outcome in done for result in outcome.result]
     if as_json:
-        print(_as_json(setup, results, plan.failures))
+        print(_as_json(setup, results, batch.failures))
     elif results:
         print(_as_text(setup, results, bands))
     if report and results:
@@ -107,10 +108,10 @@ def command(
 
         with console.progress("Measuring curves") as progress:
             page = render(setup, files, results, progress)
-        write_atomically(report, console.printable(page).encode(), force)
+        write_atomically(report, console.printable_lines(page.split("\n")).encode(), force)
     if hint:
         console.say(hint)
-    batches.conclude(plan, [f"wrote {report}"] * bool(report and results), "an image" if plan.others == 1 else "images")
+    batches.conclude(batch, [f"wrote {report}"] * bool(report and results))
 
 
 def _peers(lists: list[str]) -> list[str]:
@@ -121,14 +122,6 @@ def _peers(lists: list[str]) -> list[str]:
     if unknown := [name for name in names if name not in PEERS]:
         raise click.UsageError(f"--against knows {', '.join(PEERS)} and all, but not {unknown[0]!r}.")
     return list(dict.fromkeys(names))
-
-
-def _check_report(path: Path, force: bool) -> None:
-    """Before the work rather than after it. The suffix also keeps the report from ever replacing an input."""
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise click.UsageError(f"--report {path} must end in .html.")
-    if os.path.lexists(path) and not force:
-        raise PcaCodecError(f"{path} already exists (use --force)")
 
 
 def _hint(paths: list[Path]) -> str | None:
@@ -171,9 +164,7 @@ def _as_text(setup: "Setup", results: list["Result"], bands: bool) -> str:
     if bands or any(len(r.bands) > 1 and r.max_error and r.raw_bytes != 3 * r.pixels for r in results):
         shown.insert(1, text_tables.each_band(results))
     shown = [table._replace(rows=[list(map(console.printable, row)) for row in table.rows]) for table in shown]
-    return console.printable(
-        "\n\n".join([*map(text_tables.as_text, shown), "\n".join(text_tables.method(setup, results))])
-    )
+    return "\n\n".join([*map(text_tables.as_text, shown), console.printable_lines(text_tables.method(setup, results))])
 
 
 def _as_json(setup: "Setup", results: list["Result"], failures: list[str]) -> str:

@@ -5,7 +5,7 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 QUIET = "pcacodec.quiet"
 PROGRESS_DELAY = 0.3  # seconds: shorter jobs show no bar, and so never import rich
-_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+NAMED_AT_MOST = 10
+# Control characters, line and paragraph breaks, marks of direction, and a name's bytes that are not UTF-8.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def examples(*commands: str) -> str:
@@ -24,8 +26,12 @@ def examples(*commands: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Escape what a terminal would obey or choke on: control characters, and bytes in a name that are not UTF-8."""
+    """One line that shows as it is, so that no file's name can pass for a message."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def printable_lines(lines: Iterable[str]) -> str:
+    return "\n".join(map(printable, lines))
 
 
 def is_quiet() -> bool:
@@ -51,6 +57,11 @@ def complain(message: str) -> None:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some_names(names: Sequence[object]) -> str:
+    rest = f" and {len(names) - NAMED_AT_MOST:,} more" if len(names) > NAMED_AT_MOST else ""
+    return ", ".join(map(str, names[:NAMED_AT_MOST])) + rest
 
 
 def file_size(size: float) -> str:

@@ -1,23 +1,27 @@
 """pcacodec encode"""
 
+import functools
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
+from pcacodec.batch.tasks import Action, Batch, Task
 from pcacodec.cli import batches, console, options
 
 if TYPE_CHECKING:
-    from pcacodec.batch.attempt import Outcome
-    from pcacodec.batch.encoding import Encoder, Report
+    from pcacodec.batch.encoding import Encoder
+    from pcacodec.batch.targets import Output
 
 EXAMPLES = console.examples(
     "pcacodec encode photo.png                          # writes photo.png.pca",
-    "pcacodec encode photos/ -o archive/ -q 80",
+    "pcacodec encode photos/ -o archive/                # the whole folder, other files too",
     "pcacodec encode scans/ -o archive/ --lossless --skip-existing",
-    "pcacodec encode tiles/ -m tiles.pcam --max-error 4",
-    "cat photo.png | pcacodec encode - > photo.png.pca",
+    "pcacodec encode tiles/ -o tiles.pca -m tiles.pcam  # a pack: the folder in one file",
+    "cat photo.png | pcacodec encode - -q 80 > photo.png.pca",
 )
+Run = Callable[..., list[batches.Done]]
 
 
 @click.command("encode", epilog=EXAMPLES)
@@ -31,6 +35,7 @@ EXAMPLES = console.examples(
 @options.peak
 @click.option("--embed-model", is_flag=True, help="Put the trained model in each file, not beside the files.")
 @click.option("--strip", is_flag=True, help="Drop descriptive metadata, such as camera, GPS and text.")
+@batches.images_only
 @options.force
 @batches.skip_existing
 @batches.running
@@ -39,80 +44,84 @@ def command(
     output: str | None,
     model: Path | None,
     rate: dict[str, Any],
-    effort: str,
-    peak: float | None,
+    images_only: bool,
     force: bool,
     skip_existing: bool,
     threads: int | None,
     scheduler: str | None,
     **choices: Any,
 ) -> None:
-    """Compress images into .pca files.
+    """Compress images into .pca files, or a folder into one pack.
 
-    A PATH is an image, a folder to search, or - for standard input. Give at most one of the options from --quality to
-    --lossless.
+    A PATH is an image, a folder, or - for standard input. Give at most one of the options from --quality to --lossless.
+    With none, an ordinary 8-bit picture gets quality 75, and everything else is lossless, JPEGs included.
     """
     from pcacodec.batch.encoding import Encoder
-    from pcacodec.batch.names import PCA, encoded_names
-    from pcacodec.batch.plan import plan_writing
-    from pcacodec.files.find import find_files
-    from pcacodec.files.formats import SUFFIXES, UNSUPPORTED
+    from pcacodec.batch.inputs import Sources
+    from pcacodec.batch.names import PCA
+    from pcacodec.cli import summary
 
     paths = batches.checked_paths(paths, scheduler)
-    place = batches.checked_output(output, paths, [PCA], force, skip_existing, scheduler)
-    encoder = Encoder(rate | {"effort": effort, "peak": peak}, batches.load_model(model), force=force, **choices)
-    search = find_files(paths, SUFFIXES, "images")
-    search.refuse(UNSUPPORTED.split())
-    plan = plan_writing(search, place, encoded_names, protected=[model] if model else [])
-    if plan.jobs and place.path and not place.is_folder and place.path.suffix.lower() in SUFFIXES:
-        raise click.UsageError(f"-o {output} is an image's name, but encode writes .pca files.")
-    for root in {job.root for job in plan.existing}:
-        encoder.leave_model(root)
-    done = batches.carry_out(plan, encoder, "Encoding", threads, scheduler)
-    batches.say_notes(done)
-    summary = [_sizes(done), *_losses([outcome.result for outcome in done]), _model(encoder, done)] if done else []
-    if grew := [outcome.job.source for outcome in done if outcome.result.size > outcome.result.source_size]:
-        summary.append(f"grew: {batches.some_names(grew)}")
-    batches.conclude(plan, summary, "an image" if plan.others == 1 else "images")
+    several = batches.are_several(paths)
+    is_pack = several and output is not None and output.lower().endswith(PCA) and not batches.names_folder(output)
+    flags = {"force": force, "skip_existing": skip_existing}
+    place = batches.checked_output(output, paths, (), several and not is_pack, scheduler, **flags)
+    pack = place.path if is_pack else None
+    if pack and skip_existing:
+        raise click.UsageError("a pack is written whole, so --skip-existing cannot resume it; use a folder for that.")
+    choices["embed_model"] &= not is_pack
+    encoder = Encoder(rate | choices, batches.load_model(model), force, pack and pack.parent)
+    batch = Sources((is_pack or batches.mirrors(place, paths)) and not images_only, place.path).gather(paths)
+    run = functools.partial(batches.carry_out, batch, encoder, "Encoding", threads, scheduler)
+    protected = [model] if model else []
+    done = _into_pack(batch, pack, encoder, protected, run) if pack else _into_files(batch, place, protected, run)
+    batches.say_notes(_notes(done, choices["strip"]))
+    batch.existing = [task for task, _ in done if task.action is Action.RECOGNISE]
+    done = [one for one in done if one.task.action is not Action.RECOGNISE]
+    if not pack and (advice := summary.disk_advice(done)):
+        console.say(advice)
+    batches.conclude(batch, summary.of_encoding(done, encoder, pack))
 
 
-def _sizes(done: list["Outcome"]) -> str:
-    job, reports = done[0].job, [outcome.result for outcome in done]
-    before, after = sum(report.source_size for report in reports), sum(report.size for report in reports)
-    bpp = 8 * after / sum(report.pixels for report in reports)
-    what = batches.arrow(job.source, job.targets[0].path) if len(done) == 1 else console.count(len(done), "file")
-    return f"{what}: {console.file_size(before)} to {console.file_size(after)} ({after / before:.1%}, {bpp:.2f} bpp)"
+def _into_files(batch: Batch, place: "Output", protected: list[Path], run: Run) -> list[batches.Done]:
+    from pcacodec.batch.storage import folders_and_links
+    from pcacodec.batch.targets import give_targets
+    from pcacodec.files.formats import IMAGE_SUFFIXES
+
+    give_targets(batch, place, protected)
+    if batch.tasks and place.path and not place.is_folder and place.path.suffix.lower() in IMAGE_SUFFIXES:
+        raise click.UsageError(f"-o {place.path} is an image's name, but encode writes .pca files.")
+    batch.tasks += [task._replace(action=Action.RECOGNISE) for task in batch.existing]
+    with folders_and_links(batch):
+        return run()
 
 
-def _losses(reports: list["Report"]) -> list[str]:
-    parts = []
-    lossy = [report for report in reports if report.psnr is not None]
-    if lossy:
-        psnr = _span([report.psnr for report in lossy if report.psnr is not None], ".1f")
-        peak = _span([report.peak for report in lossy], "g")
-        error = max(report.max_error for report in lossy)
-        number = f"{len(lossy):,} " * (len(lossy) < len(reports))
-        parts.append(f"{number}lossy, PSNR {psnr} dB (peak {peak}), largest error {error:g}")
-    if len(lossy) < len(reports):
-        parts.append(f"{len(reports) - len(lossy):,} " * bool(lossy) + "lossless")
-    if kept := sorted({what for report in reports for what in report.kept_exact}):
-        parts.append(f"kept exact: {', '.join(kept)}")
-    return parts
+def _into_pack(batch: Batch, path: Path, encoder: "Encoder", protected: list[Path], run: Run) -> list[batches.Done]:
+    from pcacodec.atomic import write_atomically
+    from pcacodec.batch.packing import add_to_pack, order_for_pack, pack_stamp
+    from pcacodec.batch.targets import check_single_output
+    from pcacodec.encoding.pack import PackWriter
+
+    def write(sink: BinaryIO) -> None:
+        writer = PackWriter(sink, encoder.model)
+        done.extend(run(functools.partial(add_to_pack, writer)))
+        if batch.failures and not any(task.is_file for task, _ in done):
+            batches.conclude(batch, [])  # an empty pack is of no use, and must not replace a full one
+        writer.finish()
+
+    done: list[batches.Done] = []
+    order_for_pack(batch)
+    check_single_output(path, encoder.force, [*(task.source for task in batch.tasks), *protected])
+    write_atomically(path, write, encoder.force, pack_stamp(batch))
+    return done
 
 
-def _span(values: list[float], style: str) -> str:
-    return " to ".join(dict.fromkeys(format(value, style) for value in (min(values), max(values))))
-
-
-def _model(encoder: "Encoder", done: list["Outcome"]) -> str:
-    from pcacodec.model import BUILTIN_NAME
-    from pcacodec.model.finding import file_name
-
-    is_needed = any(outcome.result.model_id for outcome in done)
-    if encoder.model is None:
-        return f"built-in model {BUILTIN_NAME}" if is_needed else f"built-in model {BUILTIN_NAME} (not needed)"
-    name = f"model {encoder.model.id}"
-    if not encoder.copies_model:
-        return name + " (embedded)" * (encoder.embed_model and is_needed)
-    copies = sorted({outcome.job.root / file_name(encoder.model.id) for outcome in done if outcome.job.root})
-    return f"{name} (copy in {batches.some_names(copies)})" if copies else f"{name} (keep it, or use --embed-model)"
+def _notes(done: list[batches.Done], strip: bool) -> Iterator[tuple[Task, str]]:
+    for task, result in done:
+        if task.action is Action.CODE:
+            notes = [f"kept as bytes: {result.why_bytes}"] * bool(result.why_bytes) + result.notes
+            yield from ((task, note) for note in notes)
+        elif task.action is Action.RECOGNISE and not result:
+            yield task, "skipped by name, as its output does not record what it was made from"
+        elif task.action in (Action.COPY, Action.WRAP) and strip:
+            yield task, "copied whole, with any metadata (--images-only leaves such files out)"

@@ -19,13 +19,13 @@ Rows = dict[str, Any]
 @options.as_json
 @options.quiet
 def command(paths: list[Path], as_json: bool) -> None:
-    """Describe .pca files and models, without decoding them.
+    """Describe .pca files, packs and models, without decoding them.
 
     With --json, one FILE gives one object, and several give a list of them.
     """
     from pcacodec.files.find import find_files
 
-    search = find_files(paths, (".pca", ".pcam"), ".pca files or models")
+    search = find_files(paths, lambda path: path.suffix.lower() in (".pca", ".pcam"), ".pca files or models")
     descriptions, failures = [], search.problems
     for found in search.files:
         try:
@@ -63,7 +63,7 @@ def _describe(path: Path) -> dict[str, Any]:
 
 
 def _as_text(description: dict[str, Any]) -> str:
-    rows = _model_rows(description) if description["kind"] == "model" else _image_rows(description)
+    rows = {"model": _model_rows, "pack": _pack_rows, "image": _file_rows}[description["kind"]](description)
     rows = {name: value for name, value in rows.items() if value not in (None, "")}
     width = max(map(len, rows))
     lines = [description["file"], *(f"  {name:{width}}  {value}" for name, value in rows.items())]
@@ -76,7 +76,29 @@ def _as_text(description: dict[str, Any]) -> str:
             f"  {'output':>6}  {'variance':>10}",
             *(f"  {n:6}  {v:10.1f}" for n, v in enumerate(variances, 1)),
         ]
-    return console.printable("\n".join(lines))
+    return console.printable_lines(lines)
+
+
+def _file_rows(file: dict[str, Any]) -> Rows:
+    loss = ["lossless"] if file["lossless"] else ["lossy"]
+    loss += [f"step {file['step']:.4g}"] if file["step"] else []
+    loss += [f"no error above {file['max_error']:g}"] if file["max_error"] else []
+    origin = f" (built-in {file['builtin_model']})" if file["builtin_model"] else " (embedded)" * file["model_embedded"]
+    return {
+        **(_image_rows(file) if file["shape"] else {"size": console.count(file["bytes"], "byte")}),
+        "source": _source(file),
+        "date": file["date"],
+        "camera": file["camera"],
+        "coder": ", ".join(file["coders"]) or file["coder"],
+        "loss": ", ".join(loss),
+        "exact channels": ", ".join(map(str, file["exact_channels"])),
+        "nodata": file["nodata"],
+        "model": file["model"] + origin if file["model"] else "none needed",
+        "tiles": file["tile"] and f"{file['tiles']:,} of up to {file['tile'][1]} x {file['tile'][0]}",
+        "metadata": ", ".join(f"{name} ({console.file_size(size)})" for name, size in file["metadata"].items()),
+        "bits a block": file.get("classic", {}).get("bits_per_block"),
+        "format": file["format"],
+    }
 
 
 def _image_rows(file: dict[str, Any]) -> Rows:
@@ -85,22 +107,31 @@ def _image_rows(file: dict[str, Any]) -> Rows:
     raw_size = math.prod(file["shape"]) * np.dtype(file["dtype"]).itemsize
     channels = console.count(file["channels"], "channel") + " (the last is alpha)" * file["alpha"]
     pages = f", {console.count(file['pages'], 'page')}" * (file["pages"] > 1)
-    loss = ["lossless"] if file["lossless"] else ["lossy"]
-    loss += [f"step {file['step']:.4g}"] if file["step"] else []
-    loss += [f"no error above {file['max_error']:g}"] if file["max_error"] else []
-    origin = f" (built-in {file['builtin_model']})" if file["builtin_model"] else " (embedded)" * file["model_embedded"]
+    across, down = file["axes"].index("X"), file["axes"].index("Y")
+    levels = [shape for shape in file["levels"] if len(shape) == len(file["axes"])]
     return {
         "image": f"{file['width']} x {file['height']}, {channels}{pages}, {file['dtype']}, axes {file['axes']}",
+        "levels": ", ".join(f"{shape[across]} x {shape[down]}" for shape in levels),
         "size": f"{console.count(file['bytes'], 'byte')}, {file['bpp']:.3f} bpp, {raw_size / file['bytes']:.1f}:1",
-        "coder": ", ".join(file["coders"]),
-        "loss": ", ".join(loss),
-        "exact channels": ", ".join(map(str, file["exact_channels"])),
-        "nodata": file["nodata"],
-        "model": file["model"] + origin if file["model"] else "none needed",
-        "tiles": f"{file['tiles']:,} of up to {file['tile'][1]} x {file['tile'][0]}",
-        "metadata": ", ".join(f"{name} ({console.file_size(size)})" for name, size in file["metadata"].items()),
-        "bits a block": file.get("classic", {}).get("bits_per_block"),
-        "format": file["format"],
+    }
+
+
+def _source(file: dict[str, Any]) -> str | None:
+    if file["fate"] is None:
+        return None
+    ways = {"afresh": "with its samples compressed afresh", "lossy": "with lossy samples"}
+    way = ways.get(file["fate"], file["fate"]) if file["restorable"] else "as image and metadata only"
+    return f"{file['source'] or 'a file'}, which comes back {way}"
+
+
+def _pack_rows(pack: dict[str, Any]) -> Rows:
+    counts = {"image": pack["images"], "other file": pack["other_files"], "link": pack["links"]}
+    return {
+        "pack": ", ".join(console.count(count, noun) for noun, count in counts.items() if count) or "no files",
+        "size": console.count(pack["bytes"], "byte"),
+        "model": pack["model"] and f"{pack['model']} (in the pack)",
+        "damage": "; ".join(pack["damage"]),
+        "format": pack["format"],
     }
 
 

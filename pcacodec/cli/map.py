@@ -2,12 +2,15 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from pcacodec.cli import console, options
-from pcacodec.cli.masks import check_output, picture_output
-from pcacodec.errors import PcaCodecError
+from pcacodec.errors import PcaCodecError, describe_error
+
+if TYPE_CHECKING:
+    import numpy as np
 
 _MOST_POINTS = 10_000
 
@@ -16,7 +19,7 @@ _MOST_POINTS = 10_000
     "map", epilog=console.examples("pcacodec map photos/ -o map.png", "pcacodec map tiles/ --standardize -o map.svg")
 )
 @options.paths
-@picture_output
+@options.picture_output
 @click.option("--standardize", is_flag=True, help="Scale each input to unit variance, for bands in different units.")
 @options.axes
 @options.force
@@ -26,13 +29,14 @@ def command(paths: tuple[Path, ...], output: Path, standardize: bool, axes: str 
 
     Each page of a stack is a point. Of more than 10,000, an evenly spread sample is drawn.
     """
-    from pcacodec.files import find_images, read_image
+    from pcacodec.batch.targets import check_single_output
+    from pcacodec.files import find_images
     from pcacodec.plots import picture_format
-    from pcacodec.plots.collection import Point, draw_map, thumbnail
+    from pcacodec.plots.collection import Point, draw_map
 
     picture_format(output)
     found = find_images(paths)
-    check_output(output, force, found)
+    check_single_output(output, force, found)
     root = Path(os.path.commonpath([os.path.abspath(path.parent) for path in found]))  # noqa: PTH100
     chosen = [found[index] for index in _spread(len(found), _MOST_POINTS)]
     points, failed, left_out = [], False, len(found) - len(chosen)
@@ -40,19 +44,17 @@ def command(paths: tuple[Path, ...], output: Path, standardize: bool, axes: str 
         for done, path in enumerate(chosen):
             advance(done)
             try:
-                picture = read_image(path, axes=axes)
-            except PcaCodecError as error:
-                console.complain(str(error))
+                thumbnails, pages = _thumbnails(path, axes, _MOST_POINTS // len(chosen))
+            except (PcaCodecError, OSError) as error:
+                console.complain(f"{path}: {describe_error(error).removeprefix(f'{path}: ')}")
                 failed = True
                 continue
             relative = Path(os.path.relpath(path, root))
             name = console.printable(str(relative))
             group = console.printable(relative.parts[0] if len(relative.parts) > 1 else root.name)
-            pages = _spread(len(picture.pages), _MOST_POINTS // len(chosen))
-            left_out += len(picture.pages) - len(pages)
-            for page in pages:
-                label = f"{name}, page {page + 1}" if len(picture.pages) > 1 else name
-                points.append(Point(label, group, thumbnail(picture, page)))
+            left_out += pages - len(thumbnails)
+            for page, samples in thumbnails.items():
+                points.append(Point(f"{name}, page {page + 1}" if pages > 1 else name, group, samples))
     outliers = draw_map(points, output, standardize=standardize, replace=force)
     drawn = console.count(len(points), "image") + f" (a sample, which leaves out {left_out:,})" * (left_out > 0)
     console.say(f"Wrote {output}: {drawn}, {console.count(len(outliers), 'outlier')}")
@@ -60,6 +62,18 @@ def command(paths: tuple[Path, ...], output: Path, standardize: bool, axes: str 
         click.echo(name)
     if failed:
         raise SystemExit(1)
+
+
+def _thumbnails(path: Path, axes: str | None, most: int) -> tuple[dict[int, "np.ndarray"], int]:
+    """Of some of a file's pages, by their numbers; and how many pages it has."""
+    from pcacodec.files.contents import reading
+    from pcacodec.files.source import SourceFile, open_source
+    from pcacodec.plots.collection import thumbnail
+
+    with open_source(path) as file, reading("image"):
+        main = SourceFile.of(file, axes).contents.main
+        pages = main.raster.shape[0]
+        return {page: thumbnail(main.blank, main.raster, page) for page in _spread(pages, most)}, pages
 
 
 def _spread(count: int, most: int) -> list[int]:

@@ -30,6 +30,18 @@ class Number(click.FloatRange):
         return f"{self.min} to {self.max}" if self.max else f"above {self.min}" if self.min_open else f"from {self.min}"
 
 
+class SampleValue(click.ParamType):
+    """A whole number stays one, as a float holds only 53 bits of a 64-bit sample."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            return int(value)
+        except ValueError:
+            return click.FLOAT.convert(value, param, ctx)
+
+
 POSITIVE = Number(min=0, min_open=True)
 
 paths = click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=PATH_OR_PIPE)
@@ -42,7 +54,7 @@ effort = click.option(
 )
 nodata = click.option(
     "--nodata",
-    type=float,
+    type=SampleValue(),
     metavar="V",
     help="A value that marks missing samples and stays exact (default: GDAL's tag).",
 )
@@ -52,6 +64,9 @@ axes = click.option(
 peak = click.option("--peak", type=POSITIVE, metavar="P", help="The peak for PSNR (default: from each image's range).")
 threads = click.option(
     "--threads", type=click.IntRange(min=1), metavar="N", help="How many threads to use (default: one for each core)."
+)
+picture_output = click.option(
+    "-o", "--output", required=True, type=PATH, metavar="PICTURE.png", help="The picture: PNG, SVG or PDF."
 )
 force = click.option("-f", "--force", is_flag=True, help="Replace existing files.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

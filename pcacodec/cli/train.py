@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pcacodec.cli import console, options
-from pcacodec.cli.masks import check_output
 from pcacodec.errors import PcaCodecError
 from pcacodec.learn import LEARNERS
 
@@ -51,6 +50,7 @@ def command(
     **choices: Any,
 ) -> None:
     """Learn a model from images, and measure on some that are held back whether it is worth using."""
+    from pcacodec.batch.targets import check_single_output
     from pcacodec.files import find_images
     from pcacodec.training.sampling import Reading
     from pcacodec.training.trainer import Options, run_training
@@ -61,20 +61,22 @@ def command(
     except PcaCodecError as error:
         raise click.UsageError(f"{str(error).replace('the classic coder', '--coder classic')}.") from error
     found = find_images(paths)
-    check_output(output, force, found)
+    check_single_output(output, force, found)
     if curve:
         from pcacodec.plots import picture_format
         from pcacodec.plots.curve import draw_curve
 
         picture_format(curve)
-        check_output(curve, force, [*found, output])
+        check_single_output(curve, force, found)
+        if curve.resolve() == output.resolve():
+            raise PcaCodecError(f"{curve} cannot be both the model and the curve: choose another name")
     failures: list[PcaCodecError] = []
     with console.progress("Training") as advance:
         model, convergence = run_training(found, chosen, Reading(axes, nodata, None, failures), advance)
     model.save(output, replace=force)
     if curve and convergence:
         draw_curve(convergence, curve, learner=chosen.learner, replace=force)
-    click.echo(console.printable("\n".join(_report(model, output))))
+    click.echo(console.printable_lines(_report(model, output)))
     for failure in failures:
         console.complain(str(failure))
     if failures:
@@ -100,7 +102,9 @@ def _report(model: "Model", path: Path) -> Iterator[str]:
     else:
         outcome = "may be worse than" if "block" in notes else "is a copy of"
         yield f"That is too little to show a gain: train on more. This model {outcome} the built-in one."
-    yield f"To use it:\n  pcacodec encode IMAGES -m {name} -o ENCODED\n  pcacodec decode ENCODED -m {name} -o DECODED"
+    yield "To use it:"
+    yield f"  pcacodec encode IMAGES -m {name} -o ENCODED"
+    yield f"  pcacodec decode ENCODED -m {name} -o DECODED"
     yield f"  pcacodec compare IMAGES -m {name}"
 
 

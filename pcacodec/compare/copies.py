@@ -5,14 +5,14 @@ from pathlib import Path, PurePath
 
 from pcacodec.errors import PcaCodecError
 from pcacodec.files.find import Found, find_files
-from pcacodec.files.formats import SUFFIXES
+from pcacodec.files.formats import is_image
 
 
 class Copies:
     """The .pca files and images at a path, found by the names of their originals."""
 
     def __init__(self, path: Path) -> None:
-        search = find_files([path], {*SUFFIXES, ".pca"}, "images or .pca files")
+        search = find_files([path], lambda one: one.suffix.lower() == ".pca" or is_image(one), "images or .pca files")
         if search.problems:
             raise PcaCodecError(search.problems[0])
         self.path, self.is_folder = path, path.is_dir()
@@ -41,7 +41,7 @@ def likely_pair(paths: Sequence[Path]) -> tuple[Path, Path] | None:
     if len(paths) != 2 or not all(path.exists() for path in paths) or paths[0].samefile(paths[1]):
         return None
     try:
-        original = find_files(paths[:1], SUFFIXES, "images").files[0]
+        original = find_files(paths[:1]).files[0]
         return original.path, Copies(paths[1]).of(original)
     except (IndexError, PcaCodecError, OSError):
         return None

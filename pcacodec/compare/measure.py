@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 import pcacodec
-from pcacodec.batch.attempt import Product
-from pcacodec.batch.plan import PIPE, Job
+from pcacodec.batch.attempt import Product, Room
+from pcacodec.batch.encoding import decoded_size
+from pcacodec.batch.tasks import PIPE, Task
 from pcacodec.compare.copies import Copies
 from pcacodec.compare.matching import Coded, PeerCoder, UnsuitedError
 from pcacodec.compare.peers import PEERS, Peer
@@ -65,18 +66,22 @@ class Setup:
         return sys.stdin.buffer.read()  # the report reads an image again
 
 
+_MEMORY_FACTOR = 4  # comparing holds an image several times over, where encoding streams it
+
+
 @dataclass(frozen=True)
 class Measurer:
     """`measure` as an operation for a batch."""
 
     setup: Setup
     files: Mapping[str, Found]  # by path
-    large: int = 1 << 24
 
-    def __call__(self, job: Job, threads: int) -> Product:
-        outcomes = measure(
-            replace(self.setup, threads=threads), self.files[str(job.source)], self.setup.read(job.source)
-        )
+    def __call__(self, task: Task, room: Room) -> Product:
+        if room.tasks > 1:
+            with task.source.open("rb") as file:
+                room.claim(_MEMORY_FACTOR * decoded_size(file))
+        picture = self.setup.read(task.source)
+        outcomes = measure(replace(self.setup, threads=room.threads), self.files[str(task.source)], picture)
         return Product([result for result, _ in outcomes])
 
 

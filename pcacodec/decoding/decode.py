@@ -8,7 +8,8 @@ import numpy as np
 
 from pcacodec.decoding.images import main_image
 from pcacodec.decoding.reader import FileReader
-from pcacodec.format.data import Source
+from pcacodec.format.data import Source, as_data
+from pcacodec.format.pack import is_pack
 from pcacodec.format.parts import Role
 from pcacodec.image.raster import WINDOW_BYTES, byte_count
 from pcacodec.model import ModelSource
@@ -53,10 +54,18 @@ def verify(
     max_bytes: int | None = None,
 ) -> None:
     """Decode all of a file, restore its source if it has one, and raise PcaCodecError if anything is wrong."""
-    reader = FileReader(data, model, threads, search, max_bytes)
+    if is_pack(as_data(data)):
+        from pcacodec.decoding.pack import Pack
+
+        Pack(data, model, threads, search, max_bytes).verify()
+    else:
+        verify_file(FileReader(data, model, threads, search, max_bytes))
+
+
+def verify_file(reader: FileReader) -> None:
     rasters = [reader.raster(part) for part in reader.file.parts if part.header]
     reader.check_limit("samples", sum(map(byte_count, rasters)))
-    reader.file.metadata(max_bytes)
+    reader.file.metadata(reader.max_bytes)
     if reader.file.embeds_model:
         reader.embedded_model()  # which a given model may have stood in for
     if reader.file.is_restorable:

@@ -7,8 +7,9 @@ from pcacodec.coders import Coder
 from pcacodec.coders.classic import layout as classic_layout
 from pcacodec.errors import DamagedFileError, LimitError, PcaCodecError
 from pcacodec.format.container import Container
-from pcacodec.format.data import Source
+from pcacodec.format.data import Source, as_data
 from pcacodec.format.header import Header
+from pcacodec.format.pack import is_pack
 from pcacodec.format.parts import Part, Role
 from pcacodec.image.samples import working_type
 from pcacodec.layers.corrections import promised_bound
@@ -23,6 +24,10 @@ _ARRAY_KEYS = ("bpp", "shape", "axes", "dtype", "pages", "height", "width", "cha
 
 def info(data: Source) -> dict[str, Any]:
     """A description of a .pca file, given as bytes or as a path, that JSON can hold. docs/python.md lists the keys."""
+    if is_pack(data := as_data(data)):
+        from pcacodec.decoding.pack import Pack
+
+        return Pack(data).info()
     file = Container(data)
     contents, part, origin = _source_contents(file, None), file.part(Role.IMAGE), file.origin
     entries = (contents.metadata() if contents else {}) | file.metadata(None)

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from pcacodec.decoding.images import StoredImage, main_image, pyramid
+from pcacodec.decoding.pack import Pack
 from pcacodec.decoding.reader import FileReader
 from pcacodec.decoding.tiles import TileRaster
 from pcacodec.errors import PcaCodecError
 from pcacodec.format import tiling
-from pcacodec.format.data import Source
+from pcacodec.format.data import Source, as_data
+from pcacodec.format.pack import is_pack
 from pcacodec.image.axes import shape_in
 from pcacodec.model import ModelSource
 from pcacodec.model.finding import Places
@@ -29,9 +31,11 @@ def open(
     threads: int | None = None,
     search: Places = (),
     max_bytes: int | None = None,
-) -> "LazyArray":
-    """The image in a .pca file as an array that takes numpy's basic indexing. The keywords are those of `decode`."""
+) -> Any:
+    """The image in a .pca file as a LazyArray, or a pack as a Pack. The keywords are those of `decode`."""
     search = (search,) if isinstance(search, str | os.PathLike) else tuple(search)
+    if is_pack(as_data(data)):
+        return Pack(data, model, threads, search, max_bytes).warn_if_incomplete()
     reader = FileReader(data, model, threads, search, max_bytes)
     source = Path(data).absolute() if isinstance(data, str | os.PathLike) else reader.file.data[:]
     return LazyArray(main_image(reader), ((source, model, threads, search, max_bytes), reader.file.checksum))

@@ -52,10 +52,6 @@ FORMATS = [
 ]
 SUFFIXES = {suffix: format for format in FORMATS for suffix in format.suffixes.split()}  # of the formats written
 IMAGE_SUFFIXES = {suffix for format in FORMATS for suffix in format.all_suffixes}
-# Passing over these as "not images" would let a folder look fully archived.
-UNSUPPORTED = (
-    ".heic .heif .jxl .jp2 .j2k .jls .exr .hdr .psd .tga .pfm .czi .nd2 .lif .dng .cr2 .cr3 .nef .arw .raf .orf .rw2"
-)
 _SIGNATURES = [(re.compile(format.signature, re.DOTALL), format) for format in FORMATS]
 _TOLD_BY_CONTENT = ("DICOM", "NIfTI", "MRC", "FITS")  # their files often have no suffix, an odd one, or .gz
 

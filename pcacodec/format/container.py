@@ -121,7 +121,7 @@ class Container:
         return Reader(self.data, int(self._starts[index]), int(self._starts[index + 1]))
 
     def _count_mapped(self, size: int) -> None:
-        if type(self.data) is FileMap:
+        if isinstance(self.data, FileMap):
             self._mapped += size + _READ_AHEAD
             if self._mapped > WINDOW_BYTES and len(self.data) > 4 * WINDOW_BYTES:
                 self._mapped = 0

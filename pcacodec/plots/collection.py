@@ -10,12 +10,14 @@ from PIL import Image
 
 from pcacodec.errors import PcaCodecError
 from pcacodec.files import Picture
+from pcacodec.image.raster import Raster
 from pcacodec.learn import Sanger
 from pcacodec.plots import slide
 from pcacodec.plots.panels import contact_sheet, displayable
 
 _SIDE = 16
-_MOST_OUTLIERS = 8
+_SAMPLES_AT_ONCE = 1 << 22
+_MOST_NAMED = 8  # outliers, in the picture
 _OUTLYING = 3.5  # robust standard deviations
 _MOST_BANDS, _LONGEST_NAME, _FEW_POINTS = 16, 40, 12
 
@@ -26,35 +28,45 @@ class Point(NamedTuple):
     thumbnail: np.ndarray
 
 
-def thumbnail(picture: Picture, page: int) -> np.ndarray:
-    """A page as a small float32 square, without alpha, and with neighbouring bands averaged if there are very many."""
-    samples = picture.pages[page]
-    if "palette" in picture.metadata:
-        samples = (
-            np.frombuffer(picture.metadata["palette"], np.uint8)
-            .reshape(-1, 4)[:, :3]
-            .take(samples[..., 0], 0, mode="clip")
-        )
-    elif picture.alpha:
+def thumbnail(blank: Picture, raster: Raster, page: int) -> np.ndarray:
+    """A page as a small float32 square, without alpha, and with neighbouring bands averaged if there are very many.
+
+    `blank` says what the raster's samples mean. They are read a band of rows at a time.
+    """
+    _, height, width, channels = raster.shape
+    step = max(1, _SAMPLES_AT_ONCE // (width * channels))
+    bands = (raster[page : page + 1, top : min(top + step, height), 0:width][0] for top in range(0, height, step))
+    narrow = np.concatenate([_narrowed(blank, band) for band in bands], axis=2)
+    values, weights = (np.stack([_boxed(plane, _SIDE) for plane in planes], axis=2) for planes in narrow)
+    means = values.sum(axis=(0, 1)) / np.maximum(weights.sum(axis=(0, 1)), np.finfo(np.float32).tiny)
+    return values + (1 - weights) * means  # missing samples take the mean of the others
+
+
+def _narrowed(blank: Picture, samples: np.ndarray) -> np.ndarray:
+    """(2, planes, rows, _SIDE): along each row, the means of the valid samples and their shares of all."""
+    if blank.palette is not None:
+        samples = blank.palette[:, :3].take(samples[..., 0], 0, mode="clip")
+    elif blank.alpha:
         samples = samples[..., :-1]
     planes = []
     for bands in np.array_split(samples, min(samples.shape[2], _MOST_BANDS), axis=2):
         plane = bands.mean(axis=2, dtype=np.float32) * np.float32(255 if samples.dtype == bool else 1)
-        valid = (
-            np.isfinite(plane) & np.all(bands != picture.nodata, axis=2)
-            if picture.nodata is not None
-            else np.isfinite(plane)
-        )
-        if not valid.all():
-            plane[~valid] = plane[valid].mean() if valid.any() else 0
-        planes.append(np.asarray(Image.fromarray(plane).resize((_SIDE, _SIDE), Image.Resampling.BOX)))
-    return np.stack(planes, axis=2)
+        valid = np.isfinite(plane)
+        if blank.nodata is not None:
+            valid &= np.all(bands != blank.nodata, axis=2)
+        plane[~valid] = 0
+        planes.append([_boxed(plane, len(plane)), _boxed(valid.astype(np.float32), len(plane))])
+    return np.array(planes).swapaxes(0, 1)
+
+
+def _boxed(plane: np.ndarray, height: int) -> np.ndarray:
+    return np.asarray(Image.fromarray(plane).resize((_SIDE, height), Image.Resampling.BOX))
 
 
 def draw_map(
     points: Sequence[Point], path: str | os.PathLike[str], *, standardize: bool = False, replace: bool = False
 ) -> list[str]:
-    """Save the picture, and return the outliers' names, the farthest first. Mixed channel counts are made grey."""
+    """Save the picture, and return every outlier's name, the farthest first. Mixed channel counts are made grey."""
     if len(points) < 2:
         raise PcaCodecError("a map needs at least two images")
     alike = len({point.thumbnail.shape for point in points}) == 1
@@ -68,7 +80,7 @@ def draw_map(
         panels = figure.subplot_mosaic("AB;AC", width_ratios=[3.6, 1], height_ratios=[1, 3.2])
         _scatter(panels["A"], panels["C"], places, [point.group for point in points])
         _ring(panels["A"], places[outliers])
-        named = list(range(len(points))) if len(points) <= _FEW_POINTS else outliers.tolist()
+        named = list(range(len(points))) if len(points) <= _FEW_POINTS else outliers[:_MOST_NAMED].tolist()
         _name(panels["A"], places[named], [points[index].name for index in named])
         first, second = (f"{share:.0%} of the variance" for share in network.explained_variance_ratio_)
         panels["A"].set(xlabel=f"component 1 ({first})", ylabel=f"component 2 ({second})")
@@ -85,7 +97,7 @@ def _outliers(places: np.ndarray, misses: np.ndarray) -> np.ndarray:
     # 80% of a normal distribution lies within 1.28 deviations. By the median, a second cluster would be outliers.
     spreads = np.quantile(np.abs(measures - np.median(measures, axis=0)), 0.8, axis=0, method="lower") / 1.28
     distances = np.linalg.norm(offsets / np.maximum(spreads, 1e-4 * np.abs(measures).max() or 1), axis=1)
-    farthest = np.argsort(-distances, kind="stable")[: min(_MOST_OUTLIERS, len(places) // 5)]
+    farthest = np.argsort(-distances, kind="stable")[: len(places) // 5]
     return farthest[distances[farthest] > _OUTLYING]
 
 
