@@ -11,7 +11,7 @@ import numpy as np
 from inputs import SAMPLES, load
 
 from pcacodec.coders.adaptive.model.layout import STORED_SHAPES
-from pcacodec.compare.measure import Setup
+from pcacodec.compare.setup import Setup
 from pcacodec.compare.sweep import our_curve
 from pcacodec.encoding.options import EFFORTS
 from pcacodec.image.curves import bd_rate

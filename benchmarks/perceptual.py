@@ -14,8 +14,9 @@ from PIL import Image
 from ssimulacra2 import compute_ssimulacra2
 
 from pcacodec.compare.matching import Coded, PeerCoder
-from pcacodec.compare.measure import Setup, code
+from pcacodec.compare.measure import code
 from pcacodec.compare.peers import Avif
+from pcacodec.compare.setup import Setup
 from pcacodec.encoding.options import EFFORTS
 from pcacodec.files import Picture
 from pcacodec.image.curves import RatePoint, bd_rate

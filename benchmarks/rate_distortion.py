@@ -15,8 +15,8 @@ from inputs import SAMPLES, load
 import pcacodec
 from pcacodec.compare.chart import rate_distortion
 from pcacodec.compare.matching import UnsuitedError
-from pcacodec.compare.measure import Setup
 from pcacodec.compare.peers import PEERS, Avif, Peer
+from pcacodec.compare.setup import Setup
 from pcacodec.compare.sweep import our_curve, peer_curve
 from pcacodec.compare.text_tables import Table, as_text
 from pcacodec.encoding.options import EFFORTS

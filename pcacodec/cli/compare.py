@@ -11,14 +11,14 @@ from pcacodec.atomic import write_atomically
 from pcacodec.cli import batches, console, options
 
 if TYPE_CHECKING:
-    from pcacodec.compare.measure import Setup
     from pcacodec.compare.results import Result
+    from pcacodec.compare.setup import Setup
     from pcacodec.model import Model
 
 EXAMPLES = console.examples(
     "pcacodec compare photos/ --against jpeg,webp,avif",
     "pcacodec compare scans/ --lossless --against jxl,jpeg2000,jpegls",
-    "pcacodec compare tiles/ -m tiles.pcam --against jpeg2000 --report report.html",
+    "pcacodec compare tiles/ -q 75 -m tiles.pcam --against jpeg2000 --report report.html",
     "pcacodec compare photos/ --decoded archive/        # score files already made",
 )
 ALIASES = {"jpg": "jpeg", "jpegxl": "jxl", "j2k": "jpeg2000", "jp2": "jpeg2000", "jls": "jpegls"}
@@ -77,7 +77,8 @@ def command(
     from pcacodec.batch.targets import check_single_output
     from pcacodec.batch.tasks import Action, Batch
     from pcacodec.compare.copies import Copies
-    from pcacodec.compare.measure import Measurer, Setup
+    from pcacodec.compare.measure import Measurer
+    from pcacodec.compare.setup import Setup
     from pcacodec.files.find import find_files
 
     paths, peers = batches.checked_paths(paths, None), _peers(against)

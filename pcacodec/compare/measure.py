@@ -1,10 +1,8 @@
 """Coding one picture with every codec in a comparison, and scoring what comes back."""
 
-import functools
 import io
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +14,15 @@ from pcacodec.batch.encoding import decoded_size
 from pcacodec.batch.tasks import PIPE, Task
 from pcacodec.compare.copies import Copies
 from pcacodec.compare.matching import Coded, PeerCoder, UnsuitedError
-from pcacodec.compare.peers import PEERS, Peer
+from pcacodec.compare.peers import PEERS, Peer, repack_jpeg
 from pcacodec.compare.results import OURS, Band, Result
+from pcacodec.compare.setup import Original, Setup
 from pcacodec.encoding.options import checked_nodata
+from pcacodec.encoding.source import write_source
 from pcacodec.errors import PcaCodecError
 from pcacodec.files import Picture, read_image
-from pcacodec.files.edit import stripped
 from pcacodec.files.find import Found
-from pcacodec.files.formats import SUFFIXES
-from pcacodec.files.source import read_from
+from pcacodec.files.formats import FORMATS, format_of
 from pcacodec.files.writers.png import spare_bits
 from pcacodec.image import metrics
 from pcacodec.image.axes import as_pages
@@ -33,40 +31,11 @@ from pcacodec.model.finding import builtin_ids, find_model, folders_above
 
 SIZE_TOLERANCE = 0.05  # a peer further than this from the size sought is said to have missed it
 LEAST_PSNR_OF_A_COPY = 20
+MEMORY_FACTOR = 4  # comparing holds an image several times over, where encoding streams it
+REPACKED = "repacked byte for byte"
+REPACKER = "jxl"  # the peer that can do the same, and so is always set beside a JPEG
 
 Outcome = tuple[Result, np.ndarray | None]  # with the decoded pages, unless the codec was skipped
-
-
-@dataclass(frozen=True)
-class Setup:
-    """What to compare, and how."""
-
-    models: Mapping[str, Model]  # by the label that tables give them
-    rate: Mapping[str, Any] = field(default_factory=dict)  # at most one keyword for `encode`
-    peers: Sequence[str] = ()
-    copies: Copies | None = None  # files to score, instead of coding with the models
-    effort: str = "default"
-    axes: str | None = None
-    nodata: float | None = None
-    peak: float | None = None
-    strip: bool = False
-    threads: int | None = None
-
-    def read(self, path: Path) -> Picture:
-        if path == PIPE:
-            picture = read_from(io.BytesIO(self._piped), axes=self.axes, nodata=self.nodata)
-        else:
-            picture = read_image(path, axes=self.axes, nodata=self.nodata)
-        if self.copies:  # another program's copy may have looked the palette up
-            return replace(picture.shown(), nodata=picture.nodata)
-        return stripped(picture) if self.strip else picture
-
-    @functools.cached_property
-    def _piped(self) -> bytes:
-        return sys.stdin.buffer.read()  # the report reads an image again
-
-
-_MEMORY_FACTOR = 4  # comparing holds an image several times over, where encoding streams it
 
 
 @dataclass(frozen=True)
@@ -79,24 +48,28 @@ class Measurer:
     def __call__(self, task: Task, room: Room) -> Product:
         if room.tasks > 1:
             with task.source.open("rb") as file:
-                room.claim(_MEMORY_FACTOR * decoded_size(file))
-        picture = self.setup.read(task.source)
-        outcomes = measure(replace(self.setup, threads=room.threads), self.files[str(task.source)], picture)
+                room.claim(MEMORY_FACTOR * decoded_size(file))
+        original = self.setup.read(task.source)
+        outcomes = measure(replace(self.setup, threads=room.threads), self.files[str(task.source)], original)
         return Product([result for result, _ in outcomes])
 
 
-def measure(setup: Setup, found: Found, picture: Picture) -> Iterator[Outcome]:
+def measure(setup: Setup, found: Found, original: Original) -> Iterator[Outcome]:
     """Each model's result, or that of the copy; then each peer's, matched to the first."""
-    file, leader = str(found.path), None
-    for label, codec, model, coded in _ours(setup, found, picture):
+    file, picture, leader = str(found.path), original.picture, None
+    for label, codec, model, coded in _ours(setup, found, original):
         result = scored(Result(file, codec, label, model.id if model else None), picture, coded, setup.peak)
         leader = leader or result
         yield replace(result, trained_on=model is not None and was_trained_on(model, picture)), coded.pages
-    for name in setup.peers:
-        assert leader
+    assert leader
+    is_repacked = (leader.setting or "").startswith(REPACKED)
+    for name in dict.fromkeys([*setup.peers, *[REPACKER] * (is_repacked and not setup.copies)]):
         blank = Result(file, name, PEERS[name].title)
         try:
-            coded = _matched(PEERS[name], picture, leader, setup.rate.get("max_error"))
+            if is_repacked and name == REPACKER:
+                coded = _repacked_by_peer(original)
+            else:
+                coded = _matched(PEERS[name], picture, leader, setup.rate.get("max_error"))
         except UnsuitedError as reason:
             yield replace(blank, skipped=str(reason)), None
         else:
@@ -104,11 +77,26 @@ def measure(setup: Setup, found: Found, picture: Picture) -> Iterator[Outcome]:
 
 
 def code(picture: Picture, model: Model, setup: Setup, rate: Mapping[str, Any]) -> Coded:
-    """The file that `pcacodec encode` would write, and what really decodes from it."""
-    shared: dict[str, Any] = {"model": model, "threads": setup.threads}
-    options = {**picture.encode_options(), **rate, **shared, "effort": setup.effort, "peak": setup.peak}
-    data = pcacodec.encode(picture.samples, metadata=picture.metadata, **options)
-    return Coded(len(data), as_pages(pcacodec.decode(data, **shared), picture.axes), _setting(pcacodec.info(data)))
+    """A picture's samples alone, as the peers carry no metadata either."""
+    data = pcacodec.encode(picture.samples, **picture.encode_options(), **_keywords(model, setup), **rate)
+    return _decoded(data, picture, model, setup)
+
+
+def code_file(original: Original, model: Model, setup: Setup) -> Coded:
+    """The file that `pcacodec encode` would write."""
+    reading: dict[str, Any] = {"strip": setup.strip, "axes": setup.axes, "nodata": setup.nodata}
+    path, sink = None if original.path == PIPE else original.path, io.BytesIO()
+    write_source(io.BytesIO(original.data), sink, path, **reading, **_keywords(model, setup), **setup.rate)
+    return _decoded(sink.getvalue(), original.picture, model, setup, original.data)
+
+
+def _keywords(model: Model, setup: Setup) -> dict[str, Any]:
+    return {"model": model, "threads": setup.threads, "effort": setup.effort, "peak": setup.peak}
+
+
+def _decoded(data: bytes, picture: Picture, model: Model, setup: Setup, source: bytes = b"") -> Coded:
+    samples = pcacodec.decode(data, model=model, threads=setup.threads).reshape(picture.samples.shape)
+    return Coded(len(data), as_pages(samples, picture.axes), _setting(pcacodec.info(data), source))
 
 
 def score(picture: Picture, pages: np.ndarray, peak: float | None = None) -> metrics.Score:
@@ -148,8 +136,9 @@ def was_trained_on(model: Model, picture: Picture) -> bool:
 
 def looks_like_a_copy(original: Path, copy: Path) -> bool:
     try:
-        picture = read_image(original).shown()
-        psnr = score(picture, _read_copy(copy, picture, Setup({}))[2].pages).psnr
+        setup = Setup({}, copies=Copies(copy))
+        source = setup.read(original)
+        psnr = score(source.picture, _read_copy(copy, source, setup)[2].pages).psnr
     except PcaCodecError:
         return False
     return psnr is None or psnr >= LEAST_PSNR_OF_A_COPY
@@ -159,31 +148,36 @@ def is_builtin(model: Model) -> bool:
     return model.id in builtin_ids()
 
 
-def _ours(setup: Setup, found: Found, picture: Picture) -> Iterator[tuple[str, str, Model | None, Coded]]:
+def _ours(setup: Setup, found: Found, original: Original) -> Iterator[tuple[str, str, Model | None, Coded]]:
     if setup.copies:
         copy = setup.copies.of(found)
         try:
-            codec, model, coded = _read_copy(copy, picture, setup)
+            codec, model, coded = _read_copy(copy, original, setup)
         except PcaCodecError as error:
             raise PcaCodecError(f"its copy {copy}: {str(error).removeprefix(f'{copy}: ')}") from error
         yield codec if codec == OURS else f"{codec} copy", codec, model, coded
     else:
         for label, model in setup.models.items():
-            yield label, OURS, model, code(picture, model, setup, setup.rate)
+            yield label, OURS, model, code_file(original, model, setup)
 
 
-def _read_copy(path: Path, original: Picture, setup: Setup) -> tuple[str, Model | None, Coded]:
-    model = None
+def _read_copy(path: Path, source: Original, setup: Setup) -> tuple[str, Model | None, Coded]:
+    model, original = None, source.picture
     if (suffix := path.suffix.lower()) == ".pca":
         info = pcacodec.info(path)
         if info["model"] and not info["model_embedded"]:
             given = next((model for model in setup.models.values() if model.id == info["model"]), None)
             model = find_model(info["model"], given, folders_above(path))
         samples = pcacodec.decode(path, model=model, threads=setup.threads)
-        copy, codec, setting = Picture(samples, info["axes"], pcacodec.metadata(path)), OURS, _setting(info)
+        copy, codec, setting = (
+            Picture(samples, info["axes"], pcacodec.metadata(path)),
+            OURS,
+            _setting(info, source.data),
+        )
     else:
         copy = read_image(path, axes=setup.axes)
-        codec, setting = SUFFIXES[suffix].name.lower() if suffix in SUFFIXES else "other", f"the size of {path.name}"
+        codec = next((format.name.lower() for format in FORMATS if suffix in format.all_suffixes), "other")
+        setting = f"the size of {path.name}"
     pages = copy.shown().pages
     if codec == "png" and pages.dtype == np.uint16:
         pages = pages >> spare_bits(original)
@@ -205,7 +199,27 @@ def _matched(peer: Peer, picture: Picture, leader: Result, bound: float | None) 
     return coded._replace(setting=coded.setting + f", its nearest size is {miss:+.0%}" * (abs(miss) > SIZE_TOLERANCE))
 
 
-def _setting(info: Mapping[str, Any]) -> str:
+def _repacked_by_peer(original: Original) -> Coded:
+    try:
+        size = repack_jpeg(original.data)
+    except (RuntimeError, ValueError) as error:
+        raise UnsuitedError("it cannot give this JPEG back byte for byte") from error
+    return Coded(size, original.picture.pages, _repacking(size, original.data))
+
+
+def _repacking(size: int, source: bytes) -> str:
+    return f"{REPACKED}, saving {1 - size / len(source):.1%}"
+
+
+def _setting(info: Mapping[str, Any], source: bytes) -> str:
+    if info["coder"] == "jpeg" and (format := format_of(source)):
+        return _repacking(info["bytes"], source) if format.name == "JPEG" else "lossless, with its JPEG data repacked"
+    if info["coder"] == "bytes":
+        return "kept as bytes"
+    return _rate_of(info) + ", with its smaller levels" * bool(info["levels"])
+
+
+def _rate_of(info: Mapping[str, Any]) -> str:
     if info["lossless"]:
         return "lossless"
     return f"step {float(format(info['step'], '.3g')):g}" if info["step"] else f"{info['coder']} coder"

@@ -169,6 +169,14 @@ class JpegXl(Peer):
         return channels - alpha in (1, 3) or (lossless and channels <= self.MOST_CHANNELS)
 
 
+def repack_jpeg(data: bytes) -> int:
+    """The size of a JPEG file as JPEG XL repacks it, once that is seen to give the same bytes back."""
+    repacked = imagecodecs.jpegxl_encode_jpeg(data, numthreads=1)
+    if imagecodecs.jpegxl_decode_jpeg(repacked, numthreads=1) != data:
+        raise ValueError("other bytes came back")
+    return len(repacked)
+
+
 def _with_colours(change: Callable[[np.ndarray], np.ndarray], image: np.ndarray) -> np.ndarray:
     has_alpha = image.ndim == 3 and image.shape[2] in (2, 4)
     return np.dstack([change(image[..., :-1]), image[..., -1]]) if has_alpha else change(image)

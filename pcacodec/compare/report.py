@@ -9,9 +9,10 @@ import pcacodec
 from pcacodec.compare import text_tables
 from pcacodec.compare.chart import rate_distortion
 from pcacodec.compare.close_ups import HEAT, CloseUp, error_map
-from pcacodec.compare.measure import Setup, is_builtin, measure
+from pcacodec.compare.measure import is_builtin, measure
 from pcacodec.compare.peers import PEERS
 from pcacodec.compare.results import Result, by_label, split_by_training
+from pcacodec.compare.setup import Setup
 from pcacodec.compare.study import BUILTIN, Study, study
 from pcacodec.compare.text_tables import Table, decibels
 from pcacodec.files.find import Found
@@ -128,11 +129,11 @@ def models_table(setup: Setup, found: Study, results: Sequence[Result]) -> Table
 
 
 def _crops(setup: Setup, file: Found, is_worst: bool) -> Iterator[str]:
-    picture = setup.read(file.path)
-    crop = CloseUp(picture)
+    original = setup.read(file.path)
+    crop = CloseUp(original.picture)
     views = [
         (result, crop.picture(pages), crop.errors(pages))
-        for result, pages in measure(setup, file, picture)
+        for result, pages in measure(setup, file, original)
         if pages is not None
     ]
     # The scale is shared, and one very poor codec must not turn the others' maps black.
@@ -142,7 +143,9 @@ def _crops(setup: Setup, file: Found, is_worst: bool) -> Iterator[str]:
         f'<div class="scale"></div><div class="ends"><span>no error</span><span>{brightest:.4g} or more</span></div>'
     )
     yield f'<h3>{escape(str(file.path))}{" (the worst image)" * is_worst}</h3><div class="crops">'
-    yield _figure("original", crop.caption, _image(crop.picture(picture.pages), "crop") + scale * bool(brightest))
+    yield _figure(
+        "original", crop.caption, _image(crop.picture(original.picture.pages), "crop") + scale * bool(brightest)
+    )
     for result, url, errors in views:
         figures = f"{result.bytes:,} bytes, {decibels(result.psnr)}" + " dB" * (result.psnr is not None)
         yield _figure(result.label, figures, _image(url, "crop") + _image(error_map(errors, brightest), "error map"))

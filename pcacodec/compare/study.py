@@ -8,9 +8,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from pcacodec.compare.measure import Setup, code, is_builtin
+from pcacodec.compare.measure import code, is_builtin
 from pcacodec.compare.peers import PEERS
 from pcacodec.compare.results import Result, by_label, split_by_training
+from pcacodec.compare.setup import Setup
 from pcacodec.compare.sweep import our_curve, peer_curve
 from pcacodec.errors import PcaCodecError
 from pcacodec.files import Picture
@@ -54,7 +55,7 @@ def study(setup: Setup, results: Sequence[Result], progress: Callable[[float], N
     trained = {label: model for label, model in setup.models.items() if not is_builtin(model)}
     models = {**setup.models, **({BUILTIN: builtin_model()} if len(trained) == len(setup.models) else {})}
     found = Study(len(sample), bool(untrained), {}, {})
-    pictures = [_centre(setup.read(Path(result.file))) for result in sample]
+    pictures = [_centre(setup.read(Path(result.file)).picture) for result in sample]
     for image, picture in enumerate(pictures):
         for label, model in models.items():
             with contextlib.suppress(PcaCodecError):  # such as a size below the smallest for a tiny image
@@ -66,9 +67,11 @@ def study(setup: Setup, results: Sequence[Result], progress: Callable[[float], N
                 found.curves.setdefault(PEERS[name].title, {})[image] = curve
         progress((image + 1) / len(pictures))
     builtin = next(label for label, model in models.items() if is_builtin(model))
+    is_exact = all(result.max_error == 0 for result in first)  # as deep images are when no rate is given
+    rate = setup.rate if "max_error" in setup.rate else {"lossless": True} if is_exact else None
     for label, model in trained.items():
-        if setup.rate.keys() & {"lossless", "max_error"}:
-            ours, theirs = (sum(code(p, m, setup, setup.rate).size for p in pictures) for m in (model, models[builtin]))
+        if rate and model.coder != "classic":
+            ours, theirs = (sum(code(p, m, setup, rate).size for p in pictures) for m in (model, models[builtin]))
             found.savings[label] = 1 - ours / theirs
         else:
             change = found.bd_rate(label, builtin)[0]

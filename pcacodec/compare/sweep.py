@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from pcacodec.compare.matching import Coded, PeerCoder
-from pcacodec.compare.measure import Setup, code, score
+from pcacodec.compare.measure import code, score
 from pcacodec.compare.peers import Peer
+from pcacodec.compare.setup import Setup
 from pcacodec.encoding.plan import default_step
 from pcacodec.files import Picture
 from pcacodec.image.curves import RatePoint
@@ -17,14 +17,12 @@ CLASSIC_BPP = (0.25, 0.5, 1, 2)
 
 
 def our_curve(picture: Picture, model: Model, setup: Setup, steps: Iterable[float] = ()) -> list[RatePoint]:
-    """Without metadata, which the peers do not carry either."""
     options = picture.encode_options()
-    bare = replace(picture, metadata={name: value for name, value in picture.metadata.items() if name == "colour"})
     rates: list[Mapping[str, float]] = [{"bpp": bpp} for bpp in CLASSIC_BPP]
     if model.coder != "classic":
         usual = default_step(picture.samples, axes=picture.axes, alpha=options["alpha"], nodata=picture.nodata) or 1
         rates = [{"step": step} for step in steps or [usual * factor for factor in STEP_FACTORS]]
-    return [_point(picture, code(bare, model, setup, rate), setup.peak) for rate in rates]
+    return [_point(picture, code(picture, model, setup, rate), setup.peak) for rate in rates]
 
 
 def peer_curve(picture: Picture, peer: Peer, peak: float | None = None) -> list[RatePoint]:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pcacodec.compare.measure import Setup
+from pcacodec.compare.measure import REPACKED
 from pcacodec.compare.peers import PEERS
 from pcacodec.compare.results import Result, Total, by_label, pooled_band, split_by_training, totals
+from pcacodec.compare.setup import Setup
 from pcacodec.model import Model
 from pcacodec.model.finding import builtin_ids
 
@@ -68,6 +69,8 @@ def method(setup: Setup, results: Sequence[Result]) -> list[str]:
         lines.append(
             f"Peers take the nearest size to {results[0].label}, or are lossless where it is, and carry no metadata."
         )
+    if any((result.setting or "").startswith(REPACKED) for result in results):
+        lines.append("A repacked JPEG comes back as the same file, with all its metadata, from JPEG XL too.")
     if len({result.peak for result in results if result.psnr is not None}) > 1:
         lines.append("The peak differs between images, and so does the meaning of PSNR: give --peak to fix one.")
     return lines

@@ -34,6 +34,12 @@ def as_pages(image: np.ndarray, axes: str | None = None) -> np.ndarray:
     return image.reshape(image.shape + (1,) * (4 - image.ndim)).transpose([names.index(name) for name in ORDER])
 
 
+def in_axes(pages: np.ndarray, axes: str) -> np.ndarray:
+    """A view of (pages, height, width, channels) with these axes, which undoes `as_pages`."""
+    absent = [index for index, name in enumerate(ORDER) if name not in axes]
+    return pages.transpose([*map(ORDER.index, axes), *absent]).squeeze(tuple(range(len(axes), len(ORDER))))
+
+
 def shape_in(axes: str, sides: tuple[int, ...]) -> tuple[int, ...]:
     """The shape of the array that has these axes and these (pages, height, width, channels)."""
     return tuple([sides[ORDER.index(name)] for name in axes])

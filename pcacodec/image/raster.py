@@ -46,10 +46,10 @@ def loaded_if_small(raster: Raster) -> Raster:
     return raster[0:pages, 0:height, 0:width]
 
 
-def windows(raster: Raster) -> Iterator[Window]:
+def windows(raster: Raster, rows_together: int = 1) -> Iterator[Window]:
     """Windows that cover a raster in reading order: runs of whole pages, or bands of a large one."""
     pages, height, width, channels = raster.shape
-    rows = max(1, WINDOW_BYTES // (width * channels * raster.dtype.itemsize))
+    rows = max(1, WINDOW_BYTES // (width * channels * raster.dtype.itemsize * rows_together)) * rows_together
     count, rows = max(1, rows // height), min(rows, height)
     for page in range(0, pages, count):
         for top in range(0, height, rows):

@@ -4,14 +4,16 @@ import math
 import os
 from pathlib import Path
 
+import imagecodecs
+import nibabel
 import numpy as np
 import pytest
 from PIL import Image
 
 import pcacodec
-from pcacodec.compare.measure import Setup
 from pcacodec.compare.report import models_table
 from pcacodec.compare.results import Result
+from pcacodec.compare.setup import Setup
 from pcacodec.compare.study import Study
 from tests.command_line import run
 
@@ -69,6 +71,34 @@ def test_peers_get_the_same_promise_or_are_marked():
     assert (ours["peak"], len(ours["bands"])) == (4095, 6)
     text = run("compare", "deep.npy", "-q", "75", "--against", "jpeg").stdout
     assert "not run: its encoder cannot hold uint16" in text and "\nband " in text
+
+
+def test_a_jpeg_is_set_beside_jpeg_xls_repacking():
+    Image.fromarray(SOURCE).save("a.jpg", quality=90)
+    run("encode", "a.jpg")
+    ours, theirs = scores("a.jpg")["images"]
+    assert (ours["bytes"], ours["max_error"]) == (Path("a.jpg.pca").stat().st_size, 0)
+    assert (theirs["codec"], theirs["bytes"]) == (
+        "jxl",
+        len(imagecodecs.jpegxl_encode_jpeg(Path("a.jpg").read_bytes())),
+    )
+    assert f"saving {1 - ours['bytes'] / Path('a.jpg').stat().st_size:.1%}" in ours["setting"]
+    assert scores("a.jpg", "--decoded", "a.jpg.pca", "--against", "jxl")["images"][1] == theirs
+    assert [row["codec"] for row in scores("a.jpg", "-q", "50")["images"]] == ["pcacodec"]
+
+
+def test_a_jpeg_that_jpeg_xl_cannot_repack_is_marked():
+    Image.fromarray(SOURCE).convert("CMYK").save("a.jpg")
+    assert "byte for byte" in scores("a.jpg")["images"][1]["skipped"]
+
+
+def test_a_volume_is_compared_as_encode_would_keep_it():
+    Path("scans").mkdir()
+    nibabel.save(nibabel.Nifti1Image(FACE.astype(np.int16) * 9, np.eye(4)), "scans/a.nii.gz")
+    run("encode", "scans/a.nii.gz", "-o", "kept/a.nii.gz.pca")
+    ours, theirs = scores("scans", "--against", "jpeg2000")["images"]
+    assert (ours["bytes"], ours["max_error"], theirs["max_error"]) == (Path("kept/a.nii.gz.pca").stat().st_size, 0, 0)
+    assert scores("scans", "--decoded", "kept")["images"][0]["bytes"] == ours["bytes"]
 
 
 def test_training_images_are_known_by_content():

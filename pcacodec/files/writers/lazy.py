@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pcacodec.files.contents import no_samples
 from pcacodec.files.picture import Picture
-from pcacodec.image.axes import ORDER
-from pcacodec.image.raster import WINDOW_BYTES, Raster
+from pcacodec.image.axes import ORDER, in_axes
+from pcacodec.image.raster import Raster, windows
 
 
 @dataclass(frozen=True)
@@ -19,35 +20,25 @@ class LazyPicture:
 
     @classmethod
     def of(cls, raster: Raster, axes: str, metadata: dict[str, bytes], nodata: float | None = None) -> "LazyPicture":
-        return cls(Picture(_blank(raster.shape, raster.dtype, axes), axes, metadata, nodata=nodata), raster)
+        return cls(
+            Picture(in_axes(no_samples(raster.shape, raster.dtype), axes), axes, metadata, nodata=nodata), raster
+        )
 
     def within_maxval(self) -> "LazyPicture":
         return replace(self, changes=(*self.changes, Picture.within_maxval))
 
     def shown(self) -> "LazyPicture":
-        pixel = replace(
-            self.outline, samples=_blank((1, 1, 1, self.raster.shape[3]), self.raster.dtype, self.outline.axes)
-        )
-        shown = pixel.shown()
+        pixel = no_samples((1, 1, 1, self.raster.shape[3]), self.raster.dtype)
+        shown = replace(self.outline, samples=in_axes(pixel, self.outline.axes)).shown()
         axes = "P" * (self.raster.shape[0] > 1) + shown.axes.removeprefix("P")
-        samples = _blank((*self.raster.shape[:3], shown.pages.shape[3]), shown.samples.dtype, axes)
+        samples = in_axes(no_samples((*self.raster.shape[:3], shown.pages.shape[3]), shown.samples.dtype), axes)
         outline = replace(shown, samples=samples, axes=axes)
         return LazyPicture(outline, self.raster, (*self.changes, Picture.shown), self.source or self.outline)
 
     def windows(self, rows_together: int = 1) -> Iterator[tuple[int, int, np.ndarray]]:
         """In reading order: the first page, the first row, and the samples of whole pages or of whole rows."""
-        pages, height, width, _ = shape = self.outline.pages.shape
-        rows = (
-            max(WINDOW_BYTES // (width * shape[3] * self.outline.samples.itemsize) // rows_together, 1) * rows_together
-        )
-        together = max(rows // height, 1)
-        for page in range(0, pages, together):
-            for row in range(0, height, rows):
-                yield (
-                    page,
-                    row,
-                    self._read(slice(page, min(page + together, pages)), slice(row, min(row + rows, height))),
-                )
+        for pages, rows, _ in windows(self.outline.pages, rows_together):
+            yield pages.start, rows.start, self._read(pages, rows)
 
     def whole(self) -> Picture:
         pages = self._read(slice(0, self.raster.shape[0]), slice(0, self.raster.shape[1]))
@@ -59,13 +50,3 @@ class LazyPicture:
         for change in self.changes:
             window = change(window)
         return window.pages
-
-
-def in_axes(pages: np.ndarray, axes: str) -> np.ndarray:
-    """A view of (pages, height, width, channels) with these axes. Any others have a length of 1."""
-    absent = [index for index, name in enumerate(ORDER) if name not in axes]
-    return pages.transpose([*map(ORDER.index, axes), *absent]).squeeze(tuple(range(len(axes), len(ORDER))))
-
-
-def _blank(shape: tuple[int, ...], dtype: np.dtype, axes: str) -> np.ndarray:
-    return in_axes(np.broadcast_to(np.zeros((), dtype), shape), axes)

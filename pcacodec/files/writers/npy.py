@@ -4,7 +4,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pcacodec.files.writers.lazy import LazyPicture, in_axes
+from pcacodec.files.writers.lazy import LazyPicture
+from pcacodec.image.axes import in_axes
 
 
 def write_npy(file: BinaryIO, lazy: LazyPicture) -> set[str]:

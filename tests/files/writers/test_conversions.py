@@ -32,7 +32,7 @@ def from_tiff(samples, **options):
 
 @pytest.mark.parametrize("window", [1 << 25, 50])
 def test_an_imagej_stack_is_one_run_of_samples(monkeypatch, window):
-    monkeypatch.setattr(lazy, "WINDOW_BYTES", window)
+    monkeypatch.setattr("pcacodec.image.raster.WINDOW_BYTES", window)
     stack = noise(4, 9, 7, dtype="u2")
     file, _ = written(from_tiff(stack, imagej=True, metadata={"axes": "ZYX"}), ".tif")
     with tifffile.TiffFile(file) as tiff:
@@ -155,7 +155,7 @@ class Watched:
 @pytest.mark.parametrize("axes", ["YX", "XY", "YXC", "CYX", "PYX", "YXP", "PYXC", "CPYX", "XCYP"])
 @pytest.mark.parametrize("window", [300, 3000])
 def test_a_raster_is_converted_a_window_at_a_time(monkeypatch, axes, suffix, window):
-    monkeypatch.setattr(lazy, "WINDOW_BYTES", window)
+    monkeypatch.setattr("pcacodec.image.raster.WINDOW_BYTES", window)
     monkeypatch.setattr("pcacodec.files.writers.tiff.STRIP_BYTES", 100)
     samples = noise(*[{"P": 5, "Y": 23, "X": 11, "C": 2}[name] for name in axes], dtype=">i2")
     raster = Watched(as_pages(samples, axes))
