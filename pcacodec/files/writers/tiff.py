@@ -22,6 +22,7 @@ STRIP_BYTES = 1 << 18
 DATA_START = 16  # past either header
 NONE, DEFLATE = 1, 8
 DEFLATE_LEVEL = 3  # half the time of the default, for files of about the same size
+PLANES_IN_ORDER = {"PYX", "CYX", "PCYX"}
 SAMPLE_FORMATS = {"b": 1, "u": 1, "i": 2, "f": 3, "c": 6}
 
 
@@ -31,6 +32,7 @@ class Storage(NamedTuple):
     bits: int
     planes: int  # 1, or one for each channel
     compressed: bool
+    strip_rows: int
 
     @property
     def has_predictor(self) -> bool:
@@ -40,29 +42,29 @@ class Storage(NamedTuple):
     def row_bytes(self) -> int:
         return -(-self.shape[2] * self.shape[3] // self.planes * self.bits // 8)
 
-    @property
-    def strip_rows(self) -> int:
-        return min(max(STRIP_BYTES // (self.row_bytes * self.planes), 1), self.shape[1])
-
 
 def write_tiff(file: BinaryIO, lazy: LazyPicture) -> set[str]:
-    carried, palette = lazy.outline.json("tiff", {}), lazy.outline.palette
-    if carried and carried["axes"] != lazy.outline.axes:  # --axes changed how it was coded, not how it is stored
-        lazy = _as_stored(lazy.whole(), carried["axes"])
-    elif palette is not None and palette[:, 3].min() < 255:  # a TIFF's palette has no opacity
+    if (palette := lazy.outline.palette) is not None and palette[:, 3].min() < 255:  # a TIFF's palette has no opacity
         lazy = lazy.shown()
-    described = PageTags(lazy.outline)
-    storage = _storage(lazy.outline, described.order)
+    picture = _as_stored(lazy.outline)
+    if picture.axes != lazy.outline.axes and not {picture.axes, lazy.outline.axes} <= PLANES_IN_ORDER:
+        picture = _as_stored(lazy.whole())
+        lazy = LazyPicture(picture, picture.pages)
+    described = PageTags(picture)
+    storage = _storage(picture, described.order)
     pages = storage.shape[0]
     size = lazy.outline.samples.nbytes + pages * (DIRECTORY_BYTES + described.size_of_a_page)
     dialect = Dialect(described.order, size > CLASSIC_LIMIT or described.needs_bigtiff)
     file.write(bytes(DATA_START))
-    offsets, sizes = _write_strips(file, lazy, storage)
+    # Its planes may be read as channels and stored as pages, or the other way round.
+    shape = lazy.outline.pages.shape
+    as_read = storage if shape == storage.shape else storage._replace(shape=shape, planes=shape[3])
+    offsets, sizes = _write_strips(file, lazy, as_read).reshape(2, pages, -1)
     file.write(bytes(file.seek(0, 2) % 2))  # a directory starts on a word boundary
     header, kind = dialect.header(file.tell()), LONG8 if dialect.big else LONG
     for page in range(pages):
         tags = described.of_page(page, storage.bits) | _layout_tags(storage)
-        tags |= {"273": [kind, offsets[page].ravel()], "279": [kind, sizes[page].ravel()]}
+        tags |= {"273": [kind, offsets[page]], "279": [kind, sizes[page]]}
         file.write(pack_directory(tags, file.tell(), dialect, is_last=page == pages - 1))
     file.seek(0)
     file.write(header)
@@ -70,10 +72,12 @@ def write_tiff(file: BinaryIO, lazy: LazyPicture) -> set[str]:
     return described.kept | ({"maxval"} if storage.bits < 8 * storage.dtype.itemsize else set())
 
 
-def _as_stored(picture: Picture, axes: str) -> LazyPicture:
+def _as_stored(picture: Picture) -> Picture:
+    """With the axes of its source: --axes changes how an array is coded, and not how it is stored."""
+    if (axes := picture.json("tiff", {}).get("axes", picture.axes)) == picture.axes:
+        return picture
     page_shape = picture.samples.shape[-len(axes.removeprefix("P")) :]
-    picture = replace(picture, samples=picture.samples.reshape((-1,) * axes.count("P") + page_shape), axes=axes)
-    return LazyPicture(picture, picture.pages)
+    return replace(picture, samples=picture.samples.reshape((-1,) * axes.count("P") + page_shape), axes=axes)
 
 
 def _storage(picture: Picture, order: Literal["<", ">"]) -> Storage:
@@ -86,13 +90,14 @@ def _storage(picture: Picture, order: Literal["<", ">"]) -> Storage:
     is_imagej = any(
         layout.text_of(tags, layout.DESCRIPTION).startswith("ImageJ=") for tags in layout.tags_of_pages(picture)[:1]
     )
-    return Storage(shape, dtype.newbyteorder(order), bits, shape[3] if planar else 1, not is_imagej)
+    rows = min(max(STRIP_BYTES // (shape[2] * shape[3] * dtype.itemsize), 1), shape[1])
+    return Storage(shape, dtype.newbyteorder(order), bits, shape[3] if planar else 1, not is_imagej, rows)
 
 
-def _write_strips(file: BinaryIO, lazy: LazyPicture, storage: Storage) -> tuple[np.ndarray, np.ndarray]:
+def _write_strips(file: BinaryIO, lazy: LazyPicture, storage: Storage) -> np.ndarray:
     """Returns their offsets and sizes, by page, plane and strip."""
     (pages, height, _, _), rows = storage.shape, storage.strip_rows
-    offsets, sizes = np.zeros((2, pages, storage.planes, -(-height // rows)), np.int64)
+    offsets, sizes = table = np.zeros((2, pages, storage.planes, -(-height // rows)), np.int64)
     for first_page, first_row, window in lazy.windows(rows):
         for page, plane, strip in np.ndindex(len(window), storage.planes, -(-window.shape[1] // rows)):
             samples = window[page, strip * rows : (strip + 1) * rows, :, plane :: storage.planes]
@@ -103,7 +108,7 @@ def _write_strips(file: BinaryIO, lazy: LazyPicture, storage: Storage) -> tuple[
                 )
             offsets[index] = file.tell()
             sizes[index] = file.write(_encode_strip(samples, storage))
-    return offsets, sizes
+    return table
 
 
 def _encode_strip(samples: np.ndarray, storage: Storage) -> bytes:

@@ -163,3 +163,16 @@ def test_a_raster_is_converted_a_window_at_a_time(monkeypatch, axes, suffix, win
     file.seek(0)
     assert_same(*((np.load(file), samples) if suffix == ".npy" else (read_from(file).pages, raster.pages)))
     assert raster.largest <= window
+
+
+@pytest.mark.parametrize("options", [{"imagej": True}, {"photometric": "minisblack"}])
+def test_pages_that_were_coded_as_channels_are_written_as_pages_again(monkeypatch, options):
+    monkeypatch.setattr("pcacodec.image.raster.WINDOW_BYTES", 100)
+    monkeypatch.setattr("pcacodec.files.writers.tiff.STRIP_BYTES", 30)
+    raster = Watched(as_pages(stack := noise(3, 2, 23, 11), "PCYX"))
+    write_lazily(
+        file := io.BytesIO(), lazy.LazyPicture.of(raster, "PCYX", from_tiff(stack, **options).metadata), ".tif"
+    )
+    file.seek(0)
+    assert_same(tifffile.imread(file), stack)
+    assert raster.largest <= 100
