@@ -88,3 +88,14 @@ def test_a_page_has_its_own_tags_and_is_no_animation():
 def test_a_region_goes_without_the_whole_images_gain_map():
     file, notes = written(as_region(Picture(noise(9, 7), "YX", {"trailer": b"gain map"}), 1, 1), ".jpg")
     assert (b"gain map" in file.getvalue(), "gain map" in notes) == (False, True)
+
+
+def test_an_imagej_description_that_is_no_longer_true_points_to_no_planes():
+    picture = from_tiff(noise(9, 7), description="ImageJ=1.53\nimages=25\n", metadata=None, compression="zlib")
+    assert_same(read_from(written(picture, ".tif")[0]).samples, noise(9, 7))
+
+
+def test_malformed_tags_are_only_carried():
+    tags = [(33550, "d", 1, 2.0), (33922, "s", 0, "origin"), (34264, "d", 2, (1.0, 2.0)), (50838, "d", 1, 1.5)]
+    picture = from_tiff(noise(9, 7), description="ImageJ=1.53\n", metadata=None, extratags=tags)
+    assert as_tiff(as_region(stripped(picture), 1, 1)).pages.first.tags[34264].value == (1, 2)

@@ -3,7 +3,8 @@
 import re
 from xml.etree import ElementTree
 
-from pcacodec.files.tiff.entries import Tags
+from pcacodec.files.tiff.entries import LONG, Tags
+from pcacodec.files.tiff.layout import text_of
 
 IMAGEJ_STACK = re.compile(r"images|channels|slices|frames|hyperstack|mode|loop|fps")
 IMAGEJ_SCALE = re.compile(r"ImageJ|[yztv]?unit|spacing|finterval|[xyz]origin|cf|c\d|zeroclip|min|max|8bitcolor")
@@ -25,6 +26,12 @@ OME_ELEMENTS = {  # and the attributes that each keeps
 
 def is_ome(description: str) -> bool:
     return "<OME" in description
+
+
+def is_imagej_of(description: str, pages: int) -> bool:
+    """False too if an editor has copied the description of a stack to fewer pages."""
+    images = re.search(r"^images=(\d+)", description, re.MULTILINE)
+    return description.startswith("ImageJ=") and (images is None or int(images[1]) == pages)
 
 
 def calibration_alone(description: str, one_plane: bool = False) -> str:
@@ -59,10 +66,11 @@ def gdal_meaning_alone(text: str) -> str:
 
 def imagej_display_alone(tags: Tags) -> Tags:
     """ImageJ's two tags of blocks. The first block lists the kinds of the others, and how many there are of each."""
-    if IMAGEJ_SIZES not in tags or not isinstance(text := tags.get(IMAGEJ_BLOCKS, [0, None])[1], str):
+    (kind, sizes), text = tags.get(IMAGEJ_SIZES, [0, []]), text_of(tags, IMAGEJ_BLOCKS)
+    if kind != LONG or not sizes:
         return {}
     blocks, step = [], 1 if text.startswith("IJIJ") else -1  # in the file's byte order
-    for size in tags[IMAGEJ_SIZES][1]:
+    for size in sizes:
         blocks.append(text[:size])
         text = text[size:]
     index, *rest = blocks

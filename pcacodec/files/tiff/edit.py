@@ -45,7 +45,7 @@ def for_region(metadata: bytes, x: int, y: int, width: int, height: int) -> byte
             tags.pop(descriptions.IMAGEJ_SIZES, None)
             tags.pop(descriptions.IMAGEJ_BLOCKS, None)
             tags |= display
-        _move_map({code: tag[1] for code, tag in tags.items()}, x, y)
+        _move_map({code: tag[1] for code, tag in tags.items() if isinstance(tag[1], list)}, x, y)
     return to_json(layout)
 
 
@@ -74,15 +74,15 @@ def _set_text(tags: Tags, code: str, text: str) -> None:
 
 def _move_map(values: dict[str, list[float]], x: int, y: int) -> None:
     points = values.get(TIE_POINTS, [])  # column, row, 0, easting, northing, height
-    if len(points) == 6 and PIXEL_SCALE in values:
+    if len(points) == 6 and len(values.get(PIXEL_SCALE, ())) >= 2:
         points[3] += x * values[PIXEL_SCALE][0]
         points[4] -= y * values[PIXEL_SCALE][1]
     else:
         points[0::6] = [column - x for column in points[0::6]]
         points[1::6] = [row - y for row in points[1::6]]
-    if matrix := values.get(TRANSFORMATION):
+    if len(matrix := values.get(TRANSFORMATION, [])) == 16:
         for row in (0, 4, 8):
             matrix[row + 3] += x * matrix[row] + y * matrix[row + 1]
-    if camera := values.get(RPC):
+    if len(camera := values.get(RPC, [])) >= 4:
         camera[2] -= y
         camera[3] -= x

@@ -12,6 +12,7 @@ import numpy as np
 
 from pcacodec.files.picture import Picture
 from pcacodec.files.tiff import layout
+from pcacodec.files.tiff.descriptions import is_imagej_of
 from pcacodec.files.tiff.entries import LONG, LONG8, SHORT, Dialect, Tags, pack_directory
 from pcacodec.files.writers.lazy import LazyPicture
 from pcacodec.files.writers.tiff_tags import PageTags
@@ -86,10 +87,8 @@ def _storage(picture: Picture, order: Literal["<", ">"]) -> Storage:
     if "maxval" in picture.metadata and "tiff" in picture.metadata:
         bits = picture.json("maxval").bit_length()
     planar = shape[3] > 1 and picture.axes.index("C") < picture.axes.index("Y")
-    # ImageJ reads a stack as one run of plain samples.
-    is_imagej = any(
-        layout.text_of(tags, layout.DESCRIPTION).startswith("ImageJ=") for tags in layout.tags_of_pages(picture)[:1]
-    )
+    first = next(iter(layout.tags_of_pages(picture)), {})
+    is_imagej = is_imagej_of(layout.text_of(first, layout.DESCRIPTION), shape[0])  # it reads one run of plain samples
     rows = min(max(STRIP_BYTES // (shape[2] * shape[3] * dtype.itemsize), 1), shape[1])
     return Storage(shape, dtype.newbyteorder(order), bits, shape[3] if planar else 1, not is_imagej, rows)
 
