@@ -72,9 +72,11 @@ class Dissection:
 
     def prove(self) -> bool:
         """Whether the file comes back as promised from its own samples, which are all read."""
+        parts = self.parts
         try:
-            if self.check:
-                self.check(parse(self.recipe, self.parts), self.parts)
+            with reading("image"):
+                if self.check:
+                    self.check(parse(self.recipe, parts), parts)
         except PcaCodecError:
             return False
         return True

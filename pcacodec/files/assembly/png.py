@@ -19,7 +19,7 @@ END = b"\0\0\0\0IEND\xaeB`\x82"
 GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
 COLOUR_TYPES = {1: GREY, 2: GREY_ALPHA, 3: RGB, 4: RGBA}  # by the number of channels
 CHANNELS = {PALETTE: 1} | {kind: channels for channels, kind in COLOUR_TYPES.items()}
-_DEPTHS = {"bool": (1,), "uint8": (8, 4, 2, 1), "uint16": (16,)}  # the usual one first
+_DEPTHS = {"b1": (1,), "u1": (8, 4, 2, 1), "u2": (16,)}  # the usual one first
 _ADAM7 = (
     (0, 0, 8, 8),
     (0, 4, 8, 8),
@@ -114,7 +114,7 @@ class Png(NamedTuple):
     @staticmethod
     def usual_header(raster: Raster) -> PngHeader:
         _, height, width, channels = raster.shape
-        return PngHeader(width, height, _DEPTHS[raster.dtype.name][0], COLOUR_TYPES[channels])
+        return PngHeader(width, height, _DEPTHS[raster.dtype.str[1:]][0], COLOUR_TYPES[channels])
 
     def to_bytes(self) -> bytes:
         flags = _INTERLACED * self.header.methods[2] | _OWN_END * self.own_end | _UNFILTERED * self.unfiltered
@@ -127,14 +127,14 @@ class Png(NamedTuple):
             raise damaged("its recipe does not fit its arrays")
         raster = parts.rasters[0]
         pages, height, width, channels = raster.shape
-        if pages > 1 or max(height, width) >> 31 or channels not in COLOUR_TYPES or raster.dtype.name not in _DEPTHS:
+        if pages > 1 or max(height, width) >> 31 or channels not in COLOUR_TYPES or raster.dtype.str[1:] not in _DEPTHS:
             raise damaged("its recipe is for a PNG, which cannot hold its array")
         header, before, flags = cls.usual_header(raster), reader.number() if reader.position < reader.end else 0, 0
         if reader.position < reader.end:
             flags, depth, kind = reader.number(), reader.number(), reader.number()
             header = PngHeader(width, height, depth, kind, bytes([0, 0, flags & _INTERLACED]))
         is_keyed = (header.colour_type, channels) in ((GREY, 2), (RGB, 4))
-        fits = header.depth in _DEPTHS[raster.dtype.name] and CHANNELS.get(header.colour_type) == channels - is_keyed
+        fits = header.depth in _DEPTHS[raster.dtype.str[1:]] and CHANNELS.get(header.colour_type) == channels - is_keyed
         if not fits or flags >> 3 or before > len(parts.remainder):
             raise damaged("its recipe does not fit its array")
         return cls(header, before, bool(flags & _OWN_END), bool(flags & _UNFILTERED))

@@ -22,7 +22,7 @@ from pcacodec.files.assembly.stored import Extents, Plain, Stored, can_lay_out
 from pcacodec.files.contents import Array, Contents, Dissection, JpegGroup, KeptAsBytesError, given_axes, no_samples
 from pcacodec.files.picture import Picture
 from pcacodec.files.readers.claims import check_claim
-from pcacodec.files.readers.rasters import PlainRaster, SegmentRaster
+from pcacodec.files.readers.rasters import PlainRaster, SegmentRaster, WholeRaster
 from pcacodec.format.header import TYPES
 
 JPEG_GROUP_BYTES = 3 << 19  # enough for the coder to adapt, and little enough for a region to decode quickly
@@ -104,17 +104,17 @@ def with_spare_bits(source: LazyBytes, layout: SampleLayout) -> SampleLayout:
 
 def by_pages(format: str, blank: Picture, decode: Callable[[int], np.ndarray]) -> Array:
     """An image whose library decodes one whole page at a time, to (height, width, channels)."""
-    pages, height, width, channels = blank.pages.shape
-    sides, tile = (pages, 1, height, width, channels), (height, width)
-    layout = SampleLayout(
-        "P-YXC", sides, blank.samples.dtype, Packing(), tile, np.zeros(grid_of(sides, tile), np.int64)
-    )
+    shape, dtype = blank.pages.shape, blank.samples.dtype
 
-    def checked(page: int) -> np.ndarray:
-        if (pixels := decode(page)).shape != sides[ROWS:]:
-            raise PcaCodecError(f"this {format} file holds {pixels.shape} samples, and promises {sides[ROWS:]}")
+    def checked(page: int = 0) -> np.ndarray:
+        if (pixels := decode(page)).shape != shape[1:]:
+            raise PcaCodecError(f"this {format} file holds {pixels.shape} samples, and promises {shape[1:]}")
         return pixels
 
+    if shape[0] == 1:
+        return Array(blank, WholeRaster(format, shape, dtype, checked))
+    sides, tile = (shape[0], 1, *shape[1:]), (shape[1], shape[2])
+    layout = SampleLayout("P-YXC", sides, dtype, Packing(), tile, np.zeros(grid_of(sides, tile), np.int64))
     return Array(blank, SegmentRaster(format, layout, checked))
 
 

@@ -68,7 +68,7 @@ def _within(span: slice, start: int, length: int) -> slice:
 
 @dataclass(frozen=True, eq=False)
 class SegmentRaster:
-    """Samples that a library decodes a segment at a time: a TIFF's tiles, a DICOM's frames, or a whole PNG."""
+    """Samples that a library decodes a segment at a time: a TIFF's strips or tiles, or a DICOM's frames."""
 
     format: str
     layout: SampleLayout  # its packing and the values of its offsets play no part
@@ -90,8 +90,6 @@ class SegmentRaster:
         box, (_, high, wide) = layout.box_of(window), layout.offsets.shape
         places = list(itertools.product(layout.cut(box[ROWS], ROWS), layout.cut(box[COLUMNS], COLUMNS)))
         with reading(self.format):
-            if layout.offsets.size == 1 and (pixels := self._segment(0)) is not None:
-                return layout.as_window(pixels[None, None][box])
             stored = np.empty([span.stop - span.start for span in box], self.dtype)
             for where, sheet in np.ndenumerate(layout.sheets(box)):
                 for (down, rows, to_rows), (across, columns, to_columns) in places:
@@ -113,3 +111,20 @@ class SegmentRaster:
             if len(self._kept) > most:
                 self._kept.popitem(last=False)
         return pixels
+
+
+@dataclass(eq=False)
+class WholeRaster:
+    """One page that a library decodes whole, when it is first needed."""
+
+    format: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    decode: Callable[[], np.ndarray]
+    _samples: np.ndarray | None = None
+
+    def __getitem__(self, window: Window) -> np.ndarray:
+        if self._samples is None:
+            with reading(self.format):
+                self._samples = self.decode()[None]
+        return self._samples[window]

@@ -131,6 +131,24 @@ def test_levels_masks_and_labels_are_arrays_of_their_own():
     assert (again(data), SourceFile(data).ordinary) == (data, False)
 
 
+def test_an_lsm_files_thumbnails_are_no_levels():
+    info = struct.pack("<IiiiiiIiii", 0x0400494C, 512, 32, 32, 2, 3, 1, 1, 16, 16).ljust(512, b"\0")
+    planes, thumbnail = noise(2, 3, 32, 32), (noise(3, 16, 16), PLANAR | {"subfiletype": 1})
+    data = tiff_of(
+        (planes[0], PLANAR | {"extratags": [(34412, "B", 512, info)]}), thumbnail, (planes[1], PLANAR), thumbnail
+    )
+    assert opened(data).is_lsm
+    assert [array.role.name for array in dissected(data).arrays] == ["IMAGE", "OTHER"]
+    assert_same(picture_of(data).samples, planes)
+    assert again(data) == data
+
+
+def test_a_page_that_cannot_be_followed_keeps_a_compressed_file_as_it_is():
+    volume = (noise(2, 16, 16), {"volumetric": True, "photometric": "minisblack"})
+    assert "cannot be followed" in reason_for_bytes(tiff_of((noise(32, 32), {"compression": "zlib"}), volume))
+    assert len(dissected(tiff_of((noise(32, 32), {}), volume)).arrays) == 1
+
+
 def test_a_slides_tiles_are_jpeg_data_and_are_read_from_the_hollow_file():
     options = {"tile": (32, 32), "compression": "jpeg"}
     data = tiff_of((scene(256, 320), options), (scene(64, 80), options), (noise(4, 9), {"compression": "lzw"}))

@@ -1,33 +1,28 @@
 """PNG of every kind, with its chunks."""
 
-import io
-import itertools
 import struct
 import zlib
 from functools import partial
 
-import imagecodecs
 import numpy as np
 
 from pcacodec.errors import PcaCodecError
 from pcacodec.files.assembly.lazy_bytes import LazyBytes
-from pcacodec.files.assembly.parts import Parts
 from pcacodec.files.assembly.png import (
     CHANNELS,
-    END,
     GREY,
     PALETTE,
     RGB,
     SIGNATURE,
     Chunk,
-    Png,
     PngHeader,
     join,
     stretch,
 )
-from pcacodec.files.contents import Contents, Dissection, KeptAsBytesError, no_samples
+from pcacodec.files.contents import Contents, no_samples
 from pcacodec.files.picture import Picture, to_json
-from pcacodec.files.readers.everyday.png_chunks import FRAMING, decode_pixels, split
+from pcacodec.files.readers.everyday.png_chunks import decode_pixels, split
+from pcacodec.files.readers.everyday.png_dissect import dissect_png
 from pcacodec.files.readers.locating import by_pages
 
 COLOUR_SPACE = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"mDCV", b"cLLI")
@@ -47,8 +42,6 @@ RAW_PROFILES = {
     }.items()
 }
 DEPTHS = (1, 2, 4, 8, 16)
-HEADER_END = 33  # the signature and the IHDR chunk
-FIRST_ROWS = 1 << 18  # bytes
 LARGEST_INFLATED = 1 << 28
 INCH = 0.0254  # metres
 
@@ -77,75 +70,22 @@ def read_png(source: LazyBytes, axes: str | None) -> Contents:
     dtype = "u2" if header.depth > 8 else "?" if header.depth == 1 and not (is_indexed or is_keyed) else "u1"
     sides = (1, header.height, header.width, channels + is_keyed)
     blank = Picture.from_pages(no_samples(sides, dtype), metadata, exact=is_exact)
-    data = [chunk for chunk in chunks if chunk[0] == b"IDAT" or (is_keyed and chunk[0] == b"tRNS")]
+    decode = partial(_decode, header, blank)
     return Contents(
-        [by_pages("PNG", blank, lambda _: _decode(header, data, blank))], partial(_dissect, content, header, chunks)
+        [by_pages("PNG", blank, lambda _: decode(chunks))], partial(dissect_png, content, header, chunks, decode)
     )
 
 
-def _decode(header: PngHeader, data: list[Chunk], blank: Picture) -> np.ndarray:
-    data = sorted(data, key=lambda chunk: chunk[0] == b"IDAT")
+def _decode(header: PngHeader, blank: Picture, chunks: list[Chunk]) -> np.ndarray:
+    is_keyed = blank.pages.shape[3] > CHANNELS[header.colour_type]
+    data = [(b"tRNS", dict(chunks)[b"tRNS"])] if is_keyed else []
+    data += [chunk for chunk in chunks if chunk[0] == b"IDAT"]
     if header.colour_type != PALETTE:
         return decode_pixels(header, data).astype(blank.samples.dtype, copy=False)
-    indices, colours = (
-        decode_pixels(header._replace(colour_type=GREY), data) // stretch(header.depth),
-        len(blank.metadata.get("palette", b"")) // 4,
-    )
-    if indices.max() >= colours:
+    indices = decode_pixels(header._replace(colour_type=GREY), data) // stretch(header.depth)
+    if indices.max() >= (colours := len(blank.metadata.get("palette", b"")) // 4):
         raise PcaCodecError(f"this PNG file uses colour {indices.max()} of a palette of {colours}")
     return indices
-
-
-def _dissect(content: bytes, header: PngHeader, chunks: list[Chunk], contents: Contents) -> Dissection:
-    """Lossy colours could move onto or off a colour key, so such a file takes no loss."""
-    edges = list(itertools.accumulate((FRAMING + len(data) for _, data in chunks), initial=HEADER_END))
-    places, raster = [place for place, (kind, _) in enumerate(chunks) if kind == b"IDAT"], contents.main.raster
-    if places[-1] - places[0] >= len(places):
-        raise KeptAsBytesError("other chunks lie within its image data")
-    before, after = content[HEADER_END : edges[places[0]]], content[edges[places[-1] + 1] :]
-    own_end = content[edges[-1] :] != END
-    recipe = Png(
-        header,
-        len(before),
-        own_end,
-        _is_unfiltered(chunks[places[0]][1], header),
-        is_usual=header == Png.usual_header(raster),
-    )
-
-    def check(parsed: Png, parts: Parts) -> None:
-        window = np.s_[0:1, 0 : header.height, 0 : header.width]
-        pixels, stream = raster[window], b"".join(chunks[place][1] for place in places)
-        parsed.write(parts, sink := io.BytesIO(), 1, hasty=True)
-        copy = sink.getvalue()
-        is_same = copy.startswith(content[: edges[places[0]]]) and copy.endswith(after)
-        if not (
-            is_same and np.array_equal(read_png(copy, None).main.raster[window], pixels) and _is_all(stream, header)
-        ):
-            raise KeptAsBytesError("it would not come back the same")
-
-    remainder = before + (after if own_end else after.removesuffix(END))
-    return Dissection(
-        recipe,
-        remainder,
-        check,
-        contents.arrays,
-        identical=False,
-        can_take_loss=raster.shape[3] == CHANNELS[header.colour_type],
-    )
-
-
-def _is_unfiltered(data: bytes | memoryview, header: PngHeader) -> bool:
-    """Judged by the first rows, whose first bytes name their filters."""
-    filters = zlib.decompressobj().decompress(data, FIRST_ROWS)[:: header.inflated_size // header.height]
-    return len(header.passes) == 1 and len(filters) > 2 and not any(filters)
-
-
-def _is_all(stream: bytes, header: PngHeader) -> bool:
-    """Whether the image data holds the pixels and nothing else, which libpng would pass over."""
-    try:
-        return zlib.adler32(imagecodecs.deflate_decode(stream, out=header.inflated_size)).to_bytes(4) == stream[-4:]
-    except imagecodecs.DeflateError:
-        return False
 
 
 def _read_palette(kinds: dict[bytes, bytes | memoryview]) -> bytes:

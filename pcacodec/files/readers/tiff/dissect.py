@@ -31,15 +31,16 @@ class _Taken(NamedTuple):
     stored: Stored
 
 
-def dissect_tiff(chain: Chain, storages: Sequence[Storage], contents: Contents) -> Dissection:
-    """Other series may overlap each other. They then stay in the remainder, if nothing there is to change."""
+def dissect_tiff(chain: Chain, storages: Sequence[Storage], is_all: bool, contents: Contents) -> Dissection:
+    """Other pages may be unreadable, or overlap. They then stay in the remainder, if no byte is to change."""
     pairs = list(zip(contents.arrays, storages, strict=True))
     try:
-        return _dissect(chain, pairs)
+        dissection = _dissect(chain, pairs)
     except KeptAsBytesError:
-        if len(pairs) > 1 and (alone := _dissect(chain, pairs[:1])).identical:
-            return alone
-        raise
+        dissection, is_all = _dissect(chain, pairs[:1]), False
+    if not (is_all or dissection.identical):
+        raise KeptAsBytesError("some of its pages cannot be followed, and might share their data with the others")
+    return dissection
 
 
 def _dissect(chain: Chain, pairs: list[tuple[Array, Storage]]) -> Dissection:

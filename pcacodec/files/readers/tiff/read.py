@@ -63,7 +63,7 @@ def read_tiff(source: LazyBytes, axes: str | None) -> Contents:
             exif = read_exif(tiff, tiff.pages.first, as_file(source))
         return (blank if axes is None else _with_axes(blank, axes, stack())).metadata | ({"exif": exif} if exif else {})
 
-    return Contents(arrays, partial(dissect_tiff, chain, storages), full_metadata, _left_out(found, unread))
+    return Contents(arrays, partial(dissect_tiff, chain, storages, not unread), full_metadata, _left_out(found, unread))
 
 
 def _described(tiff: tifffile.TiffFile, page: tifffile.TiffPage, leads: bool) -> dict[str, Any]:

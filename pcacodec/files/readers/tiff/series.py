@@ -61,8 +61,13 @@ def _kind(page: tifffile.TiffPage, main: tifffile.TiffPage) -> tuple[Role, Hasha
 
 
 def _is_level(page: tifffile.TiffPage, main: tifffile.TiffPage) -> bool:
-    """A slide's levels are not marked as reduced, but are tiled. Its label and its photo of the glass are marked."""
-    if page.is_mask or re.search(r"^(label|macro)\b", page.description, re.IGNORECASE | re.MULTILINE):
+    """A slide's levels are not marked as reduced, but are tiled. Its label and its photo of the glass are marked,
+    as are an LSM file's thumbnails."""
+    if (
+        page.is_mask
+        or main.parent.is_lsm
+        or re.search(r"^(label|macro)\b", page.description, re.IGNORECASE | re.MULTILINE)
+    ):
         return False
     if (page.axes, page.dtype, page.samplesperpixel) != (main.axes, main.dtype, main.samplesperpixel):
         return False
