@@ -13,7 +13,7 @@ from pcacodec.files.assembly.parts import Parts, Recipe
 from pcacodec.files.assembly.recipes import parse
 from pcacodec.files.picture import Picture
 from pcacodec.format.parts import Role
-from pcacodec.image.axes import ORDER, checked_axes
+from pcacodec.image.axes import checked_axes, in_axes
 from pcacodec.image.raster import Raster
 
 
@@ -33,9 +33,7 @@ class Array(NamedTuple):
     def samples(self) -> np.ndarray:
         """All of them, with the axes of `blank`."""
         pages, height, width, _ = self.raster.shape
-        stack, axes = self.raster[0:pages, 0:height, 0:width], self.blank.axes
-        order = axes + "".join(letter for letter in ORDER if letter not in axes)
-        samples = stack.transpose([ORDER.index(letter) for letter in order]).reshape(self.blank.samples.shape)
+        samples = in_axes(self.raster[0:pages, 0:height, 0:width], self.blank.axes)
         return samples if samples.flags.writeable else samples.copy()
 
 

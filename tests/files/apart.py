@@ -5,6 +5,7 @@ import io
 import numpy as np
 import tifffile
 
+from pcacodec.files import read_image, write_image
 from pcacodec.files.assembly import Parts, assemble, largest_size
 from pcacodec.files.source import SourceFile
 
@@ -20,6 +21,12 @@ def tiff_of(*pages, **options):
         for samples, own in pages:
             tiff.write(samples, **{"metadata": None} | own)
     return file.getvalue()
+
+
+def converted(path):
+    """A file that is written anew in its own format, from its main image and its metadata."""
+    write_image(copy := path.with_stem("converted"), read_image(path), replace=True)
+    return copy
 
 
 def picture_of(data, **options):

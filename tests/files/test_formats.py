@@ -11,6 +11,7 @@ from PIL import Image, ImageSequence
 import pcacodec
 from pcacodec.files import Picture, find_images, read_image, write_image
 from tests.command_line import assert_same, names, noise, refused, round_trip, run, save_png, scene
+from tests.files.apart import converted
 
 
 def frames_of(path, mode="RGBA"):
@@ -19,13 +20,12 @@ def frames_of(path, mode="RGBA"):
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".webp", ".avif"])
-def test_a_lossy_source_decodes_to_png_with_its_metadata(tmp_path, suffix):
+def test_a_lossy_source_comes_back_whole_or_converts_with_its_metadata(tmp_path, suffix):
     exif = Image.Exif()
     exif.update({274: 6, 271: "maker", 34853: {1: "N"}})
     Image.fromarray(scene()).save(path := tmp_path / f"a{suffix}", exif=exif, icc_profile=b"profile", xmp=b"<xmp/>")
-    copy = round_trip(path)
-    assert copy.name == f"a{suffix}.png"
-    with Image.open(copy) as image:
+    assert round_trip(path).read_bytes() == path.read_bytes()
+    with Image.open(round_trip(path, to="b.png")) as image:
         assert_same(image, imagecodecs.imread(path) if suffix == ".avif" else frames_of(path, "RGB")[0])
         assert (image.info["icc_profile"], image.info["xmp"]) == (b"profile", b"<xmp/>")
         assert (image.getexif()[274], image.getexif().get_ifd(34853)) == (6, {1: "N"})
@@ -43,7 +43,7 @@ def test_profile_and_exif_are_written_where_a_plain_save_drops_them(tmp_path, na
 
 def test_a_cmyk_jpeg_is_not_inverted_and_decodes_to_tiff(tmp_path):
     Image.frombytes("CMYK", (80, 64), scene(channels=4).tobytes()).save(path := tmp_path / "a.jpg", quality=95)
-    copy = round_trip(path)
+    copy = round_trip(path, "--lossless", "--strip")
     assert copy.name == "a.jpg.tif"
     assert_same(frames_of(copy, "CMYK"), frames_of(path, "CMYK"))
     assert not pcacodec.info(f"{path}.pca")["alpha"]
@@ -55,8 +55,9 @@ def test_what_a_phone_appends_to_a_jpeg_is_kept(tmp_path):
     image = Image.fromarray(scene())
     image.save(path := tmp_path / "a.jpg")
     path.write_bytes(path.read_bytes() + b"a video")
-    assert round_trip(path, to="b.jpg").read_bytes().endswith(b"\xff\xd9a video")
-    assert "appended" in run("decode", f"{path}.pca").stderr
+    assert converted(path).read_bytes().endswith(b"\xff\xd9a video")
+    run("encode", path)
+    assert "appended" in run("decode", f"{path}.pca", "--format", "png").stderr
     image.save(path, "MPO", save_all=True, append_images=[image.resize((20, 16))])
     assert imagecodecs.jpeg_decode(read_image(path).metadata["trailer"]).shape == (16, 20, 3)
     image.save(path, "MPO", save_all=True, append_images=[image.rotate(180)])
@@ -66,18 +67,18 @@ def test_what_a_phone_appends_to_a_jpeg_is_kept(tmp_path):
 def test_a_jpegs_comment_caption_and_unknown_segments_are_kept(tmp_path):
     caption, thermal = b"\xff\xed\0\x1ePhotoshop 3.0\x008BIM\4\4\0\0\0\0\0\2hi", b"\xff\xe3\0\x09thermal"
     Image.fromarray(scene()).save(path := tmp_path / "a.jpg", comment="Zoë", extra=caption + thermal)
-    copy = round_trip(path, to="b.jpg").read_bytes()
+    copy = converted(path).read_bytes()
     assert all(part in copy for part in (caption, thermal, "Zoë".encode()))
-    with Image.open(round_trip(path)) as image:
+    with Image.open(round_trip(path, to="a.png")) as image:
         assert image.info["Comment"] == "Zoë"
     run("encode", path, "--lossless", "--strip", "--force")
     assert pcacodec.metadata(f"{path}.pca") == {}
 
 
-def test_a_truncated_jpeg_is_refused(tmp_path):
+def test_a_truncated_jpeg_is_refused_at_a_lossy_rate(tmp_path):
     Image.fromarray(scene()).save(path := tmp_path / "a.jpg")
     path.write_bytes(path.read_bytes()[:-300])
-    assert "truncated" in refused("encode", path)
+    assert "truncated" in refused("encode", path, "-q", "75")
 
 
 @pytest.mark.parametrize(("bits", "channels"), [(10, 3), (12, 4)])
@@ -94,7 +95,7 @@ def test_a_deep_avif_keeps_its_bits_and_its_brightness(tmp_path, bits, channels)
 
 def test_an_hdr_avif_keeps_its_colour_space(tmp_path):
     (path := tmp_path / "a.avif").write_bytes(imagecodecs.avif_encode(scene(), speed=9, primaries=9, transfer=16))
-    assert b"cICP\x09\x10\0\1" in round_trip(path).read_bytes()
+    assert b"cICP\x09\x10\0\1" in round_trip(path, to="a.png").read_bytes()
 
 
 def test_a_bmps_undeclared_alpha_is_kept_and_its_padding_is_not(tmp_path):
@@ -115,7 +116,7 @@ def test_a_bmps_profile_is_kept(tmp_path):
 
 @pytest.mark.parametrize(("shape", "doubted"), [((3, 9, 7), True), ((20, 8, 8), True), ((9, 9, 13), False)])
 def test_an_array_whose_channels_may_come_first_gets_a_note(tmp_path, shape, doubted):
-    np.save(path := tmp_path / "a.npy", noise(*shape))
+    np.save(path := tmp_path / "a.npy", noise(*shape, top=3))
     assert ("--axes CYX" in run("encode", path, "--lossless").stderr) == doubted
     assert "Note" not in run("encode", path, "--lossless", "--force", "--axes", "YXC").stderr
 
@@ -149,15 +150,6 @@ def test_a_cameras_preview_is_kept(tmp_path):
     assert pcacodec.metadata(f"{path}.pca")["trailer"] == data[-size:]
 
 
-def test_an_image_of_an_unsupported_kind_in_a_folder_is_a_failure(tmp_path):
-    Image.fromarray(scene()).save(tmp_path / "a.png")
-    for name in ("b.HEIC", "._b.HEIC", "notes.txt"):
-        (tmp_path / name).write_bytes(b"content")
-    failure, summary = run("encode", tmp_path, "--lossless", status=1).stderr.splitlines()[-2:]
-    assert "b.HEIC: .heic images are not supported" in failure
-    assert summary.endswith("skipped 2 files that are not images; 1 failed")
-
-
 @pytest.mark.parametrize("suffix", [".jpg", ".webp", ".bmp", ".gif", ".avif", ".png"])
 def test_pillows_limit_on_size_does_not_apply(tmp_path, monkeypatch, suffix):
     Image.fromarray(scene()).save(path := tmp_path / f"a{suffix}")
@@ -170,16 +162,15 @@ def test_pillows_limit_on_size_does_not_apply(tmp_path, monkeypatch, suffix):
 def test_bmp_and_gif_come_back_in_their_own_format(tmp_path, suffix, mode):
     options = {"transparency": 3} if (suffix, mode) in [(".gif", "P"), (".gif", "L")] else {}
     Image.fromarray(scene()).convert(mode).save(path := tmp_path / f"a{suffix}", **options)
-    copy = round_trip(path)
-    assert copy.name == path.name
-    assert_same(frames_of(copy), frames_of(path))
+    assert round_trip(path).read_bytes() == path.read_bytes()
+    assert_same(frames_of(converted(path)), frames_of(path))
 
 
 @pytest.mark.parametrize(("suffix", "ending"), [(".gif", ".gif"), (".webp", ".png"), (".avif", ".png")])
 def test_an_animation_keeps_every_frame_and_its_timing(tmp_path, suffix, ending):
     frames = [Image.fromarray(frame) for frame in noise(3, 9, 7, 3)]
     frames[0].save(path := tmp_path / f"a{suffix}", append_images=frames[1:], duration=[20, 50, 90], loop=0)
-    copy = round_trip(path)
+    copy = round_trip(path, "--lossless", "--strip")
     assert copy.suffix == ending
     assert_same(frames_of(copy, "RGB"), imagecodecs.imread(path) if suffix == ".avif" else frames_of(path, "RGB"))
     with Image.open(copy) as image:
@@ -194,7 +185,7 @@ def test_a_gif_whose_frames_add_up_to_too_many_colours_decodes_to_png(tmp_path):
     second.paste(255, (0, 0, 18, 16))
     second.info["transparency"] = 255
     first.save(path := tmp_path / "a.gif", append_images=[second], disposal=1, optimize=False)
-    copy = round_trip(path)
+    copy = round_trip(path, "--lossless", "--strip")
     assert copy.name == "a.gif.png"
     assert_same(frames_of(copy), frames_of(path))
 
@@ -213,7 +204,7 @@ def test_a_gif_whose_frames_add_up_to_too_many_colours_decodes_to_png(tmp_path):
 )
 def test_pnm_keeps_its_values_and_its_maximum(tmp_path, name, samples, options):
     netpbmfile.imwrite(path := tmp_path / name, samples, **options)
-    with netpbmfile.NetpbmFile(path) as original, netpbmfile.NetpbmFile(round_trip(path)) as copy:
+    with netpbmfile.NetpbmFile(path) as original, netpbmfile.NetpbmFile(converted(path)) as copy:
         assert_same(copy.asarray(), samples)
         assert copy.maxval == original.maxval
         assert options.get("comment", "") in copy.header
@@ -271,9 +262,10 @@ def test_a_pgm_reads_the_same_however_it_was_typed(tmp_path, data):
         (b"P5 2 1 9 \1\2P5 1 1 9 \1", "differ"),
     ],
 )
-def test_a_pgm_that_would_be_misread_is_refused(tmp_path, data, cause):
+def test_a_pgm_that_would_be_misread_is_never_lossy(tmp_path, data, cause):
     (tmp_path / "a.pgm").write_bytes(data)
-    assert cause in refused("encode", tmp_path / "a.pgm")
+    assert cause in refused("encode", tmp_path / "a.pgm", "-q", "75")
+    assert round_trip(tmp_path / "a.pgm").read_bytes() == data
 
 
 @pytest.mark.parametrize(("samples", "axes"), [(noise(9, 7, dtype=">i2"), "YX"), (noise(5, 9, 7, dtype="f4").T, "CYX")])
@@ -285,9 +277,9 @@ def test_npy_keeps_shape_and_type(tmp_path, samples, axes):
 
 
 @pytest.mark.parametrize("array", [np.array([[{}]]), np.zeros(5), np.zeros((0, 4)), np.array([["text"]])])
-def test_an_npy_that_is_no_image_is_refused(tmp_path, array):
+def test_an_npy_that_is_no_image_is_refused_at_a_lossy_rate(tmp_path, array):
     np.save(tmp_path / "a.npy", array)
-    assert "Error:" not in refused("encode", tmp_path / "a.npy")[6:]
+    assert "Error:" not in refused("encode", tmp_path / "a.npy", "-q", "75")[6:]
 
 
 IMAGES = {

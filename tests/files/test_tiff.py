@@ -9,6 +9,7 @@ from PIL import Image
 import pcacodec
 from pcacodec.files import read_image
 from tests.command_line import assert_same, noise, refused, round_trip, run, scene
+from tests.files.apart import converted
 
 GEOTIFF = [
     (33550, "d", 3, (10.0, 20.0, 0.0)),
@@ -52,10 +53,10 @@ def write(tmp_path, samples, **options):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_comes_back_with_its_meaning(tmp_path, kind):
+def test_every_kind_is_converted_with_its_meaning(tmp_path, kind):
     samples, options = KINDS[kind]
     path = write(tmp_path, samples, **options)
-    with tifffile.TiffFile(path) as original, tifffile.TiffFile(round_trip(path)) as copy:
+    with tifffile.TiffFile(path) as original, tifffile.TiffFile(converted(path)) as copy:
         assert_same(copy.asarray(), original.asarray())
         assert copy.series[0].axes == original.series[0].axes
         assert (copy.ome_metadata, copy.imagej_metadata) == (original.ome_metadata, original.imagej_metadata)
@@ -66,11 +67,35 @@ def test_every_kind_comes_back_with_its_meaning(tmp_path, kind):
         np.testing.assert_equal(one.colormap, other.colormap)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_comes_back_whole(tmp_path, kind):
+    path = write(tmp_path, KINDS[kind][0], **KINDS[kind][1])
+    copy = round_trip(path)
+    assert_same(pcacodec.decode(f"{path}.pca"), read_image(path).samples)
+    assert_same(tifffile.imread(copy), tifffile.imread(path))
+    assert pcacodec.metadata(f"{path}.pca") == read_image(path).metadata == read_image(copy).metadata
+
+
+@pytest.mark.parametrize(("kind", "axes"), [("ImageJ", "PCYX"), ("16-bit colour", "CYX"), ("pages", "CYX")])
+def test_a_kept_file_with_other_axes_converts_as_it_was_laid_out(tmp_path, kind, axes):
+    path = write(tmp_path, KINDS[kind][0] // 99, **KINDS[kind][1])
+    height, width = KINDS[kind][0].shape[-2:]
+    copy = round_trip(path, "--lossless", "--axes", axes, to="b.tif", decoding=["--region", f"0,0,{width},{height}"])
+    assert_same(tifffile.imread(copy), tifffile.imread(path))
+
+
+def test_pages_of_unlike_depths_have_the_maximum_of_the_deepest(tmp_path):
+    with tifffile.TiffWriter(path := tmp_path / "a.tif") as tiff:
+        tiff.write(noise(9, 7, dtype="u2", top=4095), bitspersample=12, metadata=None)
+        tiff.write(noise(9, 7, dtype="u2"), metadata=None)
+    assert_same(read_image(converted(path)).samples, [noise(9, 7, dtype="u2", top=4095), noise(9, 7, dtype="u2")])
+
+
 def test_pages_written_one_by_one_all_come_back(tmp_path):
     with tifffile.TiffWriter(path := tmp_path / "a.tif") as tiff:
         for number, page in enumerate(noise(5, 9, 7)):
             tiff.write(page, extratags=[(285, "s", 0, f"page {number}")])
-    with tifffile.TiffFile(round_trip(path)) as copy:
+    with tifffile.TiffFile(converted(path)) as copy:
         assert_same([series.asarray() for series in copy.series], noise(5, 9, 7))
         assert [page.aspage().tags.valueof(285) for page in copy.pages] == [f"page {number}" for number in range(5)]
 
@@ -89,7 +114,7 @@ def test_tags_on_a_leading_thumbnail_are_kept(tmp_path):
     with tifffile.TiffWriter(path := tmp_path / "a.tif") as tiff:
         tiff.write(noise(8, 8), subfiletype=1, subifds=1, extratags=[(274, "H", 1, 6), (315, "s", 0, "Zoe")])
         tiff.write(noise(32, 32))
-    with tifffile.TiffFile(round_trip(path)) as copy:
+    with tifffile.TiffFile(converted(path)) as copy:
         assert_same(copy.asarray(), noise(32, 32))
         assert [copy.pages.first.tags.valueof(code) for code in (254, 274, 315)] == [None, 6, "Zoe"]
 
@@ -101,7 +126,7 @@ def test_a_microscopes_tags_come_back_as_text(tmp_path):
 
     ratio = struct.pack("<II", 13, 4)
     path = save(save(0).read_bytes().index(ratio))
-    with tifffile.TiffFile(round_trip(path)) as copy:
+    with tifffile.TiffFile(converted(path)) as copy:
         values = json.loads(copy.pages.first.tags[65100].value)
     assert (values["UIC1tag"]["XCalibration"], values["UIC2tag"]["ZDistance"]) == (3.25, [2.5])
 
@@ -109,17 +134,17 @@ def test_a_microscopes_tags_come_back_as_text(tmp_path):
 def test_every_pages_exif_is_kept(tmp_path):
     pages = [Image.fromarray(page) for page in noise(2, 9, 7)]
     pages[0].save(path := tmp_path / "a.tif", append_images=pages[1:], tiffinfo={34665: {36867: "2020:01:02"}})
-    with tifffile.TiffFile(round_trip(path)) as copy:
+    with tifffile.TiffFile(converted(path)) as copy:
         assert copy.pages[0].tags[34665].value["DateTimeOriginal"] == "2020:01:02"
         assert "2020:01:02" in copy.pages[1].aspage().tags[65100].value
 
 
 @pytest.mark.parametrize("subifds", [None, 1])
-def test_overviews_are_left_out_but_not_silently(tmp_path, subifds):
+def test_a_conversion_leaves_overviews_out_but_not_silently(tmp_path, subifds):
     with tifffile.TiffWriter(path := tmp_path / "a.tif") as tiff:
         tiff.write(noise(32, 32), subifds=subifds)
         tiff.write(noise(16, 16), subfiletype=1)
-    assert "overviews" in run("encode", path, "--lossless", "--quiet").stderr
+    assert "overviews" in run("encode", path, "--lossless", "--strip", "--quiet").stderr
     assert_same(pcacodec.decode(f"{path}.pca"), noise(32, 32))
 
 
@@ -170,7 +195,7 @@ def test_axes_apply_to_the_array_that_tifffile_gives(tmp_path, kind, axes, chann
 
 @pytest.mark.parametrize("text", ['{"shape": [20, 30]}', '{"shape": [5, 9, 7]}', '{"shape": ?', "<?xml cut OME>"])
 def test_a_description_that_an_editor_left_untrue_is_only_carried(tmp_path, text):
-    with tifffile.TiffFile(round_trip(write(tmp_path, noise(9, 7), description=text, metadata=None))) as copy:
+    with tifffile.TiffFile(converted(write(tmp_path, noise(9, 7), description=text, metadata=None))) as copy:
         assert_same(copy.pages.first.asarray(), noise(9, 7))
         assert copy.pages.first.description == text
 
@@ -183,7 +208,7 @@ def test_min_is_white_is_turned_over_for_formats_without_it(tmp_path):
 
 def test_geotiff_keys_come_back_and_follow_a_region(tmp_path):
     path = write(tmp_path, noise(40, 50, dtype="u2"), extratags=GEOTIFF, tile=(16, 16))
-    with tifffile.TiffFile(path) as original, tifffile.TiffFile(round_trip(path)) as copy:
+    with tifffile.TiffFile(path) as original, tifffile.TiffFile(converted(path)) as copy:
         assert copy.geotiff_metadata == original.geotiff_metadata
     with tifffile.TiffFile(round_trip(path, to="part.tif", decoding=["--region", "3,5,20,10"])) as part:
         assert_same(part.asarray(), noise(40, 50, dtype="u2")[5:15, 3:23])

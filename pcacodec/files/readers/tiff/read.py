@@ -84,6 +84,9 @@ def _blank(pages: Sequence[Page], described: list[dict[str, Any]], stack: dict[s
     first, keys = pages[0].key, {id(page.key): page.key for page in pages}.values()
     assert first.dtype is not None
     metadata, nodata, extras = shared_metadata(described, first), gdal_nodata(first), described[0]["extrasamples"]
+    bits = max(key.bitspersample if isinstance(key.bitspersample, int) else 8 * first.dtype.itemsize for key in keys)
+    if first.dtype.kind == "u" and bits in range(2, 8 * first.dtype.itemsize):
+        metadata["maxval"] = to_json(2**bits - 1)
     axes = "P" * (len(pages) > 1) + first.axes.replace("S", "C")
     picture = Picture(
         no_samples((len(pages), *first.shape)[-len(axes) :], first.dtype),

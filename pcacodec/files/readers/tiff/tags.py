@@ -100,8 +100,6 @@ def shared_metadata(described: list[dict[str, Any]], page: tifffile.TiffPage) ->
         metadata["dpi"] = to_json([round(dots * DOTS_TO_THE_INCH[page.resolutionunit], 4) for dots in page.resolution])
     if photometric == layout.PALETTE:
         metadata["palette"] = _palette(tags[layout.COLOUR_MAP][1])
-    if page.dtype is not None and page.dtype.kind == "u" and page.bitspersample in range(2, 8 * page.dtype.itemsize):
-        metadata["maxval"] = to_json(2**page.bitspersample - 1)
     plain = (layout.MIN_IS_BLACK, layout.RGB, layout.PALETTE)
     words = (
         []
