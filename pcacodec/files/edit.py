@@ -5,11 +5,10 @@ from dataclasses import replace
 
 from pcacodec.files import exif
 from pcacodec.files.picture import Picture
-from pcacodec.files.tiff import descriptions, layout
-from pcacodec.files.tiff import edit as tiff_edit
+from pcacodec.files.tiff import layout
 
 NEEDED = ("icc", "dpi", "palette", "colour", "maxval", "frames")
-UNDERSTOOD_TAGS = {layout.GDAL_METADATA, descriptions.IMAGEJ_SIZES, descriptions.IMAGEJ_BLOCKS}
+UNDERSTOOD_TAGS = {layout.GDAL_METADATA, layout.IMAGEJ_SIZES, layout.IMAGEJ_BLOCKS}
 XMP_ORIENTATION = re.compile(rb"""tiff:Orientation(?:=["']|>)([2-8])""")
 ORIENTATION_PACKET = (
     b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
@@ -30,7 +29,9 @@ def stripped(picture: Picture) -> Picture:
 
         metadata["png"] = png.without_description(old["png"])
     if "tiff" in old:
-        metadata["tiff"] = tiff_edit.without_description(old["tiff"])
+        from pcacodec.files.tiff.edit import without_description
+
+        metadata["tiff"] = without_description(old["tiff"])
     bare = replace(picture, metadata={name: value for name, value in metadata.items() if value})
     return replace(bare, notes=(*picture.notes, *_doubts_about_stripping(picture, bare)))
 
@@ -52,7 +53,9 @@ def as_region(picture: Picture, x: int, y: int) -> Picture:
     """A picture cut out of a larger one at (x, y), whose metadata it still has, with that made true of the part."""
     metadata, (_, height, width, _) = dict(picture.metadata), picture.pages.shape
     if "tiff" in metadata:
-        metadata["tiff"] = tiff_edit.for_region(metadata["tiff"], x, y, width, height)
+        from pcacodec.files.tiff.edit import for_region
+
+        metadata["tiff"] = for_region(metadata["tiff"], x, y, width, height)
     if not metadata.pop("trailer", None):
         return replace(picture, metadata=metadata)
     note = "what was appended to the JPEG, such as a gain map, belongs to the whole image and was left out"
@@ -63,5 +66,7 @@ def as_page(picture: Picture, index: int) -> Picture:
     """One page of a stack, with no axis for pages and still with the stack's metadata, with that made true of it."""
     metadata = {name: value for name, value in picture.metadata.items() if name != "frames"}
     if "tiff" in metadata:
-        metadata["tiff"] = tiff_edit.for_page(metadata["tiff"], index, picture.axes)
+        from pcacodec.files.tiff.edit import for_page
+
+        metadata["tiff"] = for_page(metadata["tiff"], index, picture.axes)
     return replace(picture, metadata=metadata)

@@ -4,11 +4,10 @@ import re
 from xml.etree import ElementTree
 
 from pcacodec.files.tiff.entries import LONG, Tags
-from pcacodec.files.tiff.layout import text_of
+from pcacodec.files.tiff.layout import IMAGEJ_BLOCKS, IMAGEJ_SIZES, text_of
 
 IMAGEJ_STACK = re.compile(r"images|channels|slices|frames|hyperstack|mode|loop|fps")
 IMAGEJ_SCALE = re.compile(r"ImageJ|[yztv]?unit|spacing|finterval|[xyz]origin|cf|c\d|zeroclip|min|max|8bitcolor")
-IMAGEJ_SIZES, IMAGEJ_BLOCKS = "50838", "50839"
 IMAGEJ_DISPLAY = ("luts", "rang")  # each channel's colour table and range, among blocks of notes, labels and drawings
 APERIO_SCALE = re.compile(r"(MPP|AppMag) = ")
 GDAL_MEANING = re.compile(

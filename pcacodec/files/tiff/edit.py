@@ -8,6 +8,8 @@ from pcacodec.files.tiff.entries import ASCII, Tags
 from pcacodec.files.tiff.layout import (
     DESCRIPTION,
     GDAL_METADATA,
+    IMAGEJ_BLOCKS,
+    IMAGEJ_SIZES,
     NEEDED,
     PIXEL_SCALE,
     RPC,
@@ -42,8 +44,8 @@ def for_region(metadata: bytes, x: int, y: int, width: int, height: int) -> byte
             del tags[DESCRIPTION]
         elif description.startswith("ImageJ="):  # its drawings are in the whole image's coordinates
             display = descriptions.imagej_display_alone(tags)
-            tags.pop(descriptions.IMAGEJ_SIZES, None)
-            tags.pop(descriptions.IMAGEJ_BLOCKS, None)
+            tags.pop(IMAGEJ_SIZES, None)
+            tags.pop(IMAGEJ_BLOCKS, None)
             tags |= display
         _move_map({code: tag[1] for code, tag in tags.items() if isinstance(tag[1], list)}, x, y)
     return to_json(layout)
@@ -59,8 +61,8 @@ def for_page(metadata: bytes, index: int, axes: str) -> bytes:
     tags = {code: tag for code, tag in first.get("tags", {}).items() if code in NEEDED} | tags
     if scale := descriptions.calibration_alone(stack, one_plane=True):
         _set_text(tags, DESCRIPTION, scale if is_stored_page else "")
-        tags.pop(descriptions.IMAGEJ_SIZES, None)
-        tags.pop(descriptions.IMAGEJ_BLOCKS, None)
+        tags.pop(IMAGEJ_SIZES, None)
+        tags.pop(IMAGEJ_BLOCKS, None)
     elif descriptions.is_ome(own := text_of(tags, DESCRIPTION)) or any(mark in own for mark in SHAPE_MARKS):
         del tags[DESCRIPTION]
     layout.pop("stack", None)

@@ -17,7 +17,7 @@ SUBFILE_TYPE, DESCRIPTION, SOFTWARE, COLOUR_MAP = "254", "270", "305", "320"
 X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT = "282", "283", "296"
 PIXEL_SCALE, TIE_POINTS, TRANSFORMATION, RPC, NODATA = "33550", "33922", "34264", "50844", "42113"
 SHARED = {"icc": "34675", "xmp": "700", "iptc": "34377"}  # the first page's are kept where every format finds them
-GDAL_METADATA, GEO_KEYS = "42112", "34735"
+GDAL_METADATA, GEO_KEYS, IMAGEJ_SIZES, IMAGEJ_BLOCKS = "42112", "34735", "50838", "50839"
 POSITION = {PIXEL_SCALE, TIE_POINTS, TRANSFORMATION, RPC, GEO_KEYS, "34736", "34737", "33920"}  # where on Earth it lies
 # With those: orientation, resolution and place on the page, colour, response and ink, and the samples' range.
 NEEDED = POSITION | {SUBFILE_TYPE, "274", X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT, "286", "287", COLOUR_MAP, NODATA}
