@@ -15,7 +15,7 @@ CELL_SIDE = 8
 FULL_SHIFT = 8  # shifts run from minus this to this
 GAP_TYPE = np.dtype(np.uint32)
 # A shift of a part of a quantum moves that part of the samples. Every row and column has each threshold once.
-_THRESHOLDS = np.add.outer(3 * np.arange(CELL_SIDE), 5 * np.arange(CELL_SIDE)).astype(np.int32) % FULL_SHIFT
+THRESHOLDS = np.add.outer(3 * np.arange(CELL_SIDE), 5 * np.arange(CELL_SIDE)).astype(np.int32) % FULL_SHIFT
 
 
 def in_whole_cells(samples: np.ndarray) -> np.ndarray:
@@ -34,7 +34,7 @@ def cells_of(whole: np.ndarray) -> np.ndarray:
 
 def moves_of(shifts: np.ndarray, reach: int) -> np.ndarray:
     """For each sample of cells with these shifts, its move in quanta. A full shift is `reach` quanta."""
-    return (shifts.astype(np.int32)[:, None, None] * reach + _THRESHOLDS) // FULL_SHIFT
+    return (shifts.astype(np.int32)[:, None, None] * reach + THRESHOLDS) // FULL_SHIFT
 
 
 def moved(samples: np.ndarray, moves: np.ndarray, quantum: Any, mapping: Mapping) -> np.ndarray:

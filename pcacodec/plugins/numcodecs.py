@@ -28,13 +28,13 @@ class PcaCodec(Codec):
 
     def encode(self, buf: Any) -> bytes:
         chunk = ensure_ndarray(buf)
-        if not (isinstance(buf, np.ndarray) or self._coder.lossless):
-            raise PcaCodecError("lossy coding needs an array, not bytes: put no filter before pcacodec")
+        if self._coder.is_lossy and _may_be_filtered(buf):
+            raise PcaCodecError("lossy coding needs an array of two or more axes, with no filter before pcacodec")
         shape, axes = self._coder.layout(chunk.shape)
         order = "F" if chunk.flags.fnc else "C"
         is_plain = shape == chunk.shape and order == "C"
         layout = {} if is_plain else {"layout": json.dumps([chunk.shape, order]).encode()}
-        return self._coder.encode(chunk.reshape(shape), axes, layout)
+        return self._coder.encode_again(chunk.reshape(shape), axes, layout)
 
     def decode(self, buf: Any, out: Any = None) -> Any:
         data = ensure_bytes(buf)
@@ -43,3 +43,10 @@ class PcaCodec(Codec):
             shape, order = json.loads(layout)
             image = np.asarray(image.reshape(shape), order=order)
         return ndarray_copy(image, out)
+
+
+def _may_be_filtered(buf: Any) -> bool:
+    """Undoing a filter would magnify any error. Filters hand on bytes, flat arrays, or the bits of floats."""
+    if not isinstance(buf, np.ndarray) or buf.ndim < 2:
+        return True
+    return isinstance(buf.base, np.ndarray) and buf.base.dtype.kind == "f" and buf.dtype.kind != "f"

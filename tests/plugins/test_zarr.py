@@ -16,6 +16,7 @@ from PIL import Image
 import pcacodec
 from pcacodec.image.metrics import score
 from pcacodec.plugins.chunks import ChunkCoder
+from tests.images import classic_model
 
 PHOTO = np.asarray(Image.open(Path(__file__).parents[2] / "sample_images/test/astronaut.png"))[40:190, 150:320]
 
@@ -96,7 +97,23 @@ def test_model_is_found_by_id_or_named(tmp_path, monkeypatch):
         zarr.open_array(tmp_path / "a")[:]
 
 
-@pytest.mark.parametrize("configuration", [{"level": 3}, {"step": 2, "psnr": 40}, {"model": Path("a.pcam")}])
+@pytest.mark.parametrize("as_type", [str, Path])
+def test_model_takes_a_path_and_may_move(as_type, tmp_path, monkeypatch):
+    (tmp_path / "models").mkdir()
+    classic_model().save(tmp_path / "models/mine.pcam")
+    monkeypatch.chdir(tmp_path)
+    expected = create(PHOTO, (128, 128, 3), tmp_path / "a", model=as_type("models/mine.pcam"), bpp=2)[:]
+    monkeypatch.chdir(tmp_path / "a")
+    assert score(PHOTO, expected).psnr > 24 and np.array_equal(zarr.open_array(tmp_path / "a")[:], expected)
+    monkeypatch.setenv("PCACODEC_MODELS", str((tmp_path / "models").rename(tmp_path / "moved")))
+    assert np.array_equal(zarr.open_array(tmp_path / "a")[:], expected)
+
+
+def test_a_chunk_is_not_an_ordinary_picture():
+    assert np.array_equal(create(PHOTO, PHOTO.shape, lossless=False)[:], PHOTO)
+
+
+@pytest.mark.parametrize("configuration", [{"level": 3}, {"step": 2, "psnr": 40}, {"model": 7}, {"max_error": -1}])
 def test_bad_configuration_is_refused_at_once(configuration):
     with pytest.raises(pcacodec.PcaCodecError):
         ChunkCoder(configuration)
