@@ -1,7 +1,6 @@
 """Writing a file so that its final name holds all of it or nothing."""
 
 import contextlib
-import filecmp
 import os
 import re
 import stat
@@ -14,6 +13,7 @@ from pcacodec.errors import PcaCodecError
 
 Writer = Callable[[BinaryIO], object]
 PARTIAL_NAME = re.compile(r"\.[0-9a-f]{16}\.partial")
+_COMPARED_AT_ONCE = 1 << 20
 
 _partials: set[Path] = set()
 _abandoned = threading.Event()
@@ -27,8 +27,12 @@ class Stamp(NamedTuple):
 
     @classmethod
     def of(cls, status: os.stat_result) -> "Stamp":
+        return cls.safe(status.st_mtime_ns, status.st_mode, stat.S_ISDIR(status.st_mode))
+
+    @classmethod
+    def safe(cls, modified_ns: int, mode: int, is_folder: bool) -> "Stamp":
         """Without set-user-id and the like on a file, whose copy may have another owner."""
-        return cls(status.st_mtime_ns, status.st_mode & (0o3777 if stat.S_ISDIR(status.st_mode) else 0o777))
+        return cls(modified_ns, mode & (0o3777 if is_folder else 0o777))
 
     def apply(self, path: Path) -> None:
         """As far as the drive allows: FAT and many network shares refuse, and the content matters more."""
@@ -60,10 +64,18 @@ def write_atomically(
                 stamp.apply(partial)
             os.fsync(file.fileno())  # or a power cut could leave an empty file under the final name
             file.close()
-            if not _publish(partial, path, replace) and not (repeatable and filecmp.cmp(partial, path, shallow=False)):
+            if not _publish(partial, path, replace) and not (repeatable and same_content(partial, path)):
                 raise PcaCodecError(f"{path} already exists")
     except OSError as error:
         raise PcaCodecError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def same_content(first: Path, second: Path) -> bool:
+    """Not filecmp's, which trusts an earlier answer while the files' lengths and times stay the same."""
+    if not (first.is_file() and second.is_file()) or first.stat().st_size != second.stat().st_size:
+        return False
+    with first.open("rb") as one, second.open("rb") as other:
+        return all(piece == other.read(len(piece)) for piece in iter(lambda: one.read(_COMPARED_AT_ONCE), b""))
 
 
 def partial_name() -> str:

@@ -1,7 +1,6 @@
 """A .pca file, or a pack's entry, to the file that it was made from, to another format, or to a verdict."""
 
 import contextlib
-import filecmp
 import io
 import math
 import sys
@@ -10,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from pcacodec.atomic import same_content
 from pcacodec.batch.archive import NO_CONVERSION, Conversion
 from pcacodec.batch.attempt import STREAMED_FROM, Product, Room
 from pcacodec.batch.names import FALLBACKS
@@ -47,7 +47,7 @@ class Verifier:
 
     def __call__(self, task: Task, room: Room) -> Product:
         if task.action is Action.COPY:
-            if task.original and not filecmp.cmp(task.source, task.original, shallow=False):
+            if task.original and not same_content(task.source, task.original):
                 raise PcaCodecError(f"{task.original} differs from this copy of it")
             return Product()
         reader = self._open(task, room)

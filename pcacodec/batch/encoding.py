@@ -1,12 +1,12 @@
 """A source file to a .pca file, or to an entry for a pack."""
 
 import contextlib
-import filecmp
 import io
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
+from pcacodec.atomic import same_content
 from pcacodec.batch.attempt import STREAMED_FROM, Product, Room
 from pcacodec.batch.storage import Spool, store
 from pcacodec.batch.tasks import PIPE, Action, Task
@@ -78,12 +78,12 @@ class Encoder:
 
         output, is_copy = task.targets[0].path, task.output_names == (task.name,)
         if is_copy:
-            is_same = filecmp.cmp(task.source, output, shallow=False)
+            is_same = same_content(task.source, output)
         else:
             try:
                 file = Container(output)
             except DamagedFileError as error:
-                raise PcaCodecError(f"{output} exists, but {error} (--force replaces it)") from None
+                raise PcaCodecError(f"{output} is in the way, and --force replaces it: {error}") from None
             if self.model is not None and file.model_id == self.model.id:
                 self._leave_model(task.root)
             if file.origin is None or task.stamp is None:

@@ -78,8 +78,6 @@ def command(
     batches.say_notes(_notes(done, choices["strip"]))
     batch.existing = [task for task, _ in done if task.action is Action.RECOGNISE]
     done = [one for one in done if one.task.action is not Action.RECOGNISE]
-    if not pack and (advice := summary.disk_advice(done)):
-        console.say(advice)
     batches.conclude(batch, summary.of_encoding(done, encoder, pack))
 
 

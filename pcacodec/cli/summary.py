@@ -56,7 +56,7 @@ def of_encoding(done: list[batches.Done], encoder: "Encoder", pack: Path | None)
     parts += _model(encoder, any(report.needs_model for report in reports), copies)
     if grew := [task.label for task, report in coded if report.size > report.source_size and not report.why_bytes]:
         parts.append(f"grew: {console.some_names(grew)}")
-    return parts
+    return parts if pack else parts + _disk_advice(files)
 
 
 def _size_pairs(files: list[batches.Done]) -> list[tuple[int, int]]:
@@ -104,16 +104,13 @@ def _model(encoder: "Encoder", is_needed: bool, copies: list[Path]) -> list[str]
     return [f"{name} (copy in {console.some_names(copies)})" if copies else f"{name} (keep it, or use --embed-model)"]
 
 
-def disk_advice(done: list[batches.Done]) -> str | None:
-    """When the disk gains less than half of what the bytes do."""
-    pairs = _size_pairs([one for one in done if one.task.is_file])
-    if len(pairs) < 2:
-        return None
-    before, after = (sum(-(-size // DISK_BLOCK) * DISK_BLOCK for size in sizes) for sizes in zip(*pairs, strict=True))
-    source_bytes, coded_bytes = map(sum, zip(*pairs, strict=True))
-    if 2 * coded_bytes > after or (before - after) / max(before, 1) > (1 - coded_bytes / max(source_bytes, 1)) / 2:
-        return None
-    return (
-        f"Files this small hardly shrink on a disk, whose blocks are 4 kB: they took {console.file_size(before)} and "
-        f"take {console.file_size(after)}. A pack (-o NAME.pca) would take about {console.file_size(coded_bytes)}."
-    )
+def _disk_advice(files: list[batches.Done]) -> list[str]:
+    """When most of the output's blocks would be padding, and the disk gains less than half of what the bytes do."""
+    sources, outputs = zip(*_size_pairs(files), strict=True)
+    before, after = (sum(-(-size // DISK_BLOCK) * DISK_BLOCK for size in sizes) for sizes in (sources, outputs))
+    if len(files) < 2 or not before or 2 * sum(outputs) > after:
+        return []
+    if 1 - after / before > max(0, 1 - sum(outputs) / sum(sources)) / 2:
+        return []
+    sizes = f"{console.file_size(before)} to {console.file_size(after)}"
+    return [f"files this small will hardly shrink on disk ({sizes} in 4 kB blocks), as a pack would: -o NAME.pca"]

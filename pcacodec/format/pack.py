@@ -146,7 +146,7 @@ class Table:
         times = np.cumsum(self._rows["time"]).tolist()
         columns = zip(self.names, self._rows.tolist(), times, self.starts.tolist(), strict=False)
         return [
-            Entry(name, EntryKind(kind), Stamp(time, permissions), start, size)
+            Entry(name, EntryKind(kind), Stamp.safe(time, permissions, kind == EntryKind.FOLDER), start, size)
             for name, (kind, permissions, _, size), time, start in columns
         ]
 

@@ -3,6 +3,7 @@ import resource
 import signal
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -24,19 +25,24 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "in"
 
 
+def encoded(source):
+    pcacodec.encode_file(source, "alone.pca", lossless=True, replace=True)
+    return Path("alone.pca").read_bytes()
+
+
 @pytest.mark.parametrize("threads", [1, 3])
-def test_a_tree_is_mirrored_and_other_files_are_counted(tmp_path, folder, threads):
+def test_images_only_mirrors_them_and_counts_the_other_files(tmp_path, folder, threads):
     (folder / "notes.txt").write_text("not a picture")
     (folder / "deep/loop").symlink_to(folder)
     (folder / "knot").symlink_to("knot")
     os.mkfifo(folder / "pipe.png")
-    summary = run("encode", "in", "-o", "out", "--lossless", "--threads", threads).stderr
-    assert "skipped 3 files that are not images" in summary
+    summary = run("encode", "in", "-o", "out", "--lossless", "--images-only", "--threads", threads).stderr
+    assert "skipped 2 files that are not images" in summary
     assert names(tmp_path / "out") == sorted(name + ".pca" for name in ODD_NAMES)
     assert f"{len(ODD_NAMES)} files OK" in run("verify", "out", "--threads", threads).stdout
     run("decode", "out", "-o", "back", "--threads", threads)
     for seed, name in enumerate(ODD_NAMES):
-        assert (tmp_path / f"out/{name}.pca").read_bytes() == pcacodec.encode(noise(9, 7, seed=seed), lossless=True)
+        assert (tmp_path / f"out/{name}.pca").read_bytes() == encoded(folder / name)
         assert_same(read_image(tmp_path / "back" / name).samples, noise(9, 7, seed=seed))
 
 
@@ -56,7 +62,7 @@ def test_outputs_beside_their_inputs_are_not_taken_for_inputs(folder):
 def test_a_bad_file_stops_nothing_and_is_listed_last(tmp_path, folder):
     (folder / "0 bad\x1b[2J.png").write_bytes(b"\x89PNG\r\n\x1a\n")
     (folder / "dangling.png").symlink_to("nowhere")
-    *errors, summary = run("encode", "in", "missing", "-o", "out", "--lossless", status=1).stderr.splitlines()
+    *errors, summary = run("encode", "in", "missing", "-o", "out", "-q", "50", status=1).stderr.splitlines()
     assert [error.split(": ")[1] for error in errors] == ["missing", r"in/0 bad\x1b[2J.png", "in/dangling.png"]
     assert summary.endswith("3 failed")
     assert len(names(tmp_path / "out")) == len(ODD_NAMES)
@@ -74,7 +80,7 @@ def test_verify_names_each_damaged_file(tmp_path):
 def test_nothing_is_replaced_without_force(tmp_path):
     (path := tmp_path / "kept.pca").write_text("precious")
     assert "--force" in refused("encode", "in/a b.png", "-o", path, "--lossless")
-    run("encode", "in/a b.png", "-o", path, "--lossless", "--skip-existing")
+    assert "not a .pca file" in refused("encode", "in/a b.png", "-o", path, "--lossless", "--skip-existing")
     assert path.read_text() == "precious"
     run("encode", "in/a b.png", "-o", path, "--lossless", "--force")
     assert_same(pcacodec.decode(path), noise(9, 7))
@@ -149,12 +155,10 @@ def test_forked_workers_write_the_same_bytes(tmp_path):
         save_png(tmp_path / f"many/{seed}.png", noise(9, 7, seed=seed))
     (tmp_path / "many/bad.png").touch()
     with start("encode", "many", "--lossless", "--threads", "2") as process:
-        assert process.stderr.readline() == b"Error: many/bad.png: the file is empty\n"
-        assert process.wait() == 1
+        assert process.stderr.readline() == b"Note: many/bad.png: kept as bytes: the file is empty\n"
+        assert process.wait() == 0
     for seed in range(FORK_FROM):
-        assert (tmp_path / f"many/{seed}.png.pca").read_bytes() == pcacodec.encode(
-            noise(9, 7, seed=seed), lossless=True
-        )
+        assert (tmp_path / f"many/{seed}.png.pca").read_bytes() == encoded(f"many/{seed}.png")
 
 
 def test_a_disk_with_no_room_leaves_no_partial_file(tmp_path, folder):

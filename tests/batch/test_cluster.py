@@ -6,9 +6,9 @@ import time
 import pytest
 
 import pcacodec
-from pcacodec.batch.attempt import attempt
+from pcacodec.batch.attempt import Room, attempt
 from pcacodec.batch.encoding import Encoder
-from pcacodec.batch.plan import Job, Target
+from pcacodec.batch.tasks import Target, Task
 from pcacodec.files import read_image
 from tests.command_line import assert_same, names, refused, run, save_png, scene, start
 
@@ -47,6 +47,15 @@ def test_a_cluster_writes_the_same_files_and_gets_the_model_once(tmp_path, clust
     assert_same(read_image("back/1/7.png").samples, pcacodec.decode("near/1/7.png.pca"))
 
 
+def test_a_cluster_writes_the_same_pack(tmp_path, cluster):
+    (tmp_path / "in/large.bin").write_bytes(bytes(range(256)) * 10_000)
+    on_cluster = ["--scheduler", cluster.scheduler_address]
+    run("encode", "in", "-o", "far.pca", *on_cluster)
+    run("encode", "in", "-o", "near.pca")
+    assert (tmp_path / "far.pca").read_bytes() == (tmp_path / "near.pca").read_bytes()
+    assert f"{FILES + 1} files OK" in run("verify", "far.pca", "--source", "in", *on_cluster).stdout
+
+
 def test_a_killed_worker_loses_no_file(tmp_path, cluster):
     victim = next(iter(cluster.workers.values())).pid
     with start("encode", "in", "-o", "out", "--lossless", "--scheduler", cluster.scheduler_address) as process:
@@ -60,10 +69,10 @@ def test_a_killed_worker_loses_no_file(tmp_path, cluster):
         assert_same(pcacodec.decode(f"out/{seed % 3}/{seed}.png.pca"), scene(seed=seed))
 
 
-def test_a_repeated_job_succeeds_but_replaces_nothing_else(tmp_path):
-    job = Job(tmp_path / "in/0/0.png", 0, (Target(tmp_path / "a.pca"),))
-    jobs = [job, job, job._replace(source=tmp_path / "in/1/1.png")]
-    errors = [attempt(Encoder({"lossless": True}), [job], 1)[0].error for job in jobs]
+def test_a_repeated_task_succeeds_but_replaces_nothing_else(tmp_path):
+    task = Task(tmp_path / "in/0/0.png", targets=(Target(tmp_path / "a.pca"),))
+    tasks = [task, task, task._replace(source=tmp_path / "in/1/1.png")]
+    errors = [attempt(Encoder({"lossless": True}), [task], Room(1))[0].error for task in tasks]
     assert errors[:2] == [None, None]
     assert "already exists" in errors[2]
 

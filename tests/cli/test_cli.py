@@ -11,8 +11,8 @@ import pytest
 from PIL import Image
 
 import pcacodec
-from pcacodec.cli import COMMANDS
-from pcacodec.encoding import encode
+from pcacodec.batch import encoding
+from pcacodec.cli import COMMANDS, console
 from pcacodec.files import read_image
 from tests.command_line import ENVIRONMENT, assert_same, names, noise, refused, round_trip, run, save_png, scene, start
 
@@ -70,17 +70,75 @@ def test_the_summary_says_what_was_lost_and_names_the_model():
     (line,) = result.stderr.splitlines()
     assert f"lossy, PSNR {psnr:.1f} dB (peak 1000), largest error {error.max()}" in line
     assert line.startswith("photo.png -> photo.png.pca: ")
-    assert "built-in model" in line
     assert result.stdout == ""
+    assert "built-in model" in run("encode", "photo.png", "--force").stderr
     assert run("encode", "photo.png", "--lossless", "--force", "--quiet").output == ""
 
 
-def test_the_summary_names_files_that_grew_and_what_stayed_exact(tmp_path):
-    Image.fromarray(scene()).save("small.jpg", quality=5)
-    save_png(tmp_path / "alpha.png", scene(channels=4))
-    line = run("encode", ".", "--max-error", "1").stderr
-    assert "grew: small.jpg\n" in line
-    assert "kept exact: alpha" in line
+def test_the_summary_counts_each_fate_and_names_what_was_kept_as_bytes(tmp_path):
+    save_png(tmp_path / "in/alpha.png", scene(channels=4))
+    save_png(tmp_path / "in/deep.png", scene(channels=1).astype("u2") * 200)
+    Image.fromarray(scene()).save("in/photo.jpg")
+    (tmp_path / "in/cut.png").write_bytes((tmp_path / "photo.png").read_bytes()[:500])
+    (tmp_path / "in/notes.txt").write_text("copied")
+    note, line = run("encode", "in", "-o", "out").stderr.splitlines()
+    assert note.startswith("Note: in/cut.png: kept as bytes: ")
+    assert all(f"; {words}" in line for words in ("2 byte for byte", "1 compressed afresh", "1 lossy", "1 copied"))
+    assert "kept exact: alpha" in line and "disk" not in line
+
+
+def test_the_summary_counts_the_model_and_warns_of_the_disks_blocks(tmp_path, models):
+    for seed in range(3):
+        save_png(tmp_path / f"in/{seed}.png", scene(20, 20, seed=seed))
+    line = run("encode", "in", "-o", "out", "-m", models[0]).stderr
+    total = sum(path.stat().st_size for path in (tmp_path / "out").iterdir())
+    assert f" to {console.file_size(total)} with the model" in line
+    assert "hardly shrink on disk (12.3 kB to 12.3 kB" in line
+
+
+def test_a_kept_file_comes_back_as_itself_unless_another_format_is_named(tmp_path):
+    Image.fromarray(scene()).save("a.jpg")
+    jpeg = (tmp_path / "a.jpg").read_bytes()
+    run("encode", "a.jpg", "photo.png", "-o", "out")
+    run("encode", "a.jpg", "-o", "out/renamed.pca")
+    run("decode", "out", "-o", "back")
+    assert names(tmp_path / "back") == ["a.jpg", "photo.png", "renamed.jpg"]
+    assert (tmp_path / "back/a.jpg").read_bytes() == run("decode", "out/a.jpg.pca", "-o", "-").stdout_bytes == jpeg
+    run("decode", "out/a.jpg.pca", "--format", "png")
+    assert_same(read_image("out/a.jpg.png").samples, read_image("a.jpg").samples)
+    assert "names no image format" in refused("decode", "out/a.jpg.pca", "-o", "a.jxl", status=2)
+
+
+def test_one_page(tmp_path):
+    np.save("stack.npy", stack := noise(3, 9, 7, 2))
+    run("encode", "stack.npy")
+    run("decode", "stack.npy.pca", "--page", "2", "-o", "page.npy")
+    assert_same(np.load("page.npy"), stack[2])
+    assert "no page 3" in refused("decode", "stack.npy.pca", "--page", "3", "-o", "none.npy")
+
+
+def test_a_64_bit_nodata_value_is_not_rounded():
+    np.save("deep.npy", noise(9, 7, dtype="i8", top=100))
+    run("encode", "deep.npy", "--nodata", 2**62 + 1, "--step", "4")
+    assert pcacodec.info("deep.npy.pca")["nodata"] == 2**62 + 1
+
+
+@pytest.mark.parametrize("command", ["verify", "info", "decode"])
+def test_a_name_cannot_pass_for_a_message(tmp_path, command):
+    (tmp_path / "x\n2 files OK\r\u202e\u2028.pca").write_bytes(b"junk")
+    (tmp_path / "y\nError: forged\u2066.pca").write_bytes(pcacodec.encode(scene(), metadata={"a\nError: b": b"c"}))
+    output = run(command, ".", status=1).output
+    assert not set("\r\u202e\u2028\u2066") & set(output)
+    assert [line[:9] for line in output.splitlines() if line.startswith(("Error", "2 files"))] == ["Error: x\\"]
+
+
+def test_info_gives_a_jpegs_date_and_camera():
+    exif = Image.Exif()
+    exif.update({271: "Acme", 272: "Box 2", 306: "2020:01:02 03:04:05"})
+    Image.fromarray(scene()).save("a.jpg", exif=exif)
+    run("encode", "a.jpg")
+    text = run("info", "a.jpg.pca").stdout
+    assert all(words in text for words in ("80 x 64", "Acme Box 2", "2020-01-02", "comes back byte for byte"))
 
 
 def test_decoding_never_replaces_an_original(tmp_path, photo):
@@ -130,7 +188,7 @@ def test_a_region(photo):
         "encode photo.png --step nan",
         "encode photo.png --force --skip-existing",
         "encode photo.png photo.png -o -",
-        "encode . -o all.pca",
+        "encode . -o all.pca --skip-existing",
         "encode - photo.png",
         "encode - -o .",
         "decode a.pca --region 1,2,3",
@@ -148,7 +206,7 @@ def test_wrong_usage_is_one_line_and_status_2(tmp_path, arguments):
     ("arguments", "cause"),
     [
         ("encode missing.png", "no such file"),
-        ("encode notes.txt", "not an image"),
+        ("encode notes.txt -q 50", "not an image"),
         ("encode empty", "no images"),
         ("encode photo.png -m missing.pcam", "missing.pcam"),
         ("encode photo.png -m notes.txt", "notes.txt"),
@@ -213,11 +271,11 @@ def test_progress_shows_on_a_terminal_only():
 
 
 def test_the_librarys_notices_are_shown_unless_quiet(tmp_path, monkeypatch):
-    def announcing(*arguments, original=encode.encode_with_report, **options):
+    def announcing(*arguments, original=encoding.write_source, **options):
         logging.getLogger("pcacodec").info("Compiling.")
         return original(*arguments, **options)
 
-    monkeypatch.setattr(encode, "encode_with_report", announcing)
+    monkeypatch.setattr(encoding, "write_source", announcing)
     save_png(tmp_path / "other.png", scene())
     assert "Compiling." in run("encode", ".", "--lossless", "--threads", "2").stderr
     assert run("encode", ".", "--lossless", "--threads", "2", "--force", "--quiet").stderr == ""
