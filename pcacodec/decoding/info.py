@@ -1,7 +1,8 @@
 """What a .pca file says of itself, without decoding it."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pcacodec.coders import Coder
 from pcacodec.coders.classic import layout as classic_layout
@@ -17,7 +18,10 @@ from pcacodec.layers.layer import STEP_UNIT, Layer, read_layer, split_tile, step
 from pcacodec.model.finding import builtin_ids
 
 if TYPE_CHECKING:
+    from pcacodec.decoding.kept import KeptSource
     from pcacodec.files.contents import Contents
+
+Found = TypeVar("Found")
 
 _ARRAY_KEYS = ("bpp", "shape", "axes", "dtype", "pages", "height", "width", "channels", "nodata", "alpha")
 
@@ -29,7 +33,11 @@ def info(data: Source) -> dict[str, Any]:
 
         return Pack(data).info()
     file = Container(data)
-    contents, part, origin = _source_contents(file, None), file.part(Role.IMAGE), file.origin
+    contents, part, origin = (
+        _from_source(file, None, lambda kept: kept.description()),
+        file.part(Role.IMAGE),
+        file.origin,
+    )
     entries = (contents.metadata() if contents else {}) | file.metadata(None)
     builtin = builtin_ids().get(file.model_id) if file.model_id else None
     header = file.header or (contents and _header_of(contents))
@@ -58,18 +66,17 @@ def metadata(data: Source, *, max_bytes: int | None = None) -> dict[str, bytes]:
 
 
 def metadata_of(file: Container, max_bytes: int | None) -> dict[str, bytes]:
-    contents = _source_contents(file, max_bytes)
-    return (contents.metadata() if contents else {}) | file.metadata(max_bytes)
+    return (_from_source(file, max_bytes, lambda kept: kept.metadata()) or {}) | file.metadata(max_bytes)
 
 
-def _source_contents(file: Container, max_bytes: int | None) -> "Contents | None":
+def _from_source(file: Container, max_bytes: int | None, read: Callable[["KeptSource"], Found]) -> Found | None:
     """None unless the file keeps a source that a reader can follow."""
     if not file.is_restorable:
         return None
     from pcacodec.decoding.kept import KeptSource
 
     try:
-        return KeptSource(file, max_bytes).description()
+        return read(KeptSource(file, max_bytes))
     except (DamagedFileError, LimitError):
         raise
     except PcaCodecError:

@@ -17,6 +17,7 @@ from pcacodec.format.parts import BLOCK_BYTES, DIGEST_BYTES, Fate, Role
 from pcacodec.model import Model
 
 _KEPT_BLOCKS = 4  # of the remainder, and of JPEG groups: readers go back and forth
+_JPEG_START = b"\xff\xd8\xff"
 
 
 def source_digest(file: BinaryIO) -> bytes:
@@ -50,12 +51,18 @@ class KeptSource:
         return self._read(self._parts)
 
     def description(self) -> Contents:
-        """As `contents`, but quickly, and with no samples at all."""
+        """As `contents`, but quickly: no samples at all, and a JPEG's previews are blank."""
         return self._read(self._parts._replace(jpegs=self._skeletons))
+
+    def metadata(self) -> dict[str, bytes]:
+        entries = self.description().metadata()
+        has_previews = self._file.part(Role.JPEG) and any(_JPEG_START in value for value in entries.values())
+        return self.contents().metadata() if has_previews else entries
 
     def _read(self, parts: Parts) -> Contents:
         try:
-            return SourceFile(hollow(self._recipe, parts)).contents
+            header = self._file.header  # its axes may be the user's
+            return SourceFile(hollow(self._recipe, parts), header.axes if header else None).contents
         except PcaCodecError as error:
             if type(error) is not PcaCodecError:
                 raise
