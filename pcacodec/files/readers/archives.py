@@ -4,15 +4,14 @@ import bisect
 import contextlib
 import functools
 import gzip
-import io
 import itertools
 import struct
 import weakref
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from pcacodec.errors import PcaCodecError
 from pcacodec.files.assembly.archives import STORED, Archive, Field, Member, Value
@@ -20,7 +19,7 @@ from pcacodec.files.assembly.lazy_bytes import BLOCK, Excerpt, FileBytes, LazyBy
 from pcacodec.files.assembly.parts import Parts, scratch_file
 from pcacodec.files.assembly.recipes import Whole
 from pcacodec.files.contents import Array, Contents, Dissection, KeptAsBytesError
-from pcacodec.files.readers import ReadContents
+from pcacodec.files.readers import ReadContents, zip_headers
 from pcacodec.files.readers.locating import Comparer, dissect_plain
 from pcacodec.files.readers.npy import find_array, likelier_axes
 from pcacodec.format.parts import Role
@@ -29,7 +28,6 @@ USUAL_LEVEL = 6
 GZIP_LEVELS = {b"\2": 9, b"\4": 1}  # by the byte of a gzip header that says how hard its writer tried
 _EXTRA, _NAME, _COMMENT, _HEADER_CHECKSUM = 4, 8, 16, 2  # in a gzip header
 _SIZES_FOLLOW = 8  # among a ZIP member's flags
-_IN_ZIP64 = b"\xff" * 4  # in place of a number that the ZIP64 records hold
 
 
 class _Packed(NamedTuple):
@@ -42,8 +40,7 @@ class _Packed(NamedTuple):
 
 
 def read_gzip(source: LazyBytes, axes: str | None, read: ReadContents) -> Contents:
-    with gzip.GzipFile(fileobj=as_file(source)) as stream:
-        content = _inflated(stream)
+    (content,) = _inflated([gzip.GzipFile(fileobj=as_file(source))])
     inner = read(content, axes)
 
     def dissect(contents: Contents) -> Dissection:
@@ -68,15 +65,19 @@ def _gzip_header_size(start: bytes) -> int:
     return size + 2 * bool(flags & _HEADER_CHECKSUM)
 
 
-def _inflated(stream: IO[bytes] | io.BufferedIOBase) -> LazyBytes:
-    """All of a stream. If it is long, it is held in a temporary file for as long as it is used."""
+def _inflated(streams: Iterable[IO[bytes] | gzip.GzipFile]) -> list[LazyBytes]:
+    """All of each stream. If they are long, they are held in a temporary file for as long as they are used."""
+    edges = [0]
     with contextlib.ExitStack() as on_failure:
         file = on_failure.enter_context(scratch_file())
-        while block := stream.read(BLOCK):
-            file.write(block)
+        for stream in streams:
+            with stream:
+                while block := stream.read(BLOCK):
+                    file.write(block)
+            edges.append(file.tell())
         content = FileBytes(file)
         weakref.finalize(content, on_failure.pop_all().close)
-    return content
+    return [Excerpt(content, start, stop) for start, stop in itertools.pairwise(edges)]
 
 
 def _checksum(content: LazyBytes) -> int:
@@ -84,14 +85,13 @@ def _checksum(content: LazyBytes) -> int:
 
 
 def read_npz(source: LazyBytes, axes: str | None) -> Contents:
-    """The largest array that could be an image is the main one. The others, such as labels, always stay exact."""
+    """The first of the arrays with the most samples is the main one. The others, such as labels, always stay exact."""
     with zipfile.ZipFile(as_file(source)) as archive:
-        entries, directory = archive.infolist(), archive.start_dir
-        members = [_zip_member(source, archive, entry) for entry in entries]
+        entries, directory, members = archive.infolist(), archive.start_dir, list(_members(source, archive))
     found = {index: array for index, member in enumerate(members) if (array := _image_in(member.content))}
     if not found:
         raise PcaCodecError("this .npz file holds no array of 2 to 4 axes of numbers")
-    order = sorted(found, key=lambda index: -found[index].blank.samples.nbytes)
+    order = sorted(found, key=lambda index: -found[index].blank.samples.size)
     main = find_array(members[order[0]].content, axes) if axes else found[order[0]]
     if len(members) > 1:
         main = main._replace(blank=replace(main.blank, measured=True))
@@ -106,7 +106,9 @@ def read_npz(source: LazyBytes, axes: str | None) -> Contents:
             else Dissection(Whole(), member.content)
             for index, member in enumerate(members)
         ]
-        return _dissect(source, members, inner, contents.arrays, list(_zip_fields(source, entries, directory)))
+        return _dissect(
+            source, members, inner, contents.arrays, list(zip_headers.fields_of(source, entries, directory))
+        )
 
     left_out = [f"only its array {entries[order[0]].filename.removesuffix('.npy')} was read"] * (len(members) > 1)
     return Contents([main, *(found[index]._replace(role=Role.OTHER) for index in order[1:])], dissect, None, left_out)
@@ -122,51 +124,15 @@ def _image_in(content: LazyBytes) -> Array | None:
     return find_array(content, others[0] if array.blank.samples.shape[0] <= 4 else others[-1]) if others else array
 
 
-def _zip_member(source: LazyBytes, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> _Packed:
-    start = (
-        entry.header_offset
-        + 30
-        + sum(struct.unpack("<HH", source[entry.header_offset + 26 : entry.header_offset + 30]))
-    )
-    stop = start + entry.compress_size
-    if entry.compress_type == zipfile.ZIP_STORED:
-        return _Packed(start, stop, STORED, Excerpt(source, start, stop))
-    with archive.open(entry) as stream:
-        return _Packed(start, stop, USUAL_LEVEL, _inflated(stream))
-
-
-def _zip_fields(source: LazyBytes, entries: Sequence[zipfile.ZipInfo], directory: int) -> Iterator[Field]:
-    """Every checksum, stored length and offset in a ZIP's headers. Positions are in the file."""
-    position = directory
-    for index, entry in enumerate(entries):
-        local = entry.header_offset
-        numbers = [(22, None, 0), (18, Value.LENGTH, index)]
-        yield Field(local + 14, 4, Value.CHECKSUM, index)
-        yield from _zip_numbers(source, local, numbers, 30 + int.from_bytes(source[local + 26 : local + 28], "little"))
-        name, extra, comment = struct.unpack("<HHH", source[position + 28 : position + 34])
-        numbers = [(24, None, 0), (20, Value.LENGTH, index), (42, Value.OFFSET, local)]
-        yield Field(position + 16, 4, Value.CHECKSUM, index)
-        yield from _zip_numbers(source, position, numbers, 46 + name)
-        position += 46 + name + extra + comment
-    if source[position : position + 4] == b"PK\6\6":  # ZIP64's end record, and the locator that points back to it
-        locator = position + 12 + int.from_bytes(source[position + 4 : position + 12], "little")
-        yield from (Field(position + 48, 8, Value.OFFSET, directory), Field(locator + 8, 8, Value.OFFSET, position))
-        position = locator + 20
-    if source[position + 16 : position + 20] != _IN_ZIP64:
-        yield Field(position + 16, 4, Value.OFFSET, directory)
-
-
-def _zip_numbers(source: LazyBytes, header: int, numbers: list[tuple[int, Any, int]], extra: int) -> Iterator[Field]:
-    """Each number is in its header, or in the same order in the ZIP64 record that starts the header's extra data."""
-    wide, is_local = header + extra + 4, source[header : header + 4] == b"PK\3\4"
-    has_both = is_local and source[wide - 4 : wide] == b"\1\0\x10\0"  # Python 3.11.3 and before fill in both
-    for place, value, of in numbers:
-        is_wide = source[header + place : header + place + 4] == _IN_ZIP64
-        if value is not None and not is_wide:
-            yield Field(header + place, 4, value, of)
-        if value is not None and (is_wide or has_both):
-            yield Field(wide, 8, value, of)
-        wide += 8 * (is_wide or has_both)
+def _members(source: LazyBytes, archive: zipfile.ZipFile) -> Iterator[_Packed]:
+    entries = archive.infolist()
+    inflated = iter(_inflated(archive.open(entry) for entry in entries if entry.compress_type != zipfile.ZIP_STORED))
+    for entry in entries:
+        stop = (start := zip_headers.data_start(source, entry)) + entry.compress_size
+        if entry.compress_type == zipfile.ZIP_STORED:
+            yield _Packed(start, stop, STORED, Excerpt(source, start, stop))
+        else:
+            yield _Packed(start, stop, USUAL_LEVEL, next(inflated))
 
 
 def _dissect(
@@ -186,14 +152,11 @@ def _dissect(
     def in_headers(position: int) -> int:
         return position - before[bisect.bisect(stops, position)]
 
+    def numbers_of(own: Dissection) -> list[int]:
+        return [numbers[id(array.raster)] for array in own.arrays]
+
     members = [
-        Member(
-            in_headers(member.stop),
-            member.level,
-            len(own.remainder),
-            [numbers[id(a.raster)] for a in own.arrays],
-            own.steps,
-        )
+        Member(in_headers(member.stop), member.level, len(own.remainder), numbers_of(own), own.steps)
         for member, own in zip(packed, inner, strict=True)
     ]
     fields = [

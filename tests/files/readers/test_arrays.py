@@ -77,6 +77,11 @@ def test_gzip_keeps_its_header_and_takes_loss():
     assert (copy[:19], np.load(io.BytesIO(gzip.decompress(copy))).any()) == (data[:19], False)
 
 
+def test_wide_labels_do_not_outrank_the_images_in_an_npz():
+    data = written(np.savez, images=noise(20, 8, 8), labels=noise(20, 8, 8, dtype="i8"))
+    assert_same(picture_of(data).samples, noise(20, 8, 8))
+
+
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 @pytest.mark.parametrize("zip64", [False, True])
 def test_an_npz_gives_back_all_of_its_arrays_around_a_lossy_one(monkeypatch, save, zip64):

@@ -48,6 +48,11 @@ def test_a_png_keeps_its_form_its_chunks_and_what_follows_it(depth, colour_type,
     assert copy.endswith(END + b"appended")
 
 
+def test_an_interlaced_png_is_read_without_a_warning(caplog):
+    assert_same(picture_of(png(noise(9, 7, 1), interlace=1)).samples, noise(9, 7))
+    assert not caplog.records
+
+
 def test_a_colour_key_comes_back_and_takes_no_loss():
     data = png(noise(9, 7, 1, top=3), 2, before=[(b"tRNS", b"\0\1")])
     assert (again(data), dissected(data).takes_loss) == (data, False)

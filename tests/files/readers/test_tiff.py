@@ -131,6 +131,11 @@ def test_levels_masks_and_labels_are_arrays_of_their_own():
     assert (again(data), SourceFile(data).ordinary) == (data, False)
 
 
+def test_a_smaller_series_of_an_ome_file_is_no_level():
+    data = tiff_of(*((noise(side, side), TILED | {"metadata": {}}) for side in (64, 32)), ome=True)
+    assert [array.role.name for array in dissected(data).arrays] == ["IMAGE", "OTHER"]
+
+
 def test_an_lsm_files_thumbnails_are_no_levels():
     info = struct.pack("<IiiiiiIiii", 0x0400494C, 512, 32, 32, 2, 3, 1, 1, 16, 16).ljust(512, b"\0")
     planes, thumbnail = noise(2, 3, 32, 32), (noise(3, 16, 16), PLANAR | {"subfiletype": 1})

@@ -1,5 +1,6 @@
 """A PNG file's chunks, and its pixels with no other chunk to alter them. libpng codes the pixels."""
 
+import logging
 import zlib
 from collections.abc import Iterator
 
@@ -12,6 +13,9 @@ from pcacodec.files.readers.claims import check_claim
 
 FRAMING = 12  # bytes around a chunk's content: its length, type and checksum
 DEFLATE_RATIO = 1032  # the most that it can reach
+
+# libpng says this of every interlaced file, which it reads correctly.
+logging.getLogger("imagecodecs").addFilter(lambda record: "Interlace handling should be" not in record.getMessage())
 
 
 def split(data: bytes | memoryview) -> Iterator[Chunk]:

@@ -13,7 +13,7 @@ from pcacodec.files.assembly.stored import FRAME, Compressed, Entries, Extents, 
 from pcacodec.files.contents import Array, Contents, Dissection, KeptAsBytesError, reading
 from pcacodec.files.readers.locating import dissect_spans, limited
 from pcacodec.files.readers.rasters import PlainRaster
-from pcacodec.files.readers.tiff.directories import Chain
+from pcacodec.files.readers.tiff.directories import STRIPS, Chain
 from pcacodec.files.readers.tiff.storage import Storage
 from pcacodec.files.readers.tiff.tags import JPEG_COMPRESSIONS
 from pcacodec.format.parts import Role
@@ -63,10 +63,7 @@ def _dissect(chain: Chain, pairs: list[tuple[Array, Storage]]) -> Dissection:
         raise KeptAsBytesError("it is a cloud-optimised GeoTIFF with parts that cannot move")
     if is_pinned or (is_small and not has_main):
         taken, compressed = [each for each in taken if isinstance(each.stored, Plain)], []
-    if compressed:
-        _refuse_tags_within(
-            [each.stored.extents() for each in compressed], np.sort(np.array(chain.tag_starts).astype(np.int64))
-        )
+    _refuse_tags_within([each.stored.extents() for each in compressed], chain)
 
     def store(parsed: Spans) -> _Prover:
         return _Prover(source, dict(zip(parsed.compressed, (each.storage for each in compressed), strict=True)))
@@ -74,8 +71,9 @@ def _dissect(chain: Chain, pairs: list[tuple[Array, Storage]]) -> Dissection:
     return dissect_spans(source, [each.array for each in taken], [each.stored for each in taken], jpegs, store)
 
 
-def _refuse_tags_within(extents: list[Extents], tag_starts: np.ndarray) -> None:
+def _refuse_tags_within(extents: list[Extents], chain: Chain) -> None:
     """A decompressor stops at the end of its data, so a length that is too great would go unnoticed."""
+    tag_starts = np.sort(np.array(chain.tag_starts).astype(np.int64))
     for offsets, lengths in extents:
         if np.any(tag_starts.searchsorted(offsets) != tag_starts.searchsorted(offsets + lengths)):
             raise KeptAsBytesError("its strips or tiles run into its tags")
@@ -86,12 +84,9 @@ def _jpegs(storage: Storage) -> Iterator[tuple[bytes, Extents]]:
     for tables, run in itertools.groupby(storage.pages, lambda page: page.key.jpegtables or b""):
         spans = dict[int, int]()
         for page in run:
-            is_one_strip = page.key.jpegheader is not None  # tifffile lists its restart intervals as tiles
-            places = (
-                [page.key.tags[code].value for code in (273, 279)]
-                if is_one_strip
-                else [each.tolist() for each in page[2:]]
-            )
+            places = [page.offsets.tolist(), page.lengths.tolist()]
+            if page.key.jpegheader:  # tifffile lists the restart intervals of NDPI's one strip as tiles
+                places = [page.key.tags[code].value for code in STRIPS]
             spans.update((offset, length) for offset, length in zip(*places, strict=True) if offset and length)
         if max(spans.values(), default=LARGEST_BLOB) >= LARGEST_BLOB:
             raise KeptAsBytesError("its JPEG data is missing, or in strips that are too large")

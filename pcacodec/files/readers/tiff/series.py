@@ -75,4 +75,5 @@ def _is_level(page: tifffile.TiffPage, main: tifffile.TiffPage) -> bool:
     if main.parent.is_philips:  # which pads each level to whole tiles
         slack *= max(page.tilelength, page.tilewidth)
     is_in_proportion = abs(page.imagelength - main.imagelength * page.imagewidth / main.imagewidth) <= slack
-    return is_in_proportion and (page.is_reduced or page.is_ndpi or (page.is_tiled and main.is_tiled))
+    is_slide = page.is_ndpi or (page.is_tiled and main.is_tiled and not (main.parent.is_ome or page.is_shaped))
+    return is_in_proportion and (page.is_reduced or is_slide)
