@@ -30,7 +30,7 @@ class Compression(NamedTuple):
         return self.scheme in SCHEMES and dtype.kind in kinds and (self.predictor == NO_PREDICTOR or not packing.bits)
 
     def attempts(self, pixels: np.ndarray, packing: Packing, hasty: bool = False) -> Iterator[bytes]:
-        """A (rows, columns, samples) segment as the usual compressor gives it, then as slower ones do."""
+        """A (rows, columns, samples) segment as the usual compressor gives it, and then as others do."""
         rows = self._predicted(pixels, packing._replace(low_bit_first=0))
         for compress in self._compressors(pixels.shape[1], hasty):
             data = compress(rows)
@@ -66,7 +66,7 @@ class Compression(NamedTuple):
         if self.scheme == LZMA:
             return at(imagecodecs.lzma_encode, 3, 6)
         if self.scheme == ZSTD:
-            return at(imagecodecs.zstd_encode, 9, 15)
+            return at(imagecodecs.zstd_encode, 9, 3, 19)
         return at(imagecodecs.deflate_encode, 6) + at(zlib.compress, 6, 9) + at(imagecodecs.deflate_encode, 10)
 
 

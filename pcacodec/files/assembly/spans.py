@@ -18,7 +18,6 @@ from pcacodec.threads import map_in_threads
 
 KIND = 3
 _GROUPS_KEPT = 16  # decoded, in a hollow file: enough for the rows of tiles that a region meets
-_LARGE_SHARE = 32  # a segment of this share of its file is worth compressing harder, to fit its old place
 
 
 class Store(Protocol):
@@ -31,14 +30,11 @@ class Store(Protocol):
 
 
 class _Spool:
-    def __init__(self, file: BinaryIO, source_size: int) -> None:
-        self.file, self.source_size, self.lock = file, source_size, threading.Lock()
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.lock = file, threading.Lock()
 
     def keep(self, array: Compressed, segment: Segment) -> tuple[int, int]:
-        attempts, room = array.attempts(segment.pixels), array.lengths[segment.number]
-        data = next(attempts)
-        while len(data) > room > self.source_size // _LARGE_SHARE and (other := next(attempts, None)):
-            data = min(data, other, key=len)
+        data = array.compress(segment)
         with self.lock:
             offset = self.file.tell()
             return offset, self.file.write(data)
@@ -119,7 +115,7 @@ class Spans:
                 array.write(raster, sink)
         if self.compressed:
             with scratch_file(sink) as spool:
-                store = store or _Spool(spool, size)
+                store = store or _Spool(spool)
                 kept = list(self._compress(parts, store, threads))
                 self._lay_out(kept, store.content(), size, sink)
 

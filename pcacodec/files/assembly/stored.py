@@ -19,6 +19,9 @@ from pcacodec.image.raster import Raster
 
 FRAME = 4  # bytes: a cloud-optimised GeoTIFF puts a segment's length before it, and its last bytes again after it
 LARGEST_PADDED_SEGMENT = 1 << 28  # bytes
+_FEW_SEGMENTS = 32  # to a page: one that has to move would leave a large hole. Among more, each may grow a little.
+_SLACK = 1.05
+_CLOSE = 1.2  # about what the slowest compressors gain on the usual ones
 _LETTERS = UNUSED + ORDER
 _COMPRESSED, _TILED, _FRAMED = 1, 2, 4
 
@@ -119,6 +122,16 @@ class Compressed:
             for where, sheet in np.ndenumerate(layout.sheets(box))
         ]
         return [segment for segment in found if self.lengths[segment.number]]
+
+    def compress(self, segment: Segment) -> bytes:
+        """Other compressors are tried on a segment that has outgrown its place: one always, and more if it is close."""
+        is_few = len(self.lengths) <= _FEW_SEGMENTS * len(self.offset_entries.offsets)
+        attempts, room = self.attempts(segment.pixels), self.lengths[segment.number] * (1 if is_few else _SLACK)
+        data = next(attempts)
+        while len(data) > room and (other := next(attempts, None)):
+            if len(data := min(data, other, key=len)) > room * _CLOSE:
+                break
+        return data
 
     def attempts(self, pixels: np.ndarray, hasty: bool = False) -> Iterator[bytes]:
         rows, columns = self.layout.tile[0] if self.tiled else len(pixels), self.layout.tile[1]

@@ -2,6 +2,7 @@
 
 import io
 import struct
+import zlib
 
 import imagecodecs
 import numpy as np
@@ -77,6 +78,13 @@ def test_samples_go_back_and_every_other_byte_stays_at_its_offset(monkeypatch, k
 def test_one_strip_before_its_directory_fits_its_place_again(compression):
     data = written(Image.fromarray(scene(200, 300) // 8).save, "TIFF", compression=compression, strip_size=1 << 20)
     assert len(again(data)) == len(data)
+
+
+def test_a_stack_of_like_strips_stays_about_its_size():
+    y, x = np.mgrid[:100, :100]
+    strips = (zlib.compress((np.hypot(y - 50, x - 40 - page / 9) // 25).astype("<u2")) for page in range(60))
+    data = tiff_of((strips, {"shape": (60, 100, 100), "dtype": "<u2", "compression": "zlib", "rowsperstrip": 100}))
+    assert len(again(data)) < 1.02 * len(data)
 
 
 def test_the_padding_of_uncompressed_tiles_comes_back():
