@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcacodec.errors import DamagedFileError, DamagedModelError
+from pcacodec.errors import DamagedFileError
 from pcacodec.model import Model
+from pcacodec.model.arrays import checked, require
 
 SMALLEST_BLOCK, LARGEST_BLOCK = 2, 32
 MOST_INPUTS = 16384
@@ -54,25 +55,16 @@ def model_arrays(
 
 def unpack_model(model: Model) -> ClassicNetwork:
     """Call it as `model.derived(unpack_model)`."""
-    damaged = DamagedModelError(f"the model {model.id} is damaged: its classic arrays are missing or invalid")
-    names = ("block", "mean", "scale", "masks", "variances")
-    sizes, mean, scale, masks, variances = (model.arrays.get(f"classic.{name}", np.zeros(0)) for name in names)
-    if sizes.dtype != np.uint16 or sizes.shape != (2,):
-        raise damaged
-    block, channels = sizes.tolist()
-    inputs, outputs = block * block * channels, variances.size
-    shapes = [(mean, (inputs,)), (scale, (inputs,)), (masks, (outputs, inputs)), (variances, (outputs,))]
-    if not (
-        SMALLEST_BLOCK <= block <= LARGEST_BLOCK
-        and 1 <= outputs <= inputs <= MOST_INPUTS
-        and all(a.dtype == np.float32 and a.shape == shape and np.isfinite(a).all() for a, shape in shapes)
-        and np.all((mean >= 0) & (mean <= 65535) & (scale >= _SMALLEST_SCALE) & (scale <= 1))
-        and np.abs(masks).max() <= 2
-    ):
-        raise damaged
+    block, channels = checked(model.arrays, "classic.block", "u2", 2).tolist()
+    inputs = block * block * channels
+    require(SMALLEST_BLOCK <= block <= LARGEST_BLOCK and inputs <= MOST_INPUTS, "its blocks are of an invalid size")
+    mean, scale = (checked(model.arrays, f"classic.{name}", "f4", inputs) for name in ("mean", "scale"))
+    masks = checked(model.arrays, "classic.masks", "f4", range(1, inputs + 1), inputs)
+    variances = checked(model.arrays, "classic.variances", "f4", len(masks))
+    in_range = (mean >= 0) & (mean <= 65535) & (scale >= _SMALLEST_SCALE) & (scale <= 1) & (np.abs(masks) <= 2)
+    require(in_range.all() and np.isfinite(variances).all(), "a value of classic.* is out of range")
     synthesis = np.rint(masks.astype(np.float64) * scale * 2.0**WEIGHT_FRACTION_BITS)
-    if np.abs(synthesis).sum(axis=0).max() > _LARGEST_COLUMN:
-        raise damaged
+    require(np.abs(synthesis).sum(axis=0).max() <= _LARGEST_COLUMN, "its classic.masks are too large")
     return ClassicNetwork(block, channels, mean, (masks / scale).T, synthesis)
 
 

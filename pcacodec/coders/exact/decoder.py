@@ -1,21 +1,17 @@
 """Decoding an exactly coded tile."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from pcacodec.coders.exact.numbers import Channel
 from pcacodec.coders.exact.parameters import SOURCES, builtin_parameters, trained_parameters
 from pcacodec.coders.exact.tile import PlaneHeader, Tile
 from pcacodec.errors import DamagedFileError
-
-if TYPE_CHECKING:
-    from pcacodec.model import Model
+from pcacodec.model import Model
 
 _NO_SYMBOLS, _NO_TALLY = np.empty(0, np.int64), np.empty((0, 0), np.int32)
 
 
-def decode_tile(payload: bytes | memoryview, out: np.ndarray, bound: int, model: "Model | None") -> None:
+def decode_tile(payload: bytes | memoryview, out: np.ndarray, bound: int, model: Model | None) -> None:
     """Fill the (H, W, C) uint8 or uint16 `out`. Any payload gives samples or DamagedFileError."""
     if not len(payload) or payload[0] >= len(SOURCES):
         raise DamagedFileError("the file is damaged: an exactly coded tile names no known parameters")

@@ -1,7 +1,5 @@
 """Encoding a tile exactly, or to within a bound."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from pcacodec.coders.exact.fit import choose_predictor
@@ -11,16 +9,14 @@ from pcacodec.coders.exact.numbers import Channel
 from pcacodec.coders.exact.parameters import SOURCES, Parameters, builtin_parameters, trained_parameters
 from pcacodec.coders.exact.tile import PlaneHeader, Tile
 from pcacodec.kernels.entropy import pack
-
-if TYPE_CHECKING:
-    from pcacodec.model import Model
+from pcacodec.model import Model
 
 _FITTED = {"fast": 8192, "default": 32768, "best": 131072}  # the most samples to which a predictor is fitted
 _NO_DATA = np.empty(0, np.uint8)
 
 
 def encode_tile(
-    samples: np.ndarray, bound: int, effort: str, model: "Model | None", decoded: np.ndarray | None = None
+    samples: np.ndarray, bound: int, effort: str, model: Model | None, decoded: np.ndarray | None = None
 ) -> bytes:
     """Code (H, W, C) uint8 or uint16 samples so that none is off by more than `bound`.
 

@@ -3,21 +3,19 @@
 import functools
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pcacodec.coders.exact.grid import TAPS
 from pcacodec.coders.exact.numbers import ROWS, TOKENS, first_counts
 from pcacodec.coders.exact.predict import GROUP, INPUTS, NETWORK_BITS, NETWORK_LIMIT, PREDICTOR_LIMIT, WIDEST, Layers
-from pcacodec.errors import DamagedModelError
 from pcacodec.kernels.entropy import TOTAL
-
-if TYPE_CHECKING:
-    from pcacodec.model import Model
+from pcacodec.model import Model
+from pcacodec.model.arrays import ANY_LENGTH, checked, require
 
 SOURCES = ("fast", "default", "best", "trained")  # a payload begins with an index into these
 FAN_OUT = 2  # the correction to the mean, and that to the scale
+_HIDDEN_WIDTHS = range(GROUP, WIDEST + 1, GROUP)
 
 
 class Parameters:
@@ -26,10 +24,10 @@ class Parameters:
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.arrays = {name: array for name, array in arrays.items() if name.startswith("exact.")}
         self.kind = tuple(self._array("kind", 2).tolist())  # channels and bytes a sample of the images it suits
-        self._predictors = self._array("predictors", None, TAPS)
-        _require(np.abs(self._predictors).sum(1).max() <= PREDICTOR_LIMIT, "predictors")
+        self._predictors = self._array("predictors", ANY_LENGTH, TAPS)
+        require(np.abs(self._predictors).sum(1).max() <= PREDICTOR_LIMIT, "its exact.predictors are too large")
         widths = self._array("tables", ROWS, TOKENS)
-        _require(widths.min() > 0 and (widths.sum(1) == TOTAL).all(), "tables")
+        require(widths.min() > 0 and (widths.sum(1) == TOTAL).all(), "its exact.tables do not add up")
         self.starts = np.pad(widths.cumsum(1), ((0, 0), (1, 0))).astype(np.uint16)
         self.counts = first_counts(self.starts)
         self._layers = self._pack_network()
@@ -40,30 +38,24 @@ class Parameters:
     def layers(self, channel: int) -> Layers:
         return self._layers[min(channel, len(self._layers) - 1)]
 
-    def _array(self, name: str, *shape: int | None) -> np.ndarray:
-        """An int16 array as int32. None in `shape` stands for any length but 0."""
-        array = self.arrays.get(f"exact.{name}", np.empty(0))
-        _require(array.dtype == np.int16 and array.ndim == len(shape) and array.size > 0, name)
-        _require(all(wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)), name)
-        return np.array(array, np.int32, order="C")
+    def _array(self, name: str, *shape: int | range) -> np.ndarray:
+        """An int16 array as int32."""
+        return np.array(checked(self.arrays, f"exact.{name}", "i2", *shape), np.int32, order="C")
 
     def _pack_network(self) -> list[Layers]:
         """One network for each row of the biases. They share their weights."""
         widths, packed = [INPUTS], []
         for layer in range(3):
-            weights = self._array(name := f"weights{layer}", widths[-1], FAN_OUT if layer == 2 else None)
+            weights = self._array(f"weights{layer}", widths[-1], FAN_OUT if layer == 2 else _HIDDEN_WIDTHS)
             weights = np.pad(weights, ((0, 0), (0, GROUP - FAN_OUT if layer == 2 else 0)))
             widths.append(width := weights.shape[1])
-            _require(width % GROUP == 0 and width <= WIDEST and np.abs(weights).sum(0).max() <= NETWORK_LIMIT, name)
+            require(np.abs(weights).sum(0).max() <= NETWORK_LIMIT, f"its exact.weights{layer} are too large")
             packed.append(weights.reshape(-1, 2, width // GROUP, GROUP).transpose(2, 0, 3, 1).ravel())
         pairs = np.concatenate(packed).astype(np.int16).view(np.int32)
-        biases = np.pad(self._array("biases", None, widths[1] + widths[2] + FAN_OUT), ((0, 0), (0, GROUP - FAN_OUT)))
+        biases = np.pad(
+            self._array("biases", ANY_LENGTH, widths[1] + widths[2] + FAN_OUT), ((0, 0), (0, GROUP - FAN_OUT))
+        )
         return [Layers(np.array(widths), pairs, row) for row in (2 * biases + 1) << (NETWORK_BITS - 1)]
-
-
-def _require(valid: bool | np.bool_, name: str) -> None:
-    if not valid:
-        raise DamagedModelError(f"the model is damaged: its array exact.{name} is missing or invalid")
 
 
 @functools.cache
@@ -72,9 +64,9 @@ def builtin_parameters(effort: str) -> Parameters:
         return Parameters(arrays)
 
 
-def trained_parameters(model: "Model | None") -> Parameters | None:
+def trained_parameters(model: Model | None) -> Parameters | None:
     return None if model is None else model.derived(_unpack)
 
 
-def _unpack(model: "Model") -> Parameters | None:
+def _unpack(model: Model) -> Parameters | None:
     return Parameters(model.arrays) if any(name.startswith("exact.") for name in model.arrays) else None

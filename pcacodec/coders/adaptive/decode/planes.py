@@ -6,12 +6,12 @@ import numpy as np
 
 from pcacodec.coders.adaptive.decode.header import Rotation, TileHeader
 from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, QUANTUM_PER_STEP
-from pcacodec.coders.adaptive.model.networks import checked, require
 from pcacodec.errors import DamagedFileError
 from pcacodec.kernels.jit import kernel
 from pcacodec.kernels.matrix import padded
 from pcacodec.kernels.vector import at, convert, load, splat, store, wide
 from pcacodec.model import Model
+from pcacodec.model.arrays import checked, require
 
 MASK_BITS = 20  # channel masks are in 1 / 2**20
 _QUANTUM = round(256 * QUANTUM_PER_STEP)

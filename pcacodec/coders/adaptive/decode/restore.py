@@ -12,7 +12,7 @@ from pcacodec.coders.adaptive.decode.canvas import CELL_STRIDE
 from pcacodec.coders.adaptive.decode.contexts import density_of, shape_of
 from pcacodec.coders.adaptive.decode.header import RESTORED_PLANES, TileHeader
 from pcacodec.coders.adaptive.model.layout import FINEST, HEIGHT, LOG_AREA, MAX_SAMPLE, WIDTH
-from pcacodec.coders.adaptive.model.networks import Arrays, checked, require
+from pcacodec.coders.adaptive.model.networks import Arrays
 from pcacodec.errors import DamagedFileError
 from pcacodec.kernels.jit import HAS_WIDE_REGISTERS, inline, kernel, routine
 from pcacodec.kernels.matrix import slabs
@@ -31,6 +31,7 @@ from pcacodec.kernels.vector import (
     wide,
 )
 from pcacodec.model import Model
+from pcacodec.model.arrays import checked, require
 
 INPUTS, UNITS = 16, 32
 WEIGHT_BITS = 10

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacodec.coders.adaptive.model import layout
-from pcacodec.errors import DamagedModelError
 from pcacodec.model import Model
+from pcacodec.model.arrays import checked, require
 
 Arrays = Mapping[str, np.ndarray]
 MAX_BANKS = 8
@@ -52,21 +52,6 @@ def last_tokens(outputs: int) -> int:
 
 def shape_prefix(bank: int, shape: tuple[int, int]) -> str:
     return f"adaptive.{bank}.{shape[0]}x{shape[1]}."
-
-
-def checked(arrays: Arrays, name: str, kind: str, *shape: int | range) -> np.ndarray:
-    """The array of that name, if it has this type and each length is, or is within, the one given."""
-    array = arrays.get(name)
-    if array is None or array.dtype.str[1:] != kind or array.ndim != len(shape):
-        raise DamagedModelError(f"the model is damaged: its array {name} is missing or of the wrong type")
-    if any(n not in (s if isinstance(s, range) else (s,)) for n, s in zip(array.shape, shape, strict=True)):
-        raise DamagedModelError(f"the model is damaged: its array {name} has the wrong shape")
-    return array
-
-
-def require(condition: bool | np.bool_, what: str) -> None:
-    if not condition:
-        raise DamagedModelError(f"the model is damaged: {what}")
 
 
 def first_planes(arrays: Arrays) -> list[int]:

@@ -19,12 +19,13 @@ from pcacodec.coders.adaptive.model.bank import (
     transposed_blocks,
 )
 from pcacodec.coders.adaptive.model.layout import BANDS, MAX_NETWORKS, QUANTIZERS, SCALES, SHAPE_STRIDE, SHAPES
-from pcacodec.coders.adaptive.model.networks import Arrays, checked, read_bank, require, shape_prefix
+from pcacodec.coders.adaptive.model.networks import Arrays, read_bank, shape_prefix
 from pcacodec.kernels import records
 from pcacodec.kernels.entropy import ROW
 from pcacodec.kernels.matrix import SLACK, padded, slabs
 from pcacodec.kernels.records import Record
 from pcacodec.model import Model
+from pcacodec.model.arrays import checked, require
 
 NEVER = np.float32(1e6)  # the bits of a token that cannot occur
 
