@@ -1,6 +1,7 @@
 """How size and error will vary with the step, estimated from the cosine spectrum of a few blocks."""
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,26 @@ from pcacodec.learn.cosines import cosines
 
 _SIDE = 8
 _BINS_PER_OCTAVE = 8
+_KNEE_SHARPNESS = 8  # of the turn from outputs that are dropped to those that cost a bit for each doubling
+_LEAST_BITS = 1e-5  # so that a blank image's size has a logarithm
+
+
+class BytesCurve(NamedTuple):
+    knee: float  # in steps, the magnitude from which an output costs bits
+    factor: float
+    power: float
+
+
+class ErrorCurve(NamedTuple):
+    knee: float  # in squared steps, the magnitude from which an output's error stops growing
+    floor: float
+    factor: float
+    power: float
+
+
+# Fitted to the adaptive coder's results on training images: python -m tools.estimate_constants.
+BYTES_CURVE = BytesCurve(0.239, 0.95, 1.095)
+ERROR_CURVE = ErrorCurve(0.0476, 0.0227, 0.109, 1.287)
 # What each effort makes of the default's bytes and squared error, at one step.
 BYTES_FACTORS = {"fast": 1.1, "default": 1.0, "scout": 1.0, "best": 0.99}
 ERROR_FACTORS = {"fast": 1.1, "default": 1.0, "scout": 0.96, "best": 0.935}
@@ -38,10 +59,7 @@ def _sample_blocks(pages: np.ndarray, channels: list[int], share: float) -> np.n
 
 
 class Estimate:
-    """Bytes and squared error per sample at the default effort. Both are off by a slowly changing factor.
-
-    The constants were fitted to the adaptive coder's results on training images.
-    """
+    """Bytes and squared error per sample at the default effort. Both are off by a slowly changing factor."""
 
     def __init__(self, raster: Raster, channels: list[int], settings: Settings, span: float) -> None:
         parts = (raster[window] for window in windows(raster))
@@ -63,12 +81,12 @@ class Estimate:
         self._shares = np.bincount(np.rint(octaves * _BINS_PER_OCTAVE).astype(np.intp).ravel()) / outputs.size
         self._magnitudes = 2.0 ** (np.arange(len(self._shares)) / _BINS_PER_OCTAVE - 24)
 
-    def bytes(self, step: float) -> float:
+    def bytes(self, step: float, curve: BytesCurve = BYTES_CURVE) -> float:
         steps = self._magnitudes * (self._span / step)
-        bits = float(self._shares @ np.log2(1 + (steps / 0.239) ** 8)) / 8
-        return 0.95 * (bits + 1e-5) ** 1.095 / 8
+        bits = float(self._shares @ np.log2(1 + (steps / curve.knee) ** _KNEE_SHARPNESS)) / _KNEE_SHARPNESS
+        return curve.factor * (bits + _LEAST_BITS) ** curve.power / 8
 
-    def squared_error(self, step: float) -> float:
+    def squared_error(self, step: float, curve: ErrorCurve = ERROR_CURVE) -> float:
         steps = self._magnitudes * (self._span / step)
-        share = float(self._shares @ np.minimum(steps**2 / 0.0476, 1))  # of the error that busy content would have
-        return 0.109 * (share + 0.0227) ** 1.287 * step**2
+        share = float(self._shares @ np.minimum(steps**2 / curve.knee, 1))  # of the error that busy content would have
+        return curve.factor * (share + curve.floor) ** curve.power * step**2
