@@ -53,7 +53,7 @@ FORMATS = [
 SUFFIXES = {suffix: format for format in FORMATS for suffix in format.suffixes.split()}  # of the formats written
 IMAGE_SUFFIXES = {suffix for format in FORMATS for suffix in format.all_suffixes}
 _SIGNATURES = [(re.compile(format.signature, re.DOTALL), format) for format in FORMATS]
-_TOLD_BY_CONTENT = ("DICOM", "NIfTI", "MRC", "FITS")  # their files often have no suffix, an odd one, or .gz
+INSTRUMENT_FORMATS = ("DICOM", "NIfTI", "MRC", "FITS")  # their files often have no suffix, an odd one, or .gz
 
 
 def format_of(content: LazyBytes) -> Format | None:
@@ -74,4 +74,4 @@ def is_image(path: str | os.PathLike[str]) -> bool:
             format = format_of(file.read(_GZIP_START))
     except OSError:
         return False
-    return format is not None and format.name in _TOLD_BY_CONTENT
+    return format is not None and format.name in INSTRUMENT_FORMATS

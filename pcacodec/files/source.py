@@ -12,7 +12,7 @@ from pcacodec.errors import PcaCodecError
 from pcacodec.files.assembly.lazy_bytes import FileBytes, LazyBytes
 from pcacodec.files.assembly.recipes import Whole
 from pcacodec.files.contents import AxesError, Contents, Dissection, given_axes, reading
-from pcacodec.files.formats import FORMATS, GZIP, format_of
+from pcacodec.files.formats import FORMATS, GZIP, INSTRUMENT_FORMATS, format_of
 from pcacodec.files.picture import Picture
 from pcacodec.files.readers import READ_WHOLE, reader_for
 from pcacodec.format.parts import Role
@@ -48,6 +48,9 @@ class SourceFile:
                 contents = read_gzip(self.content, self.axes, read)
             else:
                 contents = read(self.content, self.axes)
+        if self.format.name in INSTRUMENT_FORMATS:
+            note = f"its {self.format.name} header, with its scale and position, was left out"
+            contents = replace(contents, left_out=[*contents.left_out, note])
         own = contents.main.blank.axes
         if self.axes is not None and given_axes(self.axes, len(own)) != own:
             raise AxesError(f"this {self.format.name} file's axes are {own}, and it cannot be given others")

@@ -66,7 +66,7 @@ class Compression(NamedTuple):
         if self.scheme == LZMA:
             return at(imagecodecs.lzma_encode, 3, 6)
         if self.scheme == ZSTD:
-            return at(imagecodecs.zstd_encode, 9, 3, 19)
+            return at(imagecodecs.zstd_encode, 9, 3, 15, 19)
         return at(imagecodecs.deflate_encode, 6) + at(zlib.compress, 6, 9) + at(imagecodecs.deflate_encode, 10)
 
 

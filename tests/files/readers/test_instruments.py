@@ -56,6 +56,11 @@ def test_a_dicom_comes_back_byte_for_byte_and_is_never_lossy(frames, options):
     assert len(dissected(data).remainder) == len(data) - frames.nbytes
 
 
+def test_the_image_alone_says_that_its_header_is_left_out():
+    (note,) = picture_of(dicom(noise(1, 4, 4, 1))).notes
+    assert "DICOM header" in note
+
+
 def test_a_planar_dicom_is_read_as_pydicom_reads_it():
     data = dicom(noise(2, 6, 8, 3), PlanarConfiguration=1)
     assert_same(picture_of(data).pages, pydicom.dcmread(io.BytesIO(data)).pixel_array)
