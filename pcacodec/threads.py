@@ -23,7 +23,7 @@ def check_threads(threads: int | None) -> None:
 
 def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item], threads: int | None) -> list[Result]:
     """The results in order. The pool lives for one call only, as one that outlived a fork would hang the child."""
-    threads = 1 if len(items) == 1 else threads or default_threads()
+    threads = 1 if len(items) <= 1 else threads or default_threads()
     if threads == 1:
         return [function(item) for item in items]
     from concurrent.futures import ThreadPoolExecutor

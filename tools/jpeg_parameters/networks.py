@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from pcacodec.coders.jpeg.bands import encode_band
-from pcacodec.coders.jpeg.blocks.evidence import CIRCUMSTANCES, GUIDE_SIZES, OWN_SIZES
+from pcacodec.coders.jpeg.blocks.evidence import CIRCUMSTANCES, GUIDE_SIZES
 from pcacodec.coders.jpeg.blocks.network import GAINS, WEIGHT_BITS
 from pcacodec.coders.jpeg.blocks.plane import TRACE_ROWS, TRACED_TARGETS, TRACED_TERMS
 from pcacodec.coders.jpeg.blocks.workspace import LANES
@@ -18,9 +18,9 @@ from tools.jpeg_parameters.distribution import code_length
 Arrays = dict[str, np.ndarray]
 Samples = list[tuple[np.ndarray, np.ndarray]]  # for each index: int16 inputs, and targets without their weight
 
-_BATCH = 48  # for each index
+_BATCH = 64  # for each index
 _BANDS, _TURNS = 240, 20  # a round traces so many turns of each plane of so many bands
-_ROUND = 2000  # steps
+_ROUND = 2500  # steps
 _OWN = np.float32(0.3)  # an index's own weights learn more slowly than the shared ones
 
 
@@ -54,13 +54,14 @@ class ByIndex(NetworkLayer):
 class Pupil:
     """A network in floats. It sees its inputs whitened, which is folded into the first layer's integers."""
 
-    def __init__(self, kind: str, cues: int, hidden: tuple[int, ...], rng: np.random.Generator) -> None:
-        self.kind, self._rng, self._terms = kind, rng, 2 + cues
-        self._inputs = OWN_SIZES + GUIDE_SIZES * KINDS.index(kind) + CIRCUMSTANCES + 2 * cues
+    def __init__(self, kind: str, design: Arrays, hidden: tuple[int, ...], rng: np.random.Generator) -> None:
+        cues, filters = len(design[f"{kind}.cues"]), design[f"{kind}.filters"].shape[1]
+        self.kind, self._rng, self._terms = kind, rng, 2 + cues + filters
+        self._inputs = int(design["sizes"]) + GUIDE_SIZES * KINDS.index(kind) + CIRCUMSTANCES + 2 * cues
         widths = pairwise((self._inputs, *hidden))
         self._layers = [ByIndex(*pair, layer == 0, 1, rng) for layer, pair in enumerate(widths)]
         self._layers.append(ByIndex(hidden[-1], GAINS + self._terms, True, 0.05, rng))
-        self._layers[-1].bias[GAINS:] = [1, 1] + [0.2] * cues
+        self._layers[-1].bias[GAINS:] = [1, 1] + [0.2] * cues + [0] * filters
         self._centres, self._whitening = (
             np.zeros((64, 1, self._inputs), np.float32),
             np.eye(self._inputs, dtype=np.float32),

@@ -1,8 +1,7 @@
 """Decoding JPEGs."""
 
-import numpy as np
-
 from pcacodec.coders.jpeg.bands import decode_band
+from pcacodec.coders.jpeg.blocks.symbols import STREAMS
 from pcacodec.coders.jpeg.huffman.walk import plan_walk
 from pcacodec.coders.jpeg.huffman.writing import write_scan
 from pcacodec.coders.jpeg.markers import Frame, Scan, find_frames
@@ -34,9 +33,9 @@ def decode_jpegs(payload: bytes, threads: int | None = None, max_bytes: int = MA
     if sum(frame.blocks for _, frame in frames) > min(MOST_BLOCKS, BLOCKS_A_BYTE * len(payload)):
         raise damaged("its JPEG data claims more blocks than it can hold")
     places, bands = stack_frames([frame for _, frame in frames])
-    if len(bands) != len(streams):
+    if STREAMS * len(bands) != len(streams):
         raise damaged("its JPEG data has the wrong number of bands")
-    jobs = list(zip(streams, bands, strict=True))
+    jobs = [(streams[STREAMS * index : STREAMS * (index + 1)], band) for index, band in enumerate(bands)]
     map_in_threads(lambda job: decode_band(*job, builtin_parameters(effort)), jobs, threads)
     buffers = [bytearray(skeleton.data) for skeleton in skeletons]
     scans = [
@@ -53,9 +52,5 @@ def decode_jpegs(payload: bytes, threads: int | None = None, max_bytes: int = MA
 
 def _fill_span(blob: bytearray, span: Span, frame: Frame, scan: Scan, place: Place) -> None:
     walk = plan_walk(frame, scan, place.origins)
-    if max(span.quirks, default=0) >= walk.units:
-        raise damaged("its JPEG data describes a block that is not there")
-    quirks = np.zeros(walk.units, np.uint8)
-    quirks[list(span.quirks)] = list(span.quirks.values())
-    written = write_scan(place.coefficients, walk, scan.codes, quirks, span.size)
+    written = write_scan(place.coefficients, walk, scan.codes, span.quirks, span.size)
     blob[span.start : span.start + len(written)] = written

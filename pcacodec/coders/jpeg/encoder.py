@@ -31,9 +31,11 @@ def encode_jpegs(
 ) -> bytes:
     """Code any blobs so that they come back exactly. `tables` is a TIFF's JPEGTables, for abbreviated streams."""
     found, bands = take_apart(blobs, first_tables(tables), threads)
-    streams = map_in_threads(lambda band: encode_band(band, builtin_parameters(effort)), bands, threads)
+    coded = map_in_threads(lambda band: encode_band(band, builtin_parameters(effort)), bands, threads)
     blocks = sum(plane.blocks.size for band in bands for plane in band) // 64
-    return write_payload(Payload(effort, checksum(blobs), tables, found, streams), blocks)
+    return write_payload(
+        Payload(effort, checksum(blobs), tables, found, [stream for band in coded for stream in band]), blocks
+    )
 
 
 def take_apart(blobs: Sequence[bytes], tables: Tables, threads: int | None) -> tuple[list[Skeleton], list[Band]]:
@@ -72,8 +74,7 @@ def _read_and_prove(blob: bytes, frame: Frame, place: Place) -> list[Span]:
     for scan, source, walk, (quirks, _) in zip(frame.scans, sources, walks, reads, strict=True):
         written = np.frombuffer(write_scan(place.coefficients, walk, scan.codes, quirks, len(source)), np.uint8)
         size = int(np.append(written != np.frombuffer(source, np.uint8, len(written)), True).argmax())
-        units = np.flatnonzero(quirks)
-        spans.append(Span(scan.start, size, dict(zip(units.tolist(), quirks[units].tolist(), strict=True))))
+        spans.append(Span(scan.start, size, quirks))
     return spans if sum(span.size for span in spans) > _LEAST_PROVEN * sum(size for _, size in reads) else []
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 _START = b"\xff\xd8\xff"
-_SEGMENT = re.compile(rb"\xff++([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
+_SEGMENT = re.compile(rb"[^\xff]*+\xff++([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)  # decoders skip stray bytes
 _END_OF_SCAN = re.compile(rb"\xff[^\x00\xd0-\xd7]")
 _SEQUENTIAL, _PROGRESSIVE, _APPLICATION = (0xC0, 0xC1), 0xC2, range(0xE0, 0xF0)
 _HUFFMAN, _SCAN, _QUANTIZATION, _RESTARTS = 0xC4, 0xDA, 0xDB, 0xDD
@@ -83,9 +83,11 @@ def read_tables(*streams: bytes) -> Tables:
     return tables
 
 
-def find_frames(blob: bytes, tables: Tables, position: int = 0, end: int | None = None, depth: int = 0) -> list[Frame]:
+def find_frames(
+    blob: bytes, tables: Tables, position: int = 0, end: int | None = None, depth: int = 0
+) -> Iterator[Frame]:
     """Every Huffman-coded DCT image, with those inside application segments. The time is linear in the blob's size."""
-    frames, end = [], len(blob) if end is None else end
+    end = len(blob) if end is None else end
     while (position := blob.find(_START, position, end)) >= 0:
         position += 2
         image = _FrameReader(Tables(dict(tables.codes), dict(tables.steps)))
@@ -93,11 +95,10 @@ def find_frames(blob: bytes, tables: Tables, position: int = 0, end: int | None 
             if marker not in _APPLICATION:
                 image.read(marker, blob[start:stop], stop, following)
             elif depth < _DEEPEST:
-                frames += find_frames(blob, tables, start, stop, depth + 1)
+                yield from find_frames(blob, tables, start, stop, depth + 1)
             position = following
         if image.scans:
-            frames.append(Frame(*image.size, image.components, tuple(image.scans)))
-    return frames
+            yield Frame(*image.size, image.components, tuple(image.scans))
 
 
 def _segments(blob: bytes, position: int, end: int) -> Iterator[tuple[int, int, int, int]]:

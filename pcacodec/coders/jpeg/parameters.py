@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from pcacodec.coders.jpeg.blocks.network import FINE_BITS, GROUP, WEIGHT_BITS, Layers
-from pcacodec.coders.jpeg.blocks.plane import Predictor
-from pcacodec.coders.jpeg.blocks.workspace import ACROSS, DOWN, GRID
+from pcacodec.coders.jpeg.blocks.plane import Predictor, Schedule
+from pcacodec.coders.jpeg.blocks.workspace import ACROSS, CELLS, DOWN, GRID, NEWS, NORTH, VALUES, WEST
 
 BUILTIN = Path(__file__).with_name("builtin")
 KINDS = ("first", "later")  # of plane: a frame's first component, and those that have guides
+_TAPPED = np.array([VALUES, VALUES + WEST, VALUES + NORTH, NEWS, NEWS + GRID, NEWS + 2 * GRID])
 
 
 class JpegParameters:
@@ -31,11 +32,24 @@ class JpegParameters:
 
 
 def _pack_predictor(arrays: Mapping[str, np.ndarray], kind: str) -> Predictor:
-    depth = sum(name.startswith(f"{kind}.weights") for name in arrays)
-    *hidden, last = (arrays[f"{kind}.weights{layer}"] for layer in range(depth))
-    *biases, last_biases = (
-        (2 * arrays[f"{kind}.biases{layer}"].astype(np.int32) + 1) << (WEIGHT_BITS - 1) for layer in range(depth)
+    own = {name.removeprefix(f"{kind}."): array for name, array in arrays.items()}
+    grids, indices = np.divmod(own["taps"], 64)
+    return Predictor(
+        linear=own["linear"].reshape(64, 32).view(np.int32),
+        cues=own["cues"] @ np.array([GRID, DOWN, ACROSS], np.int64),
+        taps=(_TAPPED[grids] + CELLS[indices]).astype(np.int32),
+        filters=own["filters"],
+        sizes=int(own["sizes"]),
+        guided=kind != KINDS[0],
+        layers=_pack_layers(own),
+        schedule=Schedule(*own["schedule"].tolist()),
     )
+
+
+def _pack_layers(arrays: Mapping[str, np.ndarray]) -> Layers:
+    depth = sum(name.startswith("weights") for name in arrays)
+    *hidden, last = (arrays[f"weights{layer}"] for layer in range(depth))
+    *biases, last_biases = (_refined(arrays[f"biases{layer}"], WEIGHT_BITS) for layer in range(depth))
     starts = np.cumsum([0, *(weights.size for weights in hidden)])
     shapes = [
         (weights.shape[2], weights.shape[1], start, weights[0].size if len(weights) > 1 else 0)
@@ -43,13 +57,13 @@ def _pack_predictor(arrays: Mapping[str, np.ndarray], kind: str) -> Predictor:
     ]
     spare = -last.shape[1] % GROUP
     last, last_biases = np.pad(last, ((0, 0), (0, spare), (0, 0))), np.pad(last_biases, ((0, 0), (0, spare)))
-    fine = (2 * last.astype(np.int32) + 1) << (FINE_BITS - 1)
-    layers = Layers(
-        np.array(shapes, np.int64), np.concatenate(hidden, axis=None), np.hstack(biases), last, fine, last_biases
-    )
-    linear = arrays[f"{kind}.linear"].reshape(64, 32).view(np.int32)
-    cues = arrays[f"{kind}.cues"].astype(np.int64) @ np.array([GRID, DOWN, ACROSS], np.int64)
-    return Predictor(linear, cues, kind == "later", layers, arrays["rates"].astype(np.int64))
+    fixed = np.array(shapes, np.int64), np.concatenate(hidden, axis=None), np.hstack(biases)
+    return Layers(*fixed, last, _refined(last, FINE_BITS), last_biases)
+
+
+def _refined(numbers: np.ndarray, bits: int) -> np.ndarray:
+    """With so many more bits, and a half added so that a shift rounds."""
+    return (2 * numbers.astype(np.int32) + 1) << (bits - 1)
 
 
 @functools.cache

@@ -14,10 +14,12 @@ from pcacodec.format.fields import Reader, chunk, damaged, number, pack, unpack
 EFFORTS = ("fast", "default", "best")  # a payload names its parameters by an index into these
 MAX_BYTES = 1 << 31
 MOST_BLOCKS = 1 << 23  # in one payload: their coefficients take a gigabyte
-BLOCKS_A_BYTE = 256  # a payload is padded to be this long, so that a short one cannot ask for much work
+# A payload is padded to a byte for each blob and span and for so many blocks or bytes: a short one asks for little.
+BLOCKS_A_BYTE, _BYTES_A_BYTE = 256, 1 << 13
 
 _PRIMED = 4  # added to the first byte
 _MOST_PRIMED = 1 << 15  # deflate's window: further on, the primer is out of reach
+_FEW_FIELDS = 1 << 20  # bytes of fields that are allowed under any limit
 _CHECKSUM = struct.Struct("<I")
 
 
@@ -26,7 +28,7 @@ class Span(NamedTuple):
 
     start: int
     size: int
-    quirks: dict[int, int]  # by unit, where they are not 0
+    quirks: bytes  # of each unit; any that are missing at the end are 0
 
 
 class Skeleton(NamedTuple):
@@ -41,7 +43,7 @@ class Payload(NamedTuple):
     checksum: int
     tables: bytes
     skeletons: list[Skeleton]
-    bands: list[bytes]
+    streams: list[bytes]
 
 
 def skeletons(payload: bytes, max_bytes: int = MAX_BYTES) -> list[bytes]:
@@ -70,69 +72,86 @@ def checksum(blobs: Sequence[bytes]) -> int:
 
 
 def write_payload(payload: Payload, blocks: int) -> bytes:
-    fields, remainder = [chunk(payload.tables), number(len(payload.skeletons))], []
+    fields, remainder = bytearray(chunk(payload.tables) + number(len(payload.skeletons))), bytearray()
     for data, spans in payload.skeletons:
-        fields.append(number(len(spans)))
+        fields += number(len(spans))
         position = 0
         for start, size, quirks in spans:
-            fields += [number(start - position), number(size), _write_quirks(quirks)]
-            remainder.append(data[position:start])
+            fields += number(start - position) + number(size) + chunk(quirks)
+            remainder += data[position:start]
             position = start + size
-        fields.append(number(len(data) - position))
-        remainder.append(data[position:])
-    plain = b"".join([chunk(b"".join(fields)), *remainder])
-    first, packed = EFFORTS.index(payload.effort), pack(plain, payload.effort)
-    if len(plain) < _MOST_PRIMED:
+        fields += number(len(data) - position)
+        remainder += data[position:]
+    primed, packed = _pack_plain(bytes(fields + remainder), payload.effort)
+    first = bytes([EFFORTS.index(payload.effort) + _PRIMED * primed]) + _CHECKSUM.pack(payload.checksum)
+    parts = [
+        first,
+        number(len(fields)),
+        number(len(remainder)),
+        chunk(packed),
+        number(len(payload.streams)),
+        *map(chunk, payload.streams),
+    ]
+    items = sum(1 + len(spans) for _, spans in payload.skeletons)
+    size = len(fields) + sum(len(data) for data, _ in payload.skeletons)
+    return b"".join(parts).ljust(max(items, -(-blocks // BLOCKS_A_BYTE), -(-size // _BYTES_A_BYTE)), b"\0")
+
+
+def _pack_plain(plain: bytes, effort: str) -> tuple[bool, bytes]:
+    """Whether deflate with the primer beats the dictionary coder, and the shorter result."""
+    packed = pack(plain, effort)
+    if len(plain) <= _MOST_PRIMED:
         deflater = zlib.compressobj(9, wbits=-15, zdict=_primer())
         if len(primed := deflater.compress(plain) + deflater.flush()) < len(packed):
-            first, packed = first + _PRIMED, primed
-    head = [bytes([first]), _CHECKSUM.pack(payload.checksum), number(len(plain)), chunk(packed)]
-    return b"".join([*head, number(len(payload.bands)), *map(chunk, payload.bands)]).ljust(
-        -(-blocks // BLOCKS_A_BYTE), b"\0"
-    )
+            return True, primed
+    return False, packed
 
 
-def _write_quirks(quirks: dict[int, int]) -> bytes:
-    gaps = (unit - before for unit, before in zip(quirks, [0, *quirks], strict=False))
-    return b"".join([number(len(quirks)), *map(number, gaps), bytes(quirks.values())])
+class _Allowance:
+    """What a payload may still claim, for its length and for the caller's limit."""
+
+    def __init__(self, length: int, max_bytes: int) -> None:
+        self._items, self._bytes, self._max_bytes, self._claimed = length, _BYTES_A_BYTE * length, max_bytes, 0
+
+    def claim(self, items: int = 0, size: int = 0) -> None:
+        self._items, self._claimed = self._items - items, self._claimed + size
+        if self._items < 0 or self._claimed > self._bytes:
+            raise damaged("its JPEG data claims more than it can hold")
+        if self._claimed > self._max_bytes:
+            raise LimitError(f"the file's JPEG data is larger than the limit of {self._max_bytes:,} bytes")
 
 
 def read_payload(payload: bytes, max_bytes: int) -> Payload:
-    """Raises LimitError if the blobs, or the fields that describe them, claim more than `max_bytes`."""
-    reader = Reader(payload)
+    """Raises LimitError if the blobs are larger than `max_bytes`."""
+    reader, allowance = Reader(payload), _Allowance(len(payload), max_bytes)
     primed, effort = divmod(reader.byte(), _PRIMED)
     if primed > 1 or effort >= len(EFFORTS):
         raise damaged("its JPEG data names no known parameters")
-    (crc,), size, packed = _CHECKSUM.unpack(reader.take(_CHECKSUM.size)), reader.number(), reader.chunk()
-    _check_size(size, max_bytes)
-    remainder = Reader(_inflate(packed, size) if primed else unpack(packed, size))
-    fields = Reader(remainder.chunk())
-    tables, found, total = fields.chunk(), [], 0
-    for _ in range(fields.number()):
-        data, spans = bytearray(), []
-        for _ in range(fields.number()):
-            data += remainder.take(fields.number())
-            spans.append(Span(len(data), fields.number(), _read_quirks(fields)))
-            _check_size(total := total + spans[-1].size, max_bytes)
-            data += bytes(spans[-1].size)
-        found.append(Skeleton(bytes(data) + remainder.take(fields.number()), spans))
+    (crc,), field_size, size = _CHECKSUM.unpack(reader.take(_CHECKSUM.size)), reader.number(), reader.number()
+    _Allowance(len(payload), max(max_bytes, _FEW_FIELDS)).claim(size=field_size)
+    allowance.claim(size=size)
+    plain = (_inflate if primed else unpack)(reader.chunk(), field_size + size)
+    fields, remainder = Reader(plain, 0, field_size), Reader(plain, field_size)
+    tables = fields.chunk()
+    found = [_read_skeleton(fields, remainder, allowance) for _ in range(fields.number())]
     return Payload(EFFORTS[effort], crc, tables, found, [reader.chunk() for _ in range(reader.number())])
 
 
-def _read_quirks(fields: Reader) -> dict[int, int]:
-    unit = 0
-    units = [unit := unit + fields.number() for _ in range(fields.number())]
-    return dict(zip(units, fields.take(len(units)), strict=True))
+def _read_skeleton(fields: Reader, remainder: Reader, allowance: _Allowance) -> Skeleton:
+    allowance.claim(items=1)
+    pieces, spans, position = [], [], 0
+    for _ in range(fields.number()):
+        gap, size, quirks = fields.number(), fields.number(), fields.chunk()
+        allowance.claim(items=1, size=size)
+        spans.append(Span(position + gap, size, quirks))
+        pieces += [remainder.take(gap), bytes(size)]
+        position += gap + size
+    return Skeleton(b"".join([*pieces, remainder.take(fields.number())]), spans)
 
 
-def _check_size(size: int, max_bytes: int) -> None:
-    if size > max_bytes:
-        raise LimitError(f"the file claims {size:,} bytes of JPEG data, more than the limit of {max_bytes:,}")
-
-
-def _inflate(packed: bytes, size: int) -> bytes:
+def _inflate(payload: bytes, size: int) -> bytes:
     try:
-        plain = zlib.decompressobj(-15, _primer()).decompress(packed, _MOST_PRIMED)
+        plain = zlib.decompressobj(-15, _primer()).decompress(payload, _MOST_PRIMED)
     except zlib.error:
         raise damaged("its JPEG headers are invalid") from None
     if len(plain) != size:

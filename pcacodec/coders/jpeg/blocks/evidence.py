@@ -7,6 +7,7 @@ higher frequency or in a guide, times the slope that has so far best predicted t
 import numpy as np
 
 from pcacodec.coders.jpeg.blocks.neighbours import surrounding_activity
+from pcacodec.coders.jpeg.blocks.network import GROUP, WEIGHT_BITS, four_units
 from pcacodec.coders.jpeg.blocks.workspace import (
     ACROSS,
     CELLS,
@@ -41,14 +42,15 @@ from pcacodec.kernels.vector import (
 )
 
 PREDICTOR_BITS = 12
-OWN_SIZES, GUIDE_SIZES, CIRCUMSTANCES = 22, 4, 4  # inputs; each cue adds two more
+FEWEST_SIZES, MOST_SIZES, GUIDE_SIZES, CIRCUMSTANCES = 14, 22, 4, 4  # inputs; each cue adds two more
+_ROUNDING = np.full(GROUP, 1 << (WEIGHT_BITS - 1), np.int32)
 _GUIDE_MEMORY = 1  # a guide's moments are shifted by so much from block to block
 
 
 @inline
 def logarithm(number: Lanes) -> Lanes:
-    """64 (127 + log2) of 1 <= number < 2**24, straight between powers of two: a float32 holds such numbers exactly."""
-    return reinterpret(convert(number, np.float32), np.int32) >> 17
+    """64 log2 of 1 <= number < 2**24, straight between powers of two: a float32 holds such numbers exactly."""
+    return (reinterpret(convert(number, np.float32), np.int32) >> 17) - 64 * 127
 
 
 @inline
@@ -77,6 +79,19 @@ def predict_linearly(work: Record, predictors: np.ndarray, source: int, index: i
     if index:
         return splat(np.int32(0), LANES), west, north
     return load(work.levels, source * LANES, LANES) << 4, where(has_west, west, north), where(has_north, north, west)
+
+
+@inline
+def add_filtered_terms(work: Record, taps: np.ndarray, filters: np.ndarray, index: int, first_term: int) -> None:
+    """Terms that are weighted sums of chosen cells. They span the ways in which images differ from the average."""
+    _, terms, count = filters.shape
+    for tap in range(0, count, 2):
+        first, second = at(taps, index * count + tap), at(taps, index * count + tap + 1)
+        store(work.taps, tap * LANES, interleave(cell(work, first), cell(work, second)))
+    for term in range(0, terms, GROUP):
+        sums = four_units(work.taps, 0, count, filters, (index * terms + term) * count, _ROUNDING, 0)
+        for member in range(GROUP):
+            store(work.terms, (first_term + term + member) * LANES, sums[member])
 
 
 @routine
@@ -116,40 +131,49 @@ def _in_eighths(term: Lanes) -> Lanes:
 
 @inline
 def _measure(work: Record, index: int, west: Lanes, north: Lanes) -> Lanes:
-    """Fill the first OWN_SIZES sizes, which are sums of up to eight misses. Returns a rough size for this one."""
+    """Fill the first FEWEST_SIZES sizes, which are at most eight misses each. Returns a rough size for this one."""
     here, natural = MISSES + at(CELLS, index), at(ZIGZAG, index)
-    row, column = MISSES + DC + (natural >> 3) * DOWN, MISSES + DC + (natural & 7) * ACROSS
     right, below, activity = here + ACROSS, here + DOWN, surrounding_activity(work, here)
     sizes = (
         cell(work, right),
         cell(work, below),
+        load(work.recent, 0, LANES),
+        activity,
         cell(work, right + DOWN) + cell(work, right - DOWN) + cell(work, below - ACROSS),
         cell(work, right + ACROSS) + cell(work, below + DOWN),
-        cell(work, right + ACROSS + DOWN)
-        + cell(work, right + ACROSS - DOWN)
-        + cell(work, below + DOWN + ACROSS)
-        + cell(work, below + DOWN - ACROSS),
-        _line(work, row, ACROSS),
-        _line(work, column, DOWN),
-        load(work.recent, 0, LANES),
+        _line(work, MISSES + DC + (natural >> 3) * DOWN, ACROSS),
+        _line(work, MISSES + DC + (natural & 7) * ACROSS, DOWN),
         cell(work, here + WEST),
         cell(work, here + NORTH),
-        _nearby(work, right) + _nearby(work, below),
-        _nearby(work, here - ACROSS) + _nearby(work, here - DOWN),
-        _line(work, row + WEST, ACROSS),
-        _line(work, column + NORTH, DOWN),
-        _follow(work, 1, _nearby(work, here) >> 1),
-        activity,
-        (surrounding_activity(work, right) >> 1) + (surrounding_activity(work, below) >> 1),
-        _follow(work, 2, activity >> 3),
+        _follow(work, 1, activity >> 3),
         _in_eighths(west),
         _in_eighths(north),
-        _in_eighths(west - north),
         splat(np.int16(0), LANES),  # tells how the unit compares with the step
     )
-    for number in range(OWN_SIZES):
+    for number in range(FEWEST_SIZES):
         store(work.sizes, number * LANES, sizes[number])
-    return (sizes[0] + sizes[1] + (activity >> 2) + (sizes[7] >> 2)) >> 1
+    return (sizes[0] + sizes[1] + (sizes[2] >> 2) + (activity >> 2)) >> 1
+
+
+@inline
+def _measure_more(work: Record, index: int, west: Lanes, north: Lanes) -> None:
+    """Fill the other sizes."""
+    here, natural = MISSES + at(CELLS, index), at(ZIGZAG, index)
+    right, below = here + ACROSS, here + DOWN
+    beyond_right, beyond_below = right + ACROSS, below + DOWN
+    sizes = (
+        _nearby(work, right) + _nearby(work, below),
+        _nearby(work, here - ACROSS) + _nearby(work, here - DOWN),
+        (cell(work, beyond_right + DOWN) + cell(work, beyond_right - DOWN))
+        + (cell(work, beyond_below + ACROSS) + cell(work, beyond_below - ACROSS)),
+        _in_eighths(west - north),
+        _line(work, MISSES + WEST + DC + (natural >> 3) * DOWN, ACROSS),
+        _line(work, MISSES + NORTH + DC + (natural & 7) * ACROSS, DOWN),
+        _follow(work, 2, _nearby(work, here) >> 1),
+        (surrounding_activity(work, right) >> 1) + (surrounding_activity(work, below) >> 1),
+    )
+    for number in range(MOST_SIZES - FEWEST_SIZES):
+        store(work.sizes, (FEWEST_SIZES + number) * LANES, sizes[number])
 
 
 @inline
@@ -164,19 +188,29 @@ def _log_size(work: Record, number: int, step: int) -> Lanes:
 
 @inline
 def gather_evidence(
-    work: Record, cues: np.ndarray, guided: bool, index: int, step: int, spare: int, west: Lanes, north: Lanes
+    work: Record,
+    sizes: int,
+    cues: np.ndarray,
+    guided: bool,
+    index: int,
+    step: int,
+    spare: int,
+    west: Lanes,
+    north: Lanes,
 ) -> Lanes:
     """Fill the terms and inputs. `spare` counts the diagonals above this one. Returns the logarithm of the unit."""
-    position, count = at(CELLS, index), OWN_SIZES + GUIDE_SIZES * guided
+    position, count = at(CELLS, index), sizes + GUIDE_SIZES * guided
     log_unit = logarithm(widened(_measure(work, index, west, north)) + 2 * step)
+    if sizes > FEWEST_SIZES:
+        _measure_more(work, index, west, north)
     for guide in range(2 * guided):
         size = abs(cell(work, NEWS + (guide + 1) * GRID + position)) << 1
-        store(work.sizes, (OWN_SIZES + 2 * guide) * LANES, size)
-        store(work.sizes, (OWN_SIZES + 2 * guide + 1) * LANES, _follow(work, 3 + guide, size))
+        store(work.sizes, (sizes + 2 * guide) * LANES, size)
+        store(work.sizes, (sizes + 2 * guide + 1) * LANES, _follow(work, 3 + guide, size))
     for number in range(0, count, 2):
         first, second = _log_size(work, number, step), _log_size(work, number + 1, step)
         _store_inputs(work, number, first - log_unit, second - log_unit)
-    log_step = logarithm(splat(np.int32(step), LANES)) - 64 * 130
+    log_step = logarithm(splat(np.int32(step), LANES)) - 192
     sides = load(work.has_west, 0, LANES) + load(work.has_north, 0, LANES)
     brightness = min(max(load(work.levels, guided * LANES, LANES) >> 2, -256), 256)
     _store_inputs(work, count, log_step, splat(np.int32(256 >> spare), LANES))

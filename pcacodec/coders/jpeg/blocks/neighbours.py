@@ -60,7 +60,8 @@ def move_on(work: Record, line: np.ndarray, sources: int, turn: int) -> None:
         position = at(CELLS, index)
         before = surrounding_activity(work, position)
         store(work.cells, ACTIVITY + position, before - ((before + 3) >> 2) + (cell(work, MISSES + position) << 1))
-        store(work.cells, NEWS + position, zeros)
+        for source in range(sources):
+            store(work.cells, NEWS + source * GRID + position, zeros)
     below, above = (turn - LANES) % len(line) * LAYERS * 64, turn % len(line) * LAYERS * 64
     for layer in range(2 + sources):
         for index in range(64):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacodec.coders.jpeg.blocks.workspace import LANES, WIDEST
-from pcacodec.kernels.jit import inline, routine
+from pcacodec.kernels.jit import inline
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import (
     Lanes,
@@ -49,7 +49,7 @@ def _weigh(pair: Lanes, weights: np.ndarray, index: int) -> Lanes:
 
 
 @inline
-def _four_units(
+def four_units(
     source: np.ndarray, start: int, count: int, weights: np.ndarray, weight: int, biases: np.ndarray, bias: int
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     a, b = splat(at(biases, bias), LANES), splat(at(biases, bias + 1), LANES)
@@ -75,7 +75,7 @@ def _hidden_start(layer: int) -> int:
     return (layer & 1) * WIDEST * LANES
 
 
-@routine
+@inline
 def run_network(work: Record, layers: Layers, index: int) -> None:
     """From the inputs to the outputs."""
     bias, depth = index * layers.biases.shape[1], len(layers.shapes)
@@ -85,41 +85,47 @@ def run_network(work: Record, layers: Layers, index: int) -> None:
         for unit in range(0, units, GROUP):
             if layer:
                 start = _hidden_start(layer - 1)
-                sums = _four_units(work.hidden, start, count, layers.weights, weight, layers.biases, bias)
+                sums = four_units(work.hidden, start, count, layers.weights, weight, layers.biases, bias)
             else:
-                sums = _four_units(work.inputs, 0, count, layers.weights, weight, layers.biases, bias)
+                sums = four_units(work.inputs, 0, count, layers.weights, weight, layers.biases, bias)
             store(work.hidden, _hidden_start(layer) + unit * LANES, _rectified(sums[0], sums[1]))
             store(work.hidden, _hidden_start(layer) + (unit + 2) * LANES, _rectified(sums[2], sums[3]))
             weight, bias = weight + GROUP * count, bias + GROUP
     _, outputs, count = layers.last_weights.shape
     for unit in range(0, outputs, GROUP):
         bias, start = index * outputs + unit, _hidden_start(depth - 1)
-        sums = _four_units(work.hidden, start, count, layers.last_weights, bias * count, layers.last_biases, bias)
+        sums = four_units(work.hidden, start, count, layers.last_weights, bias * count, layers.last_biases, bias)
         for member in range(GROUP):
             store(work.outputs, (unit + member) * LANES, sums[member])
 
 
 @inline
-def _lane_pair(work: Record, lane: int) -> Lanes:
-    return interleave(
-        reinterpret(load(work.turned, 8 * lane, 8), np.int16), reinterpret(load(work.turned, 8 * lane + 8, 8), np.int16)
-    )
+def _two_rows(work: Record, start: int, row: int) -> Lanes:
+    """Rows of pairs `row` and `row` + 4, interleaved: the first of three such rounds that transpose eight rows."""
+    first, second = load(work.hidden, start + 32 * row, 32), load(work.hidden, start + 32 * row + 128, 32)
+    return interleave(reinterpret(first, np.int32), reinterpret(second, np.int32))
 
 
-@routine
+@inline
+def _turn(work: Record, start: int) -> None:
+    """Transpose LANES hidden units, so that a row of pairs is of two lanes instead of two units."""
+    even = interleave(_two_rows(work, start, 0), _two_rows(work, start, 2))
+    odd = interleave(_two_rows(work, start, 1), _two_rows(work, start, 3))
+    store(work.turned, 0, reinterpret(interleave(even, odd), np.int16))
+    for row in range(0, LANES * LANES, 2 * LANES):
+        store(work.turned, row, interleave(load(work.turned, row, LANES), load(work.turned, row + LANES, LANES)))
+
+
+@inline
 def learn(work: Record, layers: Layers, index: int, outputs: int, rate: int) -> None:
     """Move the last layer's first `outputs` along the gradients, which are in 32nds. `rate` is in 2**-19."""
     _, padded, count = layers.last_weights.shape
     for unit in range(0, count, LANES):
-        start = _hidden_start(len(layers.shapes) - 1) + unit * LANES
-        for pair in range(LANES // 2):
-            for lane in range(LANES):
-                both = reinterpret(load(work.hidden, start + 2 * (pair * LANES + lane), 2), np.int32)[0]
-                store(work.turned, 8 * lane + pair, both)
+        _turn(work, _hidden_start(len(layers.shapes) - 1) + unit * LANES)
         for output in range(outputs):
             change = splat(np.int32(128), LANES)
             for lane in range(0, LANES, 2):
-                change += _weigh(_lane_pair(work, lane), work.gradients, output * LANES + lane)
+                change += _weigh(load(work.turned, lane * LANES, 32), work.gradients, output * LANES + lane)
             weight = (index * padded + output) * count + unit
             fine = load(layers.last_fine, weight, LANES) + (change >> 8) * rate
             store(layers.last_fine, weight, fine)
@@ -127,5 +133,5 @@ def learn(work: Record, layers: Layers, index: int, outputs: int, rate: int) -> 
     for output in range(outputs):
         change = total(load(work.gradients, output * LANES, LANES)) * rate
         store(
-            layers.last_biases, index * padded + output, at(layers.last_biases, index * padded + output) + (change >> 6)
+            layers.last_biases, index * padded + output, at(layers.last_biases, index * padded + output) + (change >> 5)
         )

@@ -10,7 +10,8 @@ from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import Lanes, at, convert, splat, store, where, wide
 
-RAW_BITS = np.array([0] * 16 + [1, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5, 6, 8, 10, 16])  # of each token
+_PLAIN_TOKENS = 16
+RAW_BITS = np.array([0] * _PLAIN_TOKENS + [1, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5, 6, 8, 10, 16])  # of each token
 FIRST_NUMBERS = np.cumsum(1 << RAW_BITS) - (1 << RAW_BITS)
 _LAST_FIRST = int(FIRST_NUMBERS[-1])
 _TOKEN_OF = (np.searchsorted(FIRST_NUMBERS, np.arange(_LAST_FIRST + 1), "right") - 1).astype(np.uint8)
@@ -19,14 +20,15 @@ _TOKEN_OF = (np.searchsorted(FIRST_NUMBERS, np.arange(_LAST_FIRST + 1), "right")
 SCALES, UNIT_SCALE, SHARED_SCALE = 64, 40, 56
 LARGEST_SCALE = 135
 SHAPES, FRACTIONS = 4, 9
+STREAMS = 4
 _REACH_GAIN, _REACH_MEMORY = 16, 1 << 13
 
 
-class Stream(NamedTuple):
-    """One band on its way out or in."""
+class Streams(NamedTuple):
+    """One band on its way out or in. Lane i uses stream i % STREAMS, so that no symbol waits for the one before."""
 
     writing: bool
-    cursor: np.ndarray  # int64: the entropy coder's state, and the index of the next symbol or byte
+    cursors: np.ndarray  # (STREAMS, 3) int64: the state, the index of the next symbol or byte, and the end of the bytes
     symbols: np.ndarray  # int64, when writing
     data: np.ndarray  # uint8, when reading
     starts: np.ndarray  # (FRACTIONS, SHAPES, SCALES, ROW) uint16
@@ -61,30 +63,49 @@ def unfold(number: Lanes) -> Lanes:
     return (number >> 1) ^ ((number & 1) * -1)
 
 
-@routine
-def code_lanes(work: Record, stream: Stream, busy: int) -> None:
-    """Write the numbers of the `busy` lanes, or read them, and look up their slopes."""
-    state, position = at(stream.cursor, 0), at(stream.cursor, 1)
-    store(work.slopes, 0, splat(np.int32(0), LANES))
+@inline
+def _write(streams: Streams, stream: int, packed: int) -> None:
+    position = at(streams.cursors, 3 * stream + 1)
+    store(streams.symbols, position, packed)
+    store(streams.cursors, 3 * stream + 1, position + 1)
+
+
+@inline
+def _finish_reading(streams: Streams, stream: int, state: int) -> None:
+    data = streams.data[: at(streams.cursors, 3 * stream + 2)]
+    state, position = refill(state, at(streams.cursors, 3 * stream + 1), data)
+    store(streams.cursors, 3 * stream, state)
+    store(streams.cursors, 3 * stream + 1, position)
+
+
+@inline
+def write_numbers(work: Record, streams: Streams, busy: int) -> None:
+    """Write the numbers of the `busy` lanes, and add each one's token to its row."""
     for lane in range(LANES):
-        if not busy >> lane & 1:
-            continue
-        row, shift = wide(at(work.rows, lane)), wide(at(work.shifts, lane))
-        if stream.writing:
-            number = wide(at(work.numbers, lane))
+        if busy >> lane & 1:
+            number, shift = wide(at(work.numbers, lane)), wide(at(work.shifts, lane))
             token = wide(at(_TOKEN_OF, min(number >> shift, _LAST_FIRST)))
-            start, end = at(stream.starts, row + token), at(stream.starts, row + token + 1)
+            entry = at(work.rows, lane) + token
             count, bits = min(at(RAW_BITS, token) + shift, 16), number - (at(FIRST_NUMBERS, token) << shift)
-            store(stream.symbols, position, symbol(start, end, count, bits))
-            position += 1
-        else:
-            token, state = read_token(state, stream.starts, row)
-            bits, state = read_bits(state, min(at(RAW_BITS, token) + shift, 16))
-            state, position = refill(state, position, stream.data)
-            store(work.numbers, lane, (at(FIRST_NUMBERS, token) << shift) + bits)
-        store(work.slopes, lane, at(stream.slopes, row + token))
-    store(stream.cursor, 0, state)
-    store(stream.cursor, 1, position)
+            _write(
+                streams, lane % STREAMS, symbol(at(streams.starts, entry), at(streams.starts, entry + 1), count, bits)
+            )
+            store(work.rows, lane, entry)
+
+
+@inline
+def read_numbers(work: Record, streams: Streams, busy: int) -> None:
+    """Read the numbers of the `busy` lanes, and add each one's token to its row."""
+    for lane in range(LANES):
+        if busy >> lane & 1:
+            row, shift = wide(at(work.rows, lane)), wide(at(work.shifts, lane))
+            number, state = read_token(at(streams.cursors, 3 * (lane % STREAMS)), streams.starts, row)
+            store(work.rows, lane, row + number)
+            if shift or number >= _PLAIN_TOKENS:
+                bits, state = read_bits(state, min(at(RAW_BITS, number) + shift, 16))
+                number = (at(FIRST_NUMBERS, number) << shift) + bits
+            _finish_reading(streams, lane % STREAMS, state)
+            store(work.numbers, lane, number)
 
 
 def first_reach_counts() -> np.ndarray:
@@ -94,7 +115,7 @@ def first_reach_counts() -> np.ndarray:
 
 
 @routine
-def code_reach(work: Record, stream: Stream, previous: int, reach: int) -> int:
+def code_reach(work: Record, streams: Streams, previous: int, reach: int) -> int:
     """Write or read the last diagonal on which any lane has a coefficient."""
     counts, seen, before = previous * DIAGONALS, 0, 0
     for token in range(DIAGONALS):
@@ -105,14 +126,10 @@ def code_reach(work: Record, stream: Stream, previous: int, reach: int) -> int:
         store(work.reach_starts, token, before * TOTAL // seen)
         store(work.reach_counts, counts + token, (count + 1) >> 1 if seen > _REACH_MEMORY else count)
         before += count
-    state, position = at(stream.cursor, 0), at(stream.cursor, 1)
-    if stream.writing:
-        store(stream.symbols, position, symbol(at(work.reach_starts, reach), at(work.reach_starts, reach + 1), 0, 0))
-        position += 1
+    if streams.writing:
+        _write(streams, 0, symbol(at(work.reach_starts, reach), at(work.reach_starts, reach + 1), 0, 0))
     else:
-        reach, state = read_token(state, work.reach_starts, 0)
-        state, position = refill(state, position, stream.data)
-    store(stream.cursor, 0, state)
-    store(stream.cursor, 1, position)
+        reach, state = read_token(at(streams.cursors, 0), work.reach_starts, 0)
+        _finish_reading(streams, 0, state)
     store(work.reach_counts, counts + reach, at(work.reach_counts, counts + reach) + _REACH_GAIN)
     return reach

@@ -10,11 +10,10 @@ from pcacodec.kernels.vector import Lanes, convert, load
 LANES = 16
 DIAGONALS = 15  # of a block. A coefficient's diagonal is the sum of its two frequencies.
 SOURCES = 3  # the plane itself and two guides
-MOST_CUES = 14
-MOST_OUTPUTS = 4 + MOST_CUES + 2
+MOST_CUES, MOST_TAPS, MOST_TERMS = 8, 64, 22
+MOST_OUTPUTS = 2 + MOST_TERMS
 MOST_INPUTS = 30 + 2 * MOST_CUES
 WIDEST = 128  # hidden layer
-WIDEST_LAST = 64
 
 # Natural positions (8 times the vertical frequency plus the horizontal), in zigzag order.
 ZIGZAG = np.array(sorted(range(64), key=lambda n: (n // 8 + n % 8, n // 8 if (n // 8 + n % 8) % 2 else n % 8)))
@@ -43,15 +42,15 @@ WORKSPACE = layout(
     moments=(np.int32, 2 * MOST_CUES * LANES),  # for each cue, the sums of its products with the news and itself
     sizes=(np.int16, MOST_INPUTS * LANES),
     inputs=(np.int16, MOST_INPUTS * LANES),  # like `hidden`, in rows of interleaved pairs
-    terms=(np.int32, (2 + MOST_CUES) * LANES),  # of the mean, dequantized, in sixteenths
+    terms=(np.int32, MOST_TERMS * LANES),  # of the mean, dequantized, in sixteenths
+    taps=(np.int16, MOST_TAPS * LANES),
     hidden=(np.int16, 2 * WIDEST * LANES),
     outputs=(np.int32, MOST_OUTPUTS * LANES),
-    rows=(np.int32, LANES),  # these four pass between the vector code and the entropy coder
+    rows=(np.int32, LANES),  # these three pass between the vector code and the entropy coder
     shifts=(np.int32, LANES),
     numbers=(np.int32, LANES),
-    slopes=(np.int32, LANES),
     gradients=(np.int16, MOST_OUTPUTS * LANES),
-    turned=(np.int32, WIDEST_LAST * LANES // 2),  # the last hidden layer, lane by lane
+    turned=(np.int16, LANES * LANES),  # LANES units of the last hidden layer, lane by lane
     reach_counts=(np.int32, DIAGONALS * DIAGONALS),
     reach_starts=(np.uint16, ROW),
 )

@@ -25,10 +25,11 @@ _LOOKUP = (1 << _SHORT) + (1 << LONGEST_CODE)
 _FAILED = 1 << 48  # a position beyond any data
 
 
-def read_scan(data: memoryview, walk: Walk, codes: tuple[bytes, ...], out: np.ndarray) -> tuple[np.ndarray, int]:
+def read_scan(data: memoryview, walk: Walk, codes: tuple[bytes, ...], out: np.ndarray) -> tuple[bytes, int]:
     """Add a scan to the int16 coefficients in `out`. Returns its quirks, and about how many bytes made sense."""
     quirks = np.zeros(walk.units, np.uint8)
-    return quirks, _read_units(*_unstuff(np.frombuffer(data, np.uint8)), walk, _lookups(codes), out, quirks) >> 3
+    position = _read_units(*_unstuff(np.frombuffer(data, np.uint8)), walk, _lookups(codes), out, quirks)
+    return quirks.tobytes().rstrip(b"\0"), position >> 3
 
 
 @functools.lru_cache(8)

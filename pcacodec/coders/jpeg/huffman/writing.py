@@ -37,10 +37,11 @@ Pen = tuple[int, int]
 _SYMBOLS = 512  # a byte, and room for the size 16 that only -32768 has
 
 
-def write_scan(coefficients: np.ndarray, walk: Walk, codes: tuple[bytes, ...], quirks: np.ndarray, size: int) -> bytes:
+def write_scan(coefficients: np.ndarray, walk: Walk, codes: tuple[bytes, ...], quirks: bytes, size: int) -> bytes:
     """The scan's first `size` bytes, or all of them if it has fewer."""
     clean, ends = np.zeros(size + 16, np.uint8), np.empty(-(-walk.units // walk.interval), np.int64)
-    intervals = _write_units(coefficients, walk, _words(codes), quirks, clean, ends)
+    each_unit = np.frombuffer(quirks.ljust(walk.units, b"\0"), np.uint8)
+    intervals = _write_units(coefficients, walk, _words(codes), each_unit, clean, ends)
     out = np.empty(size + 4, np.uint8)
     return out[: min(_stuff(clean, ends[:intervals], out), size)].tobytes()
 
