@@ -28,3 +28,8 @@ def test_speed():
 def test_ablations(tmp_path):
     output = run("ablations.py", save_png(tmp_path / "a.png", scene()), "--effort", "fast")
     assert re.search(r"^one network for each shape.*: \+\d+\.\d%$", output, re.MULTILINE)
+
+
+def test_jpeg(tmp_path):
+    save_png(tmp_path / "a.png", scene())
+    assert re.search(r"\| pcacodec, fast \| \d+\.\d% \|", run("jpeg.py", tmp_path, "--efforts", "fast"))

@@ -15,6 +15,7 @@ from pcacodec.coders.jpeg.bands import with_guides
 from pcacodec.coders.jpeg.blocks.plane import Schedule
 from pcacodec.coders.jpeg.markers import Tables, find_frames
 from pcacodec.coders.jpeg.parameters import KINDS
+from pcacodec.coders.jpeg.stacks import Plane
 from pcacodec.threads import one_blas_thread
 from tools import new_file
 from tools.jpeg_parameters.distribution import coding_tables
@@ -41,7 +42,7 @@ DESIGNS = {
     "fast": Design(14, (), (0, 0), (16,), Schedule(300, 40_000, 200, 100, 8), 15_000),
 }
 _NO_LEARNING = Schedule(0, 0, 1, 0, 1)
-_LINEAR_BANDS = 800
+LINEAR_BANDS = 800
 _RATE = 0.003
 
 
@@ -54,8 +55,9 @@ def primer() -> bytes:
 def train_common(examples: Examples, rng: np.random.Generator) -> tuple[Arrays, dict[str, TapMoments]]:
     """What all efforts share."""
     arrays, moments = coding_tables(), {}
-    bands = [list(with_guides(examples.draw())) for _ in range(_LINEAR_BANDS)]
-    kinds = [band[0][:1] for band in bands], [planes for band in bands for planes in band[1:]]
+    bands = [list(with_guides(examples.draw())) for _ in range(LINEAR_BANDS)]
+    kinds: list[list[tuple[Plane, ...]]]
+    kinds = [[band[0][:1] for band in bands], [planes for band in bands for planes in band[1:]]]
     for kind, planes in zip(KINDS, kinds, strict=True):
         arrays[f"{kind}.linear"] = linear = fit_linear([plane for plane, *_ in planes], rng)
         moments[kind] = tap_moments(planes, linear, rng)

@@ -19,7 +19,7 @@ Arrays = dict[str, np.ndarray]
 Samples = list[tuple[np.ndarray, np.ndarray]]  # for each index: int16 inputs, and targets without their weight
 
 _BATCH = 64  # for each index
-_BANDS, _TURNS = 240, 20  # a round traces so many turns of each plane of so many bands
+BANDS, TURNS = 240, 20  # a round traces so many turns of each plane of so many bands
 _ROUND = 2500  # steps
 _OWN = np.float32(0.3)  # an index's own weights learn more slowly than the shared ones
 
@@ -108,9 +108,9 @@ class Pupil:
     def _observe(self, others: Arrays, draw: Callable[[], Band]) -> Samples:
         parameters, first, traces = JpegParameters(others | self.arrays()), self.kind == KINDS[0], []
         wanted = np.r_[: self._inputs // 2, TRACED_TERMS : TRACED_TERMS + self._terms, TRACED_TARGETS:TRACE_ROWS]
-        for _ in range(_BANDS):
+        for _ in range(BANDS):
             band = draw()[: 1 if first else None]
-            turns = [_TURNS * (first or index > 0) for index in range(len(band))]
+            turns = [TURNS * (first or index > 0) for index in range(len(band))]
             rooms = [np.zeros((count, 64, TRACE_ROWS, LANES), np.int32) for count in turns]
             encode_band(band, parameters, rooms)
             traces += [room[:, :, wanted] for room in rooms]
