@@ -3,7 +3,6 @@
 import io
 import math
 import os
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +24,6 @@ from pcacodec.format.writer import PartsWriter
 from pcacodec.threads import default_threads, map_in_threads, one_blas_thread
 
 _FRAME_BYTES = 40  # what a file that is kept as bytes grows by, at most, beside 8 bytes a block
-_PROBES, _PROBE_BYTES = 8, 1 << 13
 
 
 class SourceReport(NamedTuple):
@@ -218,17 +216,8 @@ def _version_of(file: BinaryIO) -> tuple[int, int] | None:
 
 def _packed(data: LazyBytes, effort: str, threads: int | None) -> Iterator[bytes]:
     def pack(start: int) -> bytes:
-        piece = data[start : start + BLOCK_BYTES]
-        return fields.pack(piece, effort) if _may_shrink(piece) else piece
+        return fields.pack_unless_dense(data[start : start + BLOCK_BYTES], effort)
 
     starts, count = range(0, len(data), BLOCK_BYTES), 2 * (threads or default_threads())
     for first in range(0, len(starts), count):
         yield from map_in_threads(pack, starts[first : first + count], threads)
-
-
-def _may_shrink(piece: bytes) -> bool:
-    """A trial on a few stretches, as the dictionary coder is slowest on what is compressed already."""
-    if len(piece) <= _PROBES * _PROBE_BYTES:
-        return True
-    probe = b"".join(piece[start : start + _PROBE_BYTES] for start in range(0, len(piece), len(piece) // _PROBES))
-    return len(zlib.compress(probe, 1)) < 0.99 * len(probe)

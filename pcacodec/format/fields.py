@@ -1,5 +1,6 @@
 """The fields that a .pca file is made of: numbers, chunks and sample values."""
 
+import zlib
 from mmap import mmap
 
 import numpy as np
@@ -9,6 +10,7 @@ from pcacodec.errors import DamagedFileError
 
 Data = bytes | mmap  # slicing either gives bytes
 LONGEST_NUMBER = 9  # bytes
+_PROBES, _PROBE_BYTES = 8, 1 << 13
 
 
 def damaged(reason: str) -> DamagedFileError:
@@ -36,6 +38,15 @@ def little_endian(values: object, dtype: np.dtype) -> bytes:
 def pack(data: bytes, effort: str = "default") -> bytes:
     """The data through the dictionary coder if that is shorter, else as it is: the length tells which."""
     return min(data, dictionary.pack(data, effort), key=len) if len(data) > 16 else data
+
+
+def pack_unless_dense(data: bytes, effort: str) -> bytes:
+    """As `pack`, after a trial on a few stretches: the dictionary coder is slowest on what is compressed already."""
+    if len(data) > _PROBES * _PROBE_BYTES:
+        probe = b"".join(data[start : start + _PROBE_BYTES] for start in range(0, len(data), len(data) // _PROBES))
+        if len(zlib.compress(probe, 1)) >= 0.99 * len(probe):
+            return data
+    return pack(data, effort)
 
 
 def unpack(payload: bytes, size: int) -> bytes:

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 import pcacodec
-from pcacodec.encoding.options import checked_image, checked_nodata, checked_rate
+from pcacodec.encoding.options import RATES, checked_image, checked_nodata, checked_rate
 from pcacodec.errors import PcaCodecError
 from pcacodec.image.axes import as_pages
 from pcacodec.model import Model
 from pcacodec.model.finding import COPY_NAME, as_model, file_name, find_model, folders_above
 
-RATES = ("quality", "step", "psnr", "bpp", "size", "max_error", "lossless")
-OPTIONS = (*RATES, "effort", "model", "axes", "nodata", "peak", "alpha", "write_once")
+OPTIONS = (*RATES, "lossless", "effort", "model", "axes", "nodata", "peak", "alpha", "write_once")
 MOST_LEADING_CHANNELS = 32  # a longer first axis is more likely a stack of images than their bands
 
 
@@ -31,7 +30,7 @@ class ChunkCoder:
             for name, value in configuration.items()
             if value is not None
         }
-        rates: dict[str, Any] = {name: self.configuration.get(name) for name in RATES}
+        rates: dict[str, Any] = {name: self.configuration.get(name) for name in (*RATES, "lossless")}
         self._rate = checked_rate(**rates)
         if not isinstance(self.configuration.get("write_once", False), bool):
             raise PcaCodecError("write_once must be true or false")

@@ -39,7 +39,7 @@ class Member(NamedTuple):
     recipe: Recipe
 
 
-class Archive(NamedTuple):
+class ArchiveRecipe(NamedTuple):
     """The remainder is each member's own, and then the headers: all of the file but its members' data."""
 
     members: Sequence[Member]
@@ -53,7 +53,7 @@ class Archive(NamedTuple):
         return b"".join(data + [number(value) for field in self.fields for value in field])
 
     @classmethod
-    def parse(cls, reader: Reader, parts: Parts, parse_member: Callable[[bytes, Parts], Recipe]) -> "Archive":
+    def parse(cls, reader: Reader, parts: Parts, parse_member: Callable[[bytes, Parts], Recipe]) -> "ArchiveRecipe":
         members, fields, start = list[Member](), list[Field](), 0
         for _ in range(reader.number()):
             position, level, size = reader.number(), reader.number(), reader.number()

@@ -104,7 +104,7 @@ def _filtered(header: PngHeader, pixels: np.ndarray, unfiltered: bool) -> bytes 
     return imagecodecs.deflate_decode(b"".join(stream), out=pixels.nbytes + len(pixels))
 
 
-class Png(NamedTuple):
+class PngRecipe(NamedTuple):
     header: PngHeader
     before: int = 0  # bytes of the remainder that come before the image data
     own_end: bool = False  # the remainder has the IEND chunk, as more follows it
@@ -122,7 +122,7 @@ class Png(NamedTuple):
         return b"".join(map(number, [KIND, *[self.before] * bool(self.before or form), *form]))
 
     @classmethod
-    def parse(cls, reader: Reader, parts: Parts) -> "Png":
+    def parse(cls, reader: Reader, parts: Parts) -> "PngRecipe":
         if len(parts.rasters) != 1:
             raise damaged("its recipe does not fit its arrays")
         raster = parts.rasters[0]

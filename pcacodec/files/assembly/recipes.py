@@ -26,7 +26,7 @@ class Whole:
         return parts.remainder
 
 
-class Jpeg:
+class JpegRecipe:
     """The one blob of the one group is the file."""
 
     def __init__(self, size: int) -> None:
@@ -69,13 +69,13 @@ def parse(data: bytes, parts: Parts, is_member: bool = False) -> Recipe:
     kind = reader.number()
     recipe: Recipe
     if kind == _JPEG_KIND:
-        recipe = Jpeg(reader.number())
+        recipe = JpegRecipe(reader.number())
     elif kind == png.KIND:
-        recipe = png.Png.parse(reader, parts)
+        recipe = png.PngRecipe.parse(reader, parts)
     elif kind == spans.KIND:
         recipe = spans.Spans.parse(reader, parts)
     elif kind == archives.KIND and not is_member:
-        recipe = archives.Archive.parse(reader, parts, lambda data, parts: parse(data, parts, is_member=True))
+        recipe = archives.ArchiveRecipe.parse(reader, parts, lambda data, parts: parse(data, parts, is_member=True))
     else:
         raise damaged("its recipe is of an unknown kind")
     if reader.rest():

@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import IO, NamedTuple
 
 from pcacodec.errors import PcaCodecError
-from pcacodec.files.assembly.archives import STORED, Archive, Field, Member, Value
+from pcacodec.files.assembly.archives import STORED, ArchiveRecipe, Field, Member, Value
 from pcacodec.files.assembly.lazy_bytes import BLOCK, Excerpt, FileBytes, LazyBytes, as_file, blocks, joined
 from pcacodec.files.assembly.parts import Parts, scratch_file
 from pcacodec.files.assembly.recipes import Whole
@@ -164,7 +164,7 @@ def _dissect(
         for position, width, value, of in fields
     ]
 
-    def check(parsed: Archive, parts: Parts) -> None:
+    def check(parsed: ArchiveRecipe, parts: Parts) -> None:
         def put(index: int, own: Parts) -> tuple[int, int]:
             member = packed[index]
             with Comparer(member.content) as content:
@@ -178,4 +178,4 @@ def _dissect(
     headers = [Excerpt(source, start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
     remainder = joined([*(own.remainder for own in inner), *headers])
     identical = all(member.level == STORED for member in packed)
-    return Dissection(Archive(members, fields), remainder, check, arrays, identical=identical)
+    return Dissection(ArchiveRecipe(members, fields), remainder, check, arrays, identical=identical)

@@ -27,7 +27,7 @@ PLANES_IN_ORDER = {"PYX", "CYX", "PCYX"}
 SAMPLE_FORMATS = {"b": 1, "u": 1, "i": 2, "f": 3, "c": 6}
 
 
-class Storage(NamedTuple):
+class Strips(NamedTuple):
     shape: tuple[int, ...]  # pages, height, width, channels
     dtype: np.dtype  # in the file's byte order
     bits: int
@@ -81,7 +81,7 @@ def _as_stored(picture: Picture) -> Picture:
     return replace(picture, samples=picture.samples.reshape((-1,) * axes.count("P") + page_shape), axes=axes)
 
 
-def _storage(picture: Picture, order: Literal["<", ">"]) -> Storage:
+def _storage(picture: Picture, order: Literal["<", ">"]) -> Strips:
     shape, dtype = picture.pages.shape, picture.samples.dtype
     bits = 1 if dtype.kind == "b" else 8 * dtype.itemsize
     if "maxval" in picture.metadata and "tiff" in picture.metadata:
@@ -90,10 +90,10 @@ def _storage(picture: Picture, order: Literal["<", ">"]) -> Storage:
     first = next(iter(layout.tags_of_pages(picture)), {})
     is_imagej = is_imagej_of(layout.text_of(first, layout.DESCRIPTION), shape[0])  # it reads one run of plain samples
     rows = min(max(STRIP_BYTES // (shape[2] * shape[3] * dtype.itemsize), 1), shape[1])
-    return Storage(shape, dtype.newbyteorder(order), bits, shape[3] if planar else 1, not is_imagej, rows)
+    return Strips(shape, dtype.newbyteorder(order), bits, shape[3] if planar else 1, not is_imagej, rows)
 
 
-def _write_strips(file: BinaryIO, lazy: LazyPicture, storage: Storage) -> np.ndarray:
+def _write_strips(file: BinaryIO, lazy: LazyPicture, storage: Strips) -> np.ndarray:
     """Returns their offsets and sizes, by page, plane and strip."""
     (pages, height, _, _), rows = storage.shape, storage.strip_rows
     offsets, sizes = table = np.zeros((2, pages, storage.planes, -(-height // rows)), np.int64)
@@ -110,7 +110,7 @@ def _write_strips(file: BinaryIO, lazy: LazyPicture, storage: Storage) -> np.nda
     return table
 
 
-def _encode_strip(samples: np.ndarray, storage: Storage) -> bytes:
+def _encode_strip(samples: np.ndarray, storage: Strips) -> bytes:
     if storage.has_predictor:
         samples = np.diff(samples, axis=1, prepend=np.zeros_like(samples[:, :1]))
     if storage.bits == 1:
@@ -124,7 +124,7 @@ def _encode_strip(samples: np.ndarray, storage: Storage) -> bytes:
     return bytes(imagecodecs.deflate_encode(data, DEFLATE_LEVEL)) if storage.compressed else data
 
 
-def _layout_tags(storage: Storage) -> Tags:
+def _layout_tags(storage: Strips) -> Tags:
     _, height, width, channels = storage.shape
     tags: Tags = {
         "256": [LONG, [width]],

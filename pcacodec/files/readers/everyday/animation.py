@@ -15,7 +15,7 @@ class Disposal(enum.IntEnum):
     RESTORE = 2
 
 
-class Frame(NamedTuple):
+class AnimationFrame(NamedTuple):
     pixels: np.ndarray  # (height, width, channels)
     x: int
     y: int
@@ -23,7 +23,7 @@ class Frame(NamedTuple):
     disposal: Disposal
 
 
-def compose(frames: Iterable[Frame], height: int, width: int) -> Iterator[np.ndarray]:
+def compose(frames: Iterable[AnimationFrame], height: int, width: int) -> Iterator[np.ndarray]:
     canvas = None
     for pixels, x, y, blend, disposal in frames:
         if canvas is None:

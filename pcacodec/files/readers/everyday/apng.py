@@ -9,7 +9,7 @@ import numpy as np
 from pcacodec.errors import PcaCodecError
 from pcacodec.files.assembly.png import Chunk, PngHeader
 from pcacodec.files.readers.claims import check_claim
-from pcacodec.files.readers.everyday.animation import Disposal, Frame, compose
+from pcacodec.files.readers.everyday.animation import AnimationFrame, Disposal, compose
 from pcacodec.files.readers.everyday.png_chunks import FRAMING, decode_pixels
 
 FRAME_CONTROL = struct.Struct(">IIIIIHHBB")  # sequence, width, height, x, y, delay as a fraction, dispose, blend
@@ -25,10 +25,10 @@ def read_frames(header: PngHeader, chunks: list[Chunk]) -> tuple[np.ndarray, dic
         raise PcaCodecError(f"this PNG file should have {count} frames, and has {len(moving)}")
     check_claim(len(groups) * header.decoded_size, sum(len(content) + FRAMING for _, content in chunks))
 
-    def frame(control: tuple[int, ...], data: list[Chunk]) -> Frame:
+    def frame(control: tuple[int, ...], data: list[Chunk]) -> AnimationFrame:
         _, width, height, x, y, _, _, disposal, blend = control
         pixels = decode_pixels(header._replace(width=width, height=height), colours + data)
-        return Frame(pixels, x, y, bool(blend), Disposal(disposal))
+        return AnimationFrame(pixels, x, y, bool(blend), Disposal(disposal))
 
     stills = [decode_pixels(header, colours + data) for control, data in groups if control is None]
     pages = np.stack([*stills, *compose(itertools.starmap(frame, moving), header.height, header.width)])

@@ -13,7 +13,7 @@ from pcacodec.errors import PcaCodecError
 from pcacodec.files.picture import Picture, to_json
 from pcacodec.files.readers.claims import check_claim
 from pcacodec.files.readers.everyday import pillow
-from pcacodec.files.readers.everyday.animation import Disposal, Frame, compose
+from pcacodec.files.readers.everyday.animation import AnimationFrame, Disposal, compose
 
 SCREEN_END = 13  # the signature, the screen's width and height, its flags, background and aspect
 BLOCK_START = re.compile(rb"[!,;]")  # an extension, a frame or the end. Browsers pass over anything else
@@ -44,9 +44,9 @@ class _Gif:
         pieces = [b"GIF89a", size, self.screen, b"!\xf9\4", control, b"\0,\0\0\0\0", size, block.rest, b";"]
         return pillow.open_image(io.BytesIO(b"".join(pieces)), "Gif")
 
-    def frame(self, block: _Block) -> Frame:
+    def frame(self, block: _Block) -> AnimationFrame:
         disposal = DISPOSALS.get(block.control[0] >> 2 & 7, Disposal.KEEP)
-        return Frame(np.asarray(self.open(block).convert("RGBA")), block.x, block.y, True, disposal)
+        return AnimationFrame(np.asarray(self.open(block).convert("RGBA")), block.x, block.y, True, disposal)
 
 
 def read_gif(file: BinaryIO) -> Picture:

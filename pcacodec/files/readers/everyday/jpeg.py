@@ -6,7 +6,7 @@ import numpy as np
 from PIL import ImageSequence
 
 from pcacodec.files.assembly.lazy_bytes import LazyBytes, as_file
-from pcacodec.files.assembly.recipes import Jpeg
+from pcacodec.files.assembly.recipes import JpegRecipe
 from pcacodec.files.contents import Contents, Dissection, JpegGroup, KeptAsBytesError, no_samples
 from pcacodec.files.picture import Picture
 from pcacodec.files.readers.claims import check_claim
@@ -22,7 +22,7 @@ MP_ENTRIES = 0xB002
 
 def read_jpeg(source: LazyBytes, axes: str | None) -> Contents:
     file = as_file(source)
-    image: Any = pillow.open_image(file, "Jpeg")
+    image: Any = pillow.open_image(file, "JpegRecipe")
     first_scan = file.tell()  # opening a JPEG stops there, past EXIF's thumbnail
     entries = image.mpinfo[MP_ENTRIES] if image.format == "MPO" else []
     has_views = any(not entry["Attribute"]["MPType"].startswith("Large Thumbnail") for entry in entries[1:])
@@ -33,7 +33,7 @@ def read_jpeg(source: LazyBytes, axes: str | None) -> Contents:
 
     def decode(page: int) -> np.ndarray:
         check_claim(blank.samples.nbytes, len(source), BLOCK_RATIO)
-        view = pillow.open_image(as_file(source), "Jpeg")
+        view = pillow.open_image(as_file(source), "JpegRecipe")
         view.seek(page)
         return pillow.samples_of(view)
 
@@ -46,7 +46,7 @@ def read_jpeg(source: LazyBytes, axes: str | None) -> Contents:
         check_claim(blank.samples.nbytes, len(source), BLOCK_RATIO)
         if (content := source[:]).find(END_OF_IMAGE, first_scan) < 0:
             raise KeptAsBytesError("this JPEG file has no end marker, so it may be cut short")
-        return Dissection(Jpeg(len(content)), b"", jpegs=[JpegGroup(b"", lambda: [content])])
+        return Dissection(JpegRecipe(len(content)), b"", jpegs=[JpegGroup(b"", lambda: [content])])
 
     return Contents([by_pages("JPEG", blank, decode)], dissect, with_trailer)
 
@@ -56,7 +56,12 @@ def _are_alike(source: LazyBytes, entries: list[dict[str, Any]]) -> bool:
     if any(entry["DataOffset"] + entry["Size"] > len(source) for entry in entries[1:]):
         return False
     return (
-        len({(view.size, view.mode) for view in ImageSequence.Iterator(pillow.open_image(as_file(source), "Jpeg"))})
+        len(
+            {
+                (view.size, view.mode)
+                for view in ImageSequence.Iterator(pillow.open_image(as_file(source), "JpegRecipe"))
+            }
+        )
         == 1
     )
 

@@ -9,7 +9,7 @@ import imagecodecs
 import numpy as np
 
 from pcacodec.files.assembly.parts import Parts
-from pcacodec.files.assembly.png import CHANNELS, END, SIGNATURE, Chunk, Png, PngHeader
+from pcacodec.files.assembly.png import CHANNELS, END, SIGNATURE, Chunk, PngHeader, PngRecipe
 from pcacodec.files.contents import Contents, Dissection, KeptAsBytesError
 from pcacodec.files.readers.everyday.png_chunks import FRAMING, split
 
@@ -31,9 +31,11 @@ def dissect_png(
         raise KeptAsBytesError("other chunks lie within its image data")
     head, tail, own_end = content[: edges[places[0]]], content[edges[places[-1] + 1] :], content[edges[-1] :] != END
     unfiltered = _is_unfiltered(chunks[places[0]][1], header)
-    recipe = Png(header, len(head) - HEADER_END, own_end, unfiltered, is_usual=header == Png.usual_header(raster))
+    recipe = PngRecipe(
+        header, len(head) - HEADER_END, own_end, unfiltered, is_usual=header == PngRecipe.usual_header(raster)
+    )
 
-    def check(parsed: Png, parts: Parts) -> None:
+    def check(parsed: PngRecipe, parts: Parts) -> None:
         parsed.write(parts, sink := io.BytesIO(), 1, hasty=True)
         copy, pixels = sink.getvalue(), raster[0:1, 0 : header.height, 0 : header.width][0]
         if not (

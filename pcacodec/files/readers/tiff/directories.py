@@ -29,7 +29,7 @@ TYPE_SIZES = {3: 2, 8: 2} | dict.fromkeys((4, 9, 11, 13), 4) | dict.fromkeys((5,
 _TEXT_START = 512
 
 
-class Entry(NamedTuple):
+class TagValues(NamedTuple):
     """Where a tag's values lie."""
 
     position: int
@@ -37,15 +37,15 @@ class Entry(NamedTuple):
     length: int  # the number of values
 
 
-class Directory(NamedTuple):
+class TiffDirectory(NamedTuple):
     offset: int
     kind: Hashable
-    lists: tuple[Entry | None, Entry | None]  # of its segments' offsets and lengths
+    lists: tuple[TagValues | None, TagValues | None]  # of its segments' offsets and lengths
 
 
 class Page(NamedTuple):
     key: tifffile.TiffPage  # the first directory of its kind
-    directory: Directory
+    directory: TiffDirectory
     offsets: np.ndarray  # of its strips or tiles
     lengths: np.ndarray
 
@@ -64,7 +64,7 @@ class Chain:
         if not self.directories:
             raise PcaCodecError("this TIFF file has no pages")
 
-    def values(self, entry: Entry, most: int) -> np.ndarray:
+    def values(self, entry: TagValues, most: int) -> np.ndarray:
         content = self._read(entry.position, min(entry.length, most) * entry.width)
         return np.frombuffer(content, f"{self.order}u{entry.width}")
 
@@ -76,7 +76,7 @@ class Chain:
     def _number(self, data: bytes) -> int:
         return int.from_bytes(data, "little" if self.order == "<" else "big")
 
-    def _follow(self, offset: int, depth: int) -> Iterator[Directory]:
+    def _follow(self, offset: int, depth: int) -> Iterator[TiffDirectory]:
         while offset and not (depth and offset in self.seen):  # sub-directories are often both listed and chained
             if offset in self.seen:
                 raise PcaCodecError(f"this TIFF file is damaged: after page {len(self.seen)}, its pages form a loop")
@@ -90,8 +90,8 @@ class Chain:
                 yield from self._follow(sub_directory, depth + 1)
             offset = self._number(data[-self.link_size :])
 
-    def _parse(self, offset: int, data: bytes) -> tuple[Directory, Entry | None]:
-        kind, entries, room = list[Hashable](), dict[int, Entry](), self.link_size
+    def _parse(self, offset: int, data: bytes) -> tuple[TiffDirectory, TagValues | None]:
+        kind, entries, room = list[Hashable](), dict[int, TagValues](), self.link_size
         self.tag_starts.append(offset)
         for index, (code, type, count, value) in enumerate(self.entry.iter_unpack(data), 1):
             size = count * (width := TYPE_SIZES.get(type, 1))
@@ -101,13 +101,15 @@ class Chain:
                 kind.append((code, type, value[:size] if size <= room else self._read(self._number(value), size)))
             elif code in (*STRIPS, *TILES, SUB_DIRECTORIES):
                 inline = offset + self.count_size + index * self.entry.size - room
-                entries.setdefault(code, Entry(inline if size <= room else self._number(value), width, count))
+                entries.setdefault(code, TagValues(inline if size <= room else self._number(value), width, count))
             elif code == DESCRIPTION and size > room:
                 start = self._number(value)
                 kind += TELLING_TEXT.findall(self.source[start : start + min(size, _TEXT_START)])
         offsets, lengths = (entries.get(tile) or entries.get(strip) for tile, strip in zip(TILES, STRIPS, strict=True))
         known = (*kind, *entries) if offsets and lengths else offset
-        return Directory(offset, self.kinds.setdefault(known, known), (offsets, lengths)), entries.get(SUB_DIRECTORIES)
+        return TiffDirectory(offset, self.kinds.setdefault(known, known), (offsets, lengths)), entries.get(
+            SUB_DIRECTORIES
+        )
 
 
 def pages_of(chain: Chain, tiff: tifffile.TiffFile) -> Iterator[Page]:
@@ -130,7 +132,7 @@ def _listed(page: tifffile.TiffPage | tifffile.TiffFrame) -> tuple[np.ndarray, n
     return np.array(page.dataoffsets, np.uint64), np.array(page.databytecounts, np.uint64)
 
 
-def interpret(tiff: tifffile.TiffFile, directory: Directory, index: int) -> tifffile.TiffPage:
+def interpret(tiff: tifffile.TiffFile, directory: TiffDirectory, index: int) -> tifffile.TiffPage:
     if directory.offset == tiff.pages.first.offset:
         return tiff.pages.first
     tiff.filehandle.seek(directory.offset)
