@@ -73,6 +73,8 @@ def _placed(task: Task, output: Output) -> Task:
 
 
 def _with_spares(task: Task, claims: "_Claims", output: Output, replace: bool) -> Task:
+    if len(task.targets) == 1 and not replace:
+        return task
     first, *others = (target.path for target in task.targets)
     spares = [
         Target(path, output.force and claims.obstacle(path, task.action) is None)
@@ -104,14 +106,14 @@ class _Claims:
 
     def __init__(self, inputs: list[Path]) -> None:
         self._inputs = inputs
-        self._owners: dict[str, list[tuple[str, Task]]] = {}  # by the path that the most lenient drive would see
-        self._real_folder = functools.cache(os.path.realpath)
+        self._owners: dict[tuple[str, str], list[tuple[str, Task]]] = {}  # as the most lenient drive sees the path
+        self._real_folder, self._folded_folder = functools.cache(os.path.realpath), functools.cache(_folded)
 
     def claim(self, path: Path, task: Task) -> Task | None:
         """Reserve an output for a task, or return the task that already has it."""
         folder, name = os.path.split(path)
         real = self._real_folder(folder) + os.sep + name
-        alike = self._owners.setdefault(_folded(real), [])
+        alike = self._owners.setdefault((self._folded_folder(self._real_folder(folder)), _folded(name)), [])
         for other, owner in alike:
             if other == real or _are_one_name(task.root or Path(), real, other):
                 return owner

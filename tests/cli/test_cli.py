@@ -89,7 +89,7 @@ def test_the_summary_counts_each_fate_and_names_what_was_kept_as_bytes(tmp_path)
 
 def test_the_summary_counts_the_model_and_warns_of_the_disks_blocks(tmp_path, models):
     for seed in range(3):
-        save_png(tmp_path / f"in/{seed}.png", scene(20, 20, seed=seed))
+        save_png(tmp_path / f"in/{seed}.png", scene(30, 30, seed=seed))
     line = run("encode", "in", "-o", "out", "-m", models[0]).stderr
     total = sum(path.stat().st_size for path in (tmp_path / "out").iterdir())
     assert f" to {console.file_size(total)} with the model" in line
@@ -118,7 +118,7 @@ def test_one_page(tmp_path):
 
 
 def test_a_64_bit_nodata_value_is_not_rounded():
-    np.save("deep.npy", noise(9, 7, dtype="i8", top=100))
+    np.save("deep.npy", np.where(scene(channels=1) > 180, 2**62 + 1, scene(channels=1).astype("i8")))
     run("encode", "deep.npy", "--nodata", 2**62 + 1, "--step", "4")
     assert pcacodec.info("deep.npy.pca")["nodata"] == 2**62 + 1
 
