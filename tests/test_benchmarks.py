@@ -33,3 +33,8 @@ def test_ablations(tmp_path):
 def test_jpeg(tmp_path):
     save_png(tmp_path / "a.png", scene())
     assert re.search(r"\| pcacodec, fast \| \d+\.\d% \|", run("jpeg.py", tmp_path, "--efforts", "fast"))
+
+
+def test_packs(tmp_path):
+    save_png(tmp_path / "a.png", scene())
+    assert "pread and libwebp" in run("packs.py", tmp_path, "--entries", "600")

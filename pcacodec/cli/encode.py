@@ -60,6 +60,7 @@ def command(
     from pcacodec.batch.inputs import Sources
     from pcacodec.batch.names import PCA
     from pcacodec.cli import summary
+    from pcacodec.encoding.options import checked_options
 
     paths = batches.checked_paths(paths, scheduler)
     several = batches.are_several(paths)
@@ -71,6 +72,7 @@ def command(
         raise click.UsageError("a pack is written whole, so --skip-existing cannot resume it; use a folder for that.")
     choices["embed_model"] &= not is_pack
     encoder = Encoder(rate | choices, batches.load_model(model), force, pack and pack.parent)
+    checked_options(model=encoder.model, **rate)  # once, rather than for each file
     batch = Sources((is_pack or batches.mirrors(place, paths)) and not images_only, place.path).gather(paths)
     run = functools.partial(batches.carry_out, batch, encoder, "Encoding", threads, scheduler)
     protected = [model] if model else []

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import click
 
 from pcacodec.cli import console
+from pcacodec.errors import PcaCodecError
 
 Command = Callable[..., Any]
 PATH = click.Path(path_type=Path, readable=False)  # a missing input fails by itself, not as wrong usage
@@ -30,7 +32,7 @@ class Number(click.FloatRange):
         return f"{self.min} to {self.max}" if self.max else f"above {self.min}" if self.min_open else f"from {self.min}"
 
 
-class SampleValue(click.ParamType):
+class ExactNumber(click.ParamType):
     """A whole number stays one, as a float holds only 53 bits of a 64-bit sample."""
 
     name = "number"
@@ -54,7 +56,7 @@ effort = click.option(
 )
 nodata = click.option(
     "--nodata",
-    type=SampleValue(),
+    type=ExactNumber(),
     metavar="V",
     help="A value that marks missing samples and stays exact (default: GDAL's tag).",
 )
@@ -78,16 +80,13 @@ quiet = click.option(
     help="Show no progress and no messages but errors.",
 )
 
-_RATES = {
-    "quality": click.option(
-        "-q", "--quality", type=Number(0, 100), metavar="Q", help="Quality, relative to the range that the image uses."
-    ),
-    "step": click.option("--step", type=POSITIVE, metavar="S", help="The quantizer step, in sample units."),
-    "psnr": click.option("--psnr", type=POSITIVE, metavar="DB", help="Reach at least this PSNR."),
-    "bpp": click.option("--bpp", type=POSITIVE, metavar="B", help="Use at most this many bits a pixel."),
-    "size": click.option("--size", type=click.IntRange(min=1), metavar="BYTES", help="Use at most this many bytes."),
-    "max_error": click.option("--max-error", type=Number(min=0), metavar="E", help="Change no sample by more than E."),
-    "lossless": click.option("--lossless", flag_value=True, default=None, help="Keep every sample exact."),
+_RATES = {  # the library checks their values
+    "quality": (["-q", "--quality"], "Q", "Quality from 0 to 100, relative to the range that the image uses."),
+    "step": (["--step"], "S", "The quantizer step, in sample units."),
+    "psnr": (["--psnr"], "DB", "Reach at least this PSNR."),
+    "bpp": (["--bpp"], "B", "Use at most this many bits a pixel."),
+    "size": (["--size"], "BYTES", "Use at most this many bytes."),
+    "max_error": (["--max-error"], "E", "Change no sample by more than E."),
 }
 
 
@@ -95,13 +94,19 @@ def rate(command: Command) -> Command:
     """Add the RATE options. The command gets `rate`, a dict of at most one keyword for `pcacodec.encode`."""
 
     @functools.wraps(command)
-    def with_rate(**options: Any) -> Any:
-        chosen = {name: value for name in _RATES if (value := options.pop(name)) is not None}
-        if len(chosen) > 1:
-            names = " and ".join(f"--{name.replace('_', '-')}" for name in chosen)
-            raise click.UsageError(f"{names} cannot be combined: give one rate option.")
-        return command(rate=chosen, **options)
+    def with_rate(lossless: bool, **options: Any) -> Any:
+        from pcacodec.encoding.options import checked_rate
 
-    for option in reversed(_RATES.values()):
-        with_rate = option(with_rate)
-    return with_rate
+        chosen = {name: value for name in _RATES if (value := options.pop(name)) is not None}
+        try:
+            checked_rate(lossless, **chosen)
+        except PcaCodecError as error:
+            as_options = re.sub("|".join([*_RATES, "lossless"]), lambda name: f"--{name[0]}", str(error))
+            raise click.UsageError(as_options.replace("max_error", "max-error") + ".") from None
+        return command(rate={"lossless": True} if lossless else chosen, **options)
+
+    with_options = click.option("--lossless", is_flag=True, help="Keep every sample exact.")(with_rate)
+    for name, (flags, metavar, text) in reversed(_RATES.items()):
+        kind = click.INT if name == "size" else ExactNumber()  # --size 1.5 is more likely megabytes than bytes
+        with_options = click.option(*flags, type=kind, metavar=metavar, help=text)(with_options)
+    return with_options

@@ -186,6 +186,8 @@ def test_a_region(photo):
         "encode photo.png -q 50 --lossless",
         "encode photo.png -q 101",
         "encode photo.png --step nan",
+        "encode photo.png --size 1.5",
+        "encode photo.png --max-error -1",
         "encode photo.png --force --skip-existing",
         "encode photo.png photo.png -o -",
         "encode . -o all.pca --skip-existing",

@@ -66,6 +66,14 @@ def test_map_names_outliers_and_folders_as_plain_text(tmp_path):
     assert all(text in (tmp_path / "map.svg").read_text() for text in (odd, "_dark $x^$ (15)", "light (16)"))
 
 
+def test_map_counts_every_outlier(tmp_path):
+    stack = np.random.default_rng(0).integers(100, 110, (200, 16, 16, 1), np.uint8)
+    stack[:12] = np.random.default_rng(1).integers(0, 256, (12, 16, 16, 1))
+    np.save(tmp_path / "stack.npy", stack)
+    result = run("map", tmp_path / "stack.npy", "-o", tmp_path / "map.png")
+    assert "200 images, 12 outliers" in result.stderr and len(result.stdout.splitlines()) == 12
+
+
 def test_map_needs_two_images_but_not_different_ones(tmp_path):
     for name, status in (("a.png", 1), ("b.png", 0)):
         Image.new("L", (1, 1)).save(tmp_path / name)
