@@ -15,7 +15,7 @@ from pcacodec.coders.jpeg.bands import with_guides
 from pcacodec.coders.jpeg.blocks.plane import Schedule
 from pcacodec.coders.jpeg.markers import Tables, find_frames
 from pcacodec.coders.jpeg.parameters import KINDS
-from pcacodec.coders.jpeg.stacks import Plane
+from pcacodec.coders.jpeg.stacks import BlockPlane
 from pcacodec.threads import one_blas_thread
 from tools import new_file
 from tools.jpeg_parameters.distribution import coding_tables
@@ -56,7 +56,7 @@ def train_common(examples: Examples, rng: np.random.Generator) -> tuple[Arrays, 
     """What all efforts share."""
     arrays, moments = coding_tables(), {}
     bands = [list(with_guides(examples.draw())) for _ in range(LINEAR_BANDS)]
-    kinds: list[list[tuple[Plane, ...]]]
+    kinds: list[list[tuple[BlockPlane, ...]]]
     kinds = [[band[0][:1] for band in bands], [planes for band in bands for planes in band[1:]]]
     for kind, planes in zip(KINDS, kinds, strict=True):
         arrays[f"{kind}.linear"] = linear = fit_linear([plane for plane, *_ in planes], rng)

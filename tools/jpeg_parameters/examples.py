@@ -11,7 +11,7 @@ from PIL import Image
 from pcacodec.coders.jpeg.blocks.workspace import ZIGZAG
 from pcacodec.coders.jpeg.encoder import take_apart
 from pcacodec.coders.jpeg.payload import first_tables
-from pcacodec.coders.jpeg.stacks import Band, Plane
+from pcacodec.coders.jpeg.stacks import Band, BlockPlane
 
 Choice = TypeVar("Choice")
 
@@ -22,7 +22,7 @@ _MIRRORED = (1 - 2 * (ZIGZAG % 2)).astype(np.int16)
 
 
 def bands_of(jpeg: bytes) -> list[Band]:
-    return take_apart([jpeg], first_tables(b""), 1)[1]
+    return take_apart([jpeg], first_tables(b""), "best", 1)[1]
 
 
 class Examples:
@@ -57,7 +57,7 @@ class Examples:
             for mirrored in mirrorings:
                 blocks = blocks[:, ::-1] * _MIRRORED if mirrored else blocks
                 blocks, steps = blocks.swapaxes(0, 1)[..., _TRANSPOSED], steps[_TRANSPOSED]
-            pieces.append(Plane(np.ascontiguousarray(blocks), steps, np.arange(len(blocks)) == 0))
+            pieces.append(BlockPlane(np.ascontiguousarray(blocks), steps, np.arange(len(blocks)) == 0))
         return pieces
 
     def _cropped(self, image: Image.Image) -> Image.Image:

@@ -11,7 +11,7 @@ import numpy as np
 from pcacodec.coders.jpeg.blocks.evidence import PREDICTOR_BITS
 from pcacodec.coders.jpeg.blocks.network import WEIGHT_BITS
 from pcacodec.coders.jpeg.blocks.workspace import ZIGZAG
-from pcacodec.coders.jpeg.stacks import Plane
+from pcacodec.coders.jpeg.stacks import BlockPlane
 
 _SAMPLED = 60  # blocks of each plane, for the taps' covariance
 _SIZE = 0.4  # of a term, in local scales. The last layer learns best if all its outputs matter about equally.
@@ -26,7 +26,7 @@ class TapMoments(NamedTuple):
     wishes: np.ndarray  # (64, taps, planes): each tap's mean product with the prediction's error
 
 
-def tap_moments(examples: Sequence[Sequence[Plane]], linear: np.ndarray, rng: np.random.Generator) -> TapMoments:
+def tap_moments(examples: Sequence[Sequence[BlockPlane]], linear: np.ndarray, rng: np.random.Generator) -> TapMoments:
     """An example is a plane and any guides."""
     wishes, samples, scales = [], [], []
     for plane, *guides in examples:
@@ -45,7 +45,7 @@ def tap_moments(examples: Sequence[Sequence[Plane]], linear: np.ndarray, rng: np
     return TapMoments(np.stack([rows.T @ rows / len(rows) for rows in scaled]), np.stack(wishes, -1))
 
 
-def _grids(plane: Plane, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _grids(plane: BlockPlane, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The values of each block and its two neighbours, and its news, as the coder has them."""
     values = (plane.blocks * plane.steps).astype(np.float32)
     own, west, north = values[1:, 1:].copy(), values[1:, :-1].copy(), values[:-1, 1:].copy()

@@ -4,13 +4,13 @@ import numpy as np
 
 from pcacodec.coders.jpeg.blocks.evidence import PREDICTOR_BITS
 from pcacodec.coders.jpeg.blocks.workspace import ZIGZAG
-from pcacodec.coders.jpeg.stacks import Plane
+from pcacodec.coders.jpeg.stacks import BlockPlane
 
 _BLOCKS = 600  # taken from each plane
 _ROUNDS = 3
 
 
-def fit_linear(planes: list[Plane], rng: np.random.Generator) -> np.ndarray:
+def fit_linear(planes: list[BlockPlane], rng: np.random.Generator) -> np.ndarray:
     """(64, 2, 8, 2) int16: by index; the row or the column; the place along it; this block or the neighbour."""
     own, west, north, steps = map(np.concatenate, zip(*(_sample(plane, rng) for plane in planes), strict=True))
     fitted = np.zeros((64, 32))
@@ -27,7 +27,7 @@ def fit_linear(planes: list[Plane], rng: np.random.Generator) -> np.ndarray:
     return np.rint(fitted * 2**PREDICTOR_BITS).astype(np.int16).reshape(64, 2, 8, 2)
 
 
-def _sample(plane: Plane, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def _sample(plane: BlockPlane, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     y, x = (rng.integers(1, length, _BLOCKS) for length in plane.blocks.shape[:2])
     own, west, north = (
         (plane.blocks[place] * plane.steps)[:, np.argsort(ZIGZAG)].reshape(-1, 8, 8).astype(np.float32)

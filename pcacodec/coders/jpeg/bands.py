@@ -1,4 +1,4 @@
-"""Coding a band: its planes one after another, in one stream."""
+"""Coding a band: its planes one after another, in the same few streams."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,7 +10,7 @@ from pcacodec.coders.jpeg.blocks.plane import TRACE_ROWS, code_plane
 from pcacodec.coders.jpeg.blocks.symbols import STREAMS, Streams, first_reach_counts
 from pcacodec.coders.jpeg.blocks.workspace import LANES, WORKSPACE
 from pcacodec.coders.jpeg.parameters import JpegParameters
-from pcacodec.coders.jpeg.stacks import Band, Plane
+from pcacodec.coders.jpeg.stacks import Band, BlockPlane
 from pcacodec.kernels.entropy import open_stream, pack
 from pcacodec.kernels.jit import kernel
 from pcacodec.kernels.records import allocate
@@ -39,9 +39,8 @@ def decode_band(packed: Sequence[bytes], band: Band, parameters: JpegParameters)
     for size in map(len, packed):
         state, position = _open(data[start : start + size])
         cursors.append((state, start + position, start := start + size))
-    streams = Streams(
-        False, np.array(cursors, np.int64), np.empty(0, np.int64), data, parameters.starts, parameters.slopes
-    )
+    tables = parameters.starts, parameters.slopes
+    streams = Streams(False, np.array(cursors, np.int64), np.empty(0, np.int64), data, *tables)
     _code_planes(streams, band, parameters, _NO_TRACES)
 
 
@@ -50,7 +49,7 @@ def _open(data: np.ndarray) -> tuple[int, int]:
     return open_stream(data)
 
 
-def with_guides(band: Band) -> Iterator[tuple[Plane, Plane, Plane]]:
+def with_guides(band: Band) -> Iterator[tuple[BlockPlane, BlockPlane, BlockPlane]]:
     """Each plane, the first one and the one before. The second plane's second guide is blank."""
     first = band[0]
     for index, plane in enumerate(band):

@@ -32,7 +32,7 @@ def decode_jpegs(payload: bytes, threads: int | None = None, max_bytes: int = MA
     ]
     if sum(frame.blocks for _, frame in frames) > min(MOST_BLOCKS, BLOCKS_A_BYTE * len(payload)):
         raise damaged("its JPEG data claims more blocks than it can hold")
-    places, bands = stack_frames([frame for _, frame in frames])
+    places, bands = stack_frames([frame for _, frame in frames], effort)
     if STREAMS * len(bands) != len(streams):
         raise damaged("its JPEG data has the wrong number of bands")
     jobs = [(streams[STREAMS * index : STREAMS * (index + 1)], band) for index, band in enumerate(bands)]

@@ -23,6 +23,7 @@ from pcacodec.coders.jpeg.stacks import Band, Place, stack_frames
 from pcacodec.threads import map_in_threads
 
 _BLOCKS_A_SCAN_BYTE = 16  # a DC takes at least a bit, so a frame with more blocks than this is mostly missing
+_MOST_GROWTH = 256  # bytes. Coefficients that take so many more than their source, as noise can, are given up.
 _LEAST_PROVEN = 7 / 8  # of the bytes read. The rest is paid for twice, and with more the frame would hardly shrink.
 
 
@@ -30,19 +31,22 @@ def encode_jpegs(
     blobs: Sequence[bytes], effort: str = "default", threads: int | None = None, tables: bytes = b""
 ) -> bytes:
     """Code any blobs so that they come back exactly. `tables` is a TIFF's JPEGTables, for abbreviated streams."""
-    found, bands = take_apart(blobs, first_tables(tables), threads)
+    found, bands = take_apart(blobs, first_tables(tables), effort, threads)
     coded = map_in_threads(lambda band: encode_band(band, builtin_parameters(effort)), bands, threads)
+    streams, crc = [stream for band in coded for stream in band], checksum(blobs)
+    if sum(map(len, streams)) > _MOST_GROWTH + sum(span.size for skeleton in found for span in skeleton.spans):
+        found, bands, streams = [Skeleton(blob, []) for blob in blobs], [], []
     blocks = sum(plane.blocks.size for band in bands for plane in band) // 64
-    return write_payload(
-        Payload(effort, checksum(blobs), tables, found, [stream for band in coded for stream in band]), blocks
-    )
+    return write_payload(Payload(effort, crc, tables, found, streams), blocks)
 
 
-def take_apart(blobs: Sequence[bytes], tables: Tables, threads: int | None) -> tuple[list[Skeleton], list[Band]]:
+def take_apart(
+    blobs: Sequence[bytes], tables: Tables, effort: str, threads: int | None
+) -> tuple[list[Skeleton], list[Band]]:
     """The skeleton of each blob, and the coefficients of all."""
     frames = _affordable([(index, frame) for index, blob in enumerate(blobs) for frame in find_frames(blob, tables)])
     while True:
-        places, bands = stack_frames([frame for _, frame in frames])
+        places, bands = stack_frames([frame for _, frame in frames], effort)
         jobs = [(blobs[index], frame, place) for (index, frame), place in zip(frames, places, strict=True)]
         proven = map_in_threads(lambda job: _read_and_prove(*job), jobs, threads)
         if all(proven):

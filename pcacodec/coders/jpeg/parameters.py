@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pcacodec.coders.jpeg.blocks.network import FINE_BITS, GROUP, WEIGHT_BITS, Layers
+from pcacodec.coders.jpeg.blocks.network import FINE_BITS, GROUP, WEIGHT_BITS, JpegNetwork
 from pcacodec.coders.jpeg.blocks.plane import Predictor, Schedule
 from pcacodec.coders.jpeg.blocks.workspace import ACROSS, CELLS, DOWN, GRID, NEWS, NORTH, VALUES, WEST
 
@@ -28,7 +28,7 @@ class JpegParameters:
         """With a last layer of its own, to change."""
         predictor = self._predictors[min(component, 1)]
         *fixed, weights, fine, biases = predictor.layers
-        return predictor._replace(layers=Layers._make([*fixed, weights.copy(), fine.copy(), biases.copy()]))
+        return predictor._replace(layers=JpegNetwork._make([*fixed, weights.copy(), fine.copy(), biases.copy()]))
 
 
 def _pack_predictor(arrays: Mapping[str, np.ndarray], kind: str) -> Predictor:
@@ -46,7 +46,7 @@ def _pack_predictor(arrays: Mapping[str, np.ndarray], kind: str) -> Predictor:
     )
 
 
-def _pack_layers(arrays: Mapping[str, np.ndarray]) -> Layers:
+def _pack_layers(arrays: Mapping[str, np.ndarray]) -> JpegNetwork:
     depth = sum(name.startswith("weights") for name in arrays)
     *hidden, last = (arrays[f"weights{layer}"] for layer in range(depth))
     *biases, last_biases = (_refined(arrays[f"biases{layer}"], WEIGHT_BITS) for layer in range(depth))
@@ -58,7 +58,7 @@ def _pack_layers(arrays: Mapping[str, np.ndarray]) -> Layers:
     spare = -last.shape[1] % GROUP
     last, last_biases = np.pad(last, ((0, 0), (0, spare), (0, 0))), np.pad(last_biases, ((0, 0), (0, spare)))
     fixed = np.array(shapes, np.int64), np.concatenate(hidden, axis=None), np.hstack(biases)
-    return Layers(*fixed, last, _refined(last, FINE_BITS), last_biases)
+    return JpegNetwork(*fixed, last, _refined(last, FINE_BITS), last_biases)
 
 
 def _refined(numbers: np.ndarray, bits: int) -> np.ndarray:

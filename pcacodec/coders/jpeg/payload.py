@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pcacodec.coders.jpeg.markers import Tables, read_tables
 from pcacodec.errors import LimitError
-from pcacodec.format.fields import Reader, chunk, damaged, number, pack, unpack
+from pcacodec.format.fields import Reader, chunk, damaged, number, pack_unless_dense, unpack
 
 EFFORTS = ("fast", "default", "best")  # a payload names its parameters by an index into these
 MAX_BYTES = 1 << 31
@@ -99,7 +99,7 @@ def write_payload(payload: Payload, blocks: int) -> bytes:
 
 def _pack_plain(plain: bytes, effort: str) -> tuple[bool, bytes]:
     """Whether deflate with the primer beats the dictionary coder, and the shorter result."""
-    packed = pack(plain, effort)
+    packed = pack_unless_dense(plain, effort)
     if len(plain) <= _MOST_PRIMED:
         deflater = zlib.compressobj(9, wbits=-15, zdict=_primer())
         if len(primed := deflater.compress(plain) + deflater.flush()) < len(packed):

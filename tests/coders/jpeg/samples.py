@@ -26,14 +26,14 @@ def segment(marker, body):
     return struct.pack(">BBH", 0xFF, marker, len(body) + 2) + bytes(body)
 
 
-def made(marker, samplings, scans, size=(37, 51), interval=0, largest=40, share=0.2, quirky=False):
+def made(marker, samplings, scans, size=(37, 51), interval=0, largest=9, share=0.5, quirky=False):
     """Random coefficients. A scan is its components and then Ss, Se and 16 Ah + Al. Every symbol has a code."""
     rng = np.random.default_rng(0)
     sizes = (2 * largest).bit_length() + 1
     dc_table = bytes([0x00, 0, 0, 0, 0, sizes, *[0] * 11, *range(sizes)])
-    ac_table = bytes([0x10, *[0] * 7, 100, 100, 0, 0, 0, 0, 0, 0, 56, *range(256)])
+    ac_table = bytes([0x10, *[0] * 14, 128, 128, *range(256)])
     described = [byte for name, sampling in enumerate(samplings) for byte in (name, sampling, 0)]
-    head = b"\xff\xd8" + segment(0xDB, [0, *range(1, 65)]) + segment(0xC4, dc_table + ac_table)
+    head = b"\xff\xd8" + segment(0xDB, [0, *[1, 2, 3, 4] * 16]) + segment(0xC4, dc_table + ac_table)
     head += segment(marker, struct.pack(">BHHB", 8, *size, len(samplings)) + bytes(described))
     head += segment(0xDD, interval.to_bytes(2))
     headers = [
@@ -42,7 +42,9 @@ def made(marker, samplings, scans, size=(37, 51), interval=0, largest=40, share=
     (frame,) = find_frames(empty := head + b"".join(headers), b"", 0, len(empty))
     for each in frame.components:
         shape = (frame.rows * each.down, frame.columns * each.across, 64)
-        each.blocks = rng.integers(-largest, largest + 1, shape) * (rng.random(shape) < share)
+        each.blocks = (rng.integers(-largest, largest + 1, shape) >> rng.integers(4, size=shape)) * (
+            rng.random(shape) < share
+        )
     quirks = rng.bytes(4096) if quirky else b""
     data = [header + write_scan(frame, scan, quirks) for header, scan in zip(headers, frame.scans, strict=True)]
     return head + b"".join(data) + b"\xff\xd9"
@@ -55,7 +57,7 @@ _REFINED = [((0,), 0, 0, 1), ((0,), 1, 63, 2), ((0,), 1, 63, 0x21), ((0,), 0, 0,
 @functools.cache
 def whole_jpegs():
     """By name: files of which all the entropy-coded data can be kept as coefficients."""
-    plain, noise = saved(), np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8)
+    plain, noisy = saved(), photo(96, 96) // 2 + np.random.default_rng(0).integers(24, size=(96, 96, 1), dtype=np.uint8)
     typical_tables, scan = plain.index(b"\xff\xc4"), plain.index(b"\xff\xda")
     return {
         "plain": plain,
@@ -69,9 +71,9 @@ def whole_jpegs():
         "restarts": saved(restart_marker_blocks=1),
         "progressive": saved(progressive=True),
         "progressive, restarts": saved(progressive=True, restart_marker_rows=1, quality=95),
-        "progressive, long corrections": saved(noise, progressive=True, quality=100),
+        "progressive, long corrections": saved(noisy, progressive=True, quality=100),
         "16-bit steps": saved(qtables=[[300] * 64]),
-        "12 bits": imagecodecs.jpeg8_encode(photo(24, 24).astype(np.uint16) * 16, 90, bitspersample=12),
+        "12 bits": imagecodecs.jpeg8_encode(photo(64, 64).astype(np.uint16) * 16, 90, bitspersample=12),
         "thumbnail": plain[:2] + segment(0xE1, b"Exif\0\0" + saved(photo(16, 24))) + plain[2:],
         "two pictures": saved(kind="MPO", save_all=True, append_images=[Image.fromarray(photo(30, 20))]),
         "no end marker": plain[:-2],
@@ -85,7 +87,7 @@ def whole_jpegs():
         "separate scans": made(SEQUENTIAL, (0x22, 0x11, 0x11), _APART, interval=5),
         "odd padding": made(SEQUENTIAL, (0x21, 0x11, 0x11), _TOGETHER, interval=2, quirky=True),
         "odd runs": made(PROGRESSIVE, (0x11,), _REFINED, interval=11, share=0.01, quirky=True),
-        "largest coefficients": made(SEQUENTIAL, (0x22, 0x11, 0x11), _TOGETHER, largest=32767, share=0.7),
+        "largest coefficients": made(SEQUENTIAL, (0x22, 0x11, 0x11), _TOGETHER, largest=32767, share=0.9),
     }
 
 

@@ -54,7 +54,7 @@ def test_the_reference_decoder_reads_each_layout(name):
     assert reference.decode(encode_jpegs([whole_jpegs()[name]], "fast")) == [whole_jpegs()[name]]
 
 
-@pytest.mark.parametrize("shape", [(32, 48), (8, 64)])
+@pytest.mark.parametrize("shape", [(32, 48), (16, 64)])
 def test_tiles_and_strips_gain_by_sharing_a_payload(shape):
     tables, blobs = tiles(*shape)
     payload = round_trip(blobs, tables=tables)
@@ -97,6 +97,16 @@ def test_what_cannot_be_parsed_stays_bytes_beside_what_can():
     assert decode_jpegs(encode_jpegs([])) == []
 
 
+def test_coefficients_that_would_take_more_than_their_source_are_given_up():
+    checks = (
+        np.indices((512, 512)).sum(0)
+        % 2
+        * np.random.default_rng(0).integers(2, size=(64, 64)).repeat(8, 0).repeat(8, 1)
+    )
+    blob = saved((255 * checks).astype(np.uint8), "L", quality=100, optimize=True)
+    assert coded_sizes(round_trip([blob], "fast")) == [0]
+
+
 def test_a_header_that_claims_a_huge_image_takes_no_memory():
     blob = bytearray(whole_jpegs()["plain"])
     size = blob.index(b"\xff\xc0") + 5
@@ -109,7 +119,7 @@ def test_a_header_that_claims_a_huge_image_takes_no_memory():
 
 
 def test_bands_give_the_same_bytes_with_any_threads():
-    blobs = [saved(photo(1700, 1700), subsampling=0, quality=10), made(SEQUENTIAL, (0x11,), [((0,), 0, 63, 0)])]
+    blobs = [saved(photo(900, 900), subsampling=0, quality=10), made(SEQUENTIAL, (0x11,), [((0,), 0, 63, 0)])]
     payload = encode_jpegs(blobs, "fast", 1)
     assert len(read_payload(payload, 1 << 20).streams) > 8
     assert encode_jpegs(blobs, "fast", 3) == payload and decode_jpegs(payload, 3) == blobs

@@ -31,7 +31,7 @@ def decode(payload):
         frames = find_frames(bytes(blob), tables, 0, len(blob))
         coded += [(frame, blob, spans) for frame in frames if all(scan.start in spans for scan in frame.scans)]
     arrays = {**np.load(BUILTIN / "common.npz"), **np.load(BUILTIN / f"{('fast', 'default', 'best')[kind & 3]}.npz")}
-    read_stacks([frame for frame, _, _ in coded], streams, arrays)
+    read_stacks([frame for frame, _, _ in coded], streams, arrays, 2 ** (15, 16, 18)[kind & 3])
     for frame, blob, spans in coded:
         for scan in frame.scans:
             size, quirks = spans[scan.start]

@@ -31,7 +31,7 @@ def log(x):
     return 64 * exponent + (64 * x >> exponent) - 64
 
 
-def read_stacks(frames, streams, arrays):
+def read_stacks(frames, streams, arrays, band_blocks):
     """Gives each component its `blocks`, of shape (rows, columns, 64)."""
     stacks = {}
     for frame in frames:
@@ -45,7 +45,7 @@ def read_stacks(frames, streams, arrays):
         )
         components = stack[0].components
         wholes = [np.zeros((rows * each.down, stack[0].columns * each.across, 64), np.int64) for each in components]
-        height = 16 * ceil(rows, 16 * ceil(sum(whole.size for whole in wholes) // 64, 2**17))
+        height = 16 * ceil(rows, 16 * ceil(sum(whole.size for whole in wholes) // 64, band_blocks))
         for start in range(0, rows, height):
             four, planes = list(itertools.islice(streams, 4)), []
             for each, whole in zip(components, wholes, strict=True):

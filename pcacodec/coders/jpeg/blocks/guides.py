@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from pcacodec.coders.jpeg.blocks.workspace import ZIGZAG
-from pcacodec.coders.jpeg.stacks import Plane
+from pcacodec.coders.jpeg.stacks import BlockPlane
 from pcacodec.kernels.jit import kernel
 from pcacodec.kernels.vector import at, load, splat, store
 
@@ -13,12 +13,12 @@ _BITS = 8
 _PLACES = np.argsort(ZIGZAG)  # of the natural positions in zigzag order
 
 
-def as_guide(earlier: Plane, plane: Plane) -> Plane:
+def as_guide(earlier: BlockPlane, plane: BlockPlane) -> BlockPlane:
     """`earlier` with the blocks of `plane`. It is blank unless a whole number of its blocks make one of those."""
     if earlier.blocks.shape == plane.blocks.shape:
         return earlier
     (down, rows_left), (across, columns_left), _ = map(divmod, earlier.blocks.shape, plane.blocks.shape)
-    guide = Plane(np.zeros_like(plane.blocks), np.ones_like(plane.steps), plane.tops)
+    guide = BlockPlane(np.zeros_like(plane.blocks), np.ones_like(plane.steps), plane.tops)
     if not rows_left and not columns_left:
         _shrink(earlier.blocks, earlier.steps, _shrinking(down), _shrinking(across), guide.blocks)
     return guide

@@ -22,7 +22,7 @@ from pcacodec.coders.jpeg.blocks.workspace import (
     narrowed,
     widened,
 )
-from pcacodec.coders.jpeg.stacks import Plane
+from pcacodec.coders.jpeg.stacks import BlockPlane
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import Lanes, at, gather, load, pick, splat, store, where
@@ -31,13 +31,13 @@ _ONE_ALONG = (0, *range(LANES, 2 * LANES - 1))
 _LARGEST_VALUE = (1 << 14) - 1  # the difference of two fits int16
 
 
-def new_line(plane: Plane) -> np.ndarray:
+def new_line(plane: BlockPlane) -> np.ndarray:
     """Room for the last lane's row of blocks, which the first lane looks up to."""
     return np.zeros((max(plane.blocks.shape[1], LANES), LAYERS, 64), np.int16)
 
 
 @routine
-def place_lanes(work: Record, plane: Plane, period: int, turn: int) -> int:
+def place_lanes(work: Record, plane: BlockPlane, period: int, turn: int) -> int:
     """Find each lane's block. A row takes `period` turns. Returns a mask of the lanes that have one."""
     rows, columns, _ = plane.blocks.shape
     busy = 0
@@ -93,7 +93,7 @@ def surrounding_activity(work: Record, position: int) -> Lanes:
 
 
 @inline
-def coefficients_at(work: Record, plane: Plane, index: int) -> Lanes:
+def coefficients_at(work: Record, plane: BlockPlane, index: int) -> Lanes:
     """Each lane's quantized coefficient, or 0 in an idle lane."""
     blocks = load(work.blocks, 0, LANES)
     return where(blocks >= 0, widened(gather(plane.blocks, max(blocks, 0) + index)), 0)

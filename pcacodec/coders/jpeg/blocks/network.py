@@ -24,18 +24,16 @@ from pcacodec.kernels.vector import (
 )
 
 WEIGHT_BITS = 10
-FINE_BITS = 14  # more, that the last layer keeps while it learns
+FINE_BITS = 14  # the last layer keeps so many more while it learns
 GROUP = 4  # layers are as wide as a multiple of this, and the last hidden one of LANES
 SCALE, SHAPE, GAINS = 0, 1, 2
 _LARGEST_UNIT = 4095
 
 
-class Layers(NamedTuple):
+class JpegNetwork(NamedTuple):
     """A network, packed for the kernels."""
 
-    shapes: (
-        np.ndarray
-    )  # int64, for each hidden layer: inputs, units, its first weight, and the stride to the next index
+    shapes: np.ndarray  # int64, by hidden layer: inputs, units, its first weight, and the stride between indices
     weights: np.ndarray  # int16: by layer, index, unit and input
     biases: np.ndarray  # int32: by index, layer and unit
     last_weights: np.ndarray  # (64, outputs, units) int16
@@ -52,6 +50,7 @@ def _weigh(pair: Lanes, weights: np.ndarray, index: int) -> Lanes:
 def four_units(
     source: np.ndarray, start: int, count: int, weights: np.ndarray, weight: int, biases: np.ndarray, bias: int
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """The sums of GROUP units over `count` inputs, which lie in rows of pairs from `start`."""
     a, b = splat(at(biases, bias), LANES), splat(at(biases, bias + 1), LANES)
     c, d = splat(at(biases, bias + 2), LANES), splat(at(biases, bias + 3), LANES)
     number = 0
@@ -76,7 +75,7 @@ def _hidden_start(layer: int) -> int:
 
 
 @inline
-def run_network(work: Record, layers: Layers, index: int) -> None:
+def run_network(work: Record, layers: JpegNetwork, index: int) -> None:
     """From the inputs to the outputs."""
     bias, depth = index * layers.biases.shape[1], len(layers.shapes)
     for layer in range(depth):
@@ -117,7 +116,7 @@ def _turn(work: Record, start: int) -> None:
 
 
 @inline
-def learn(work: Record, layers: Layers, index: int, outputs: int, rate: int) -> None:
+def learn(work: Record, layers: JpegNetwork, index: int, outputs: int, rate: int) -> None:
     """Move the last layer's first `outputs` along the gradients, which are in 32nds. `rate` is in 2**-19."""
     _, padded, count = layers.last_weights.shape
     for unit in range(0, count, LANES):
@@ -131,7 +130,5 @@ def learn(work: Record, layers: Layers, index: int, outputs: int, rate: int) -> 
             store(layers.last_fine, weight, fine)
             store(layers.last_weights, weight, convert(fine >> FINE_BITS, np.int16))
     for output in range(outputs):
-        change = total(load(work.gradients, output * LANES, LANES)) * rate
-        store(
-            layers.last_biases, index * padded + output, at(layers.last_biases, index * padded + output) + (change >> 5)
-        )
+        bias, change = index * padded + output, total(load(work.gradients, output * LANES, LANES)) * rate
+        store(layers.last_biases, bias, at(layers.last_biases, bias) + (change >> 5))

@@ -14,7 +14,7 @@ from pcacodec.coders.jpeg.blocks.evidence import (
     take_note,
 )
 from pcacodec.coders.jpeg.blocks.neighbours import coefficients_at, keep_news, keep_values, move_on, place_lanes
-from pcacodec.coders.jpeg.blocks.network import GAINS, SCALE, SHAPE, Layers, learn, run_network
+from pcacodec.coders.jpeg.blocks.network import GAINS, SCALE, SHAPE, JpegNetwork, learn, run_network
 from pcacodec.coders.jpeg.blocks.symbols import (
     Streams,
     choose_tables,
@@ -34,7 +34,7 @@ from pcacodec.coders.jpeg.blocks.workspace import (
     ZIGZAG,
     narrowed,
 )
-from pcacodec.coders.jpeg.stacks import Plane
+from pcacodec.coders.jpeg.stacks import BlockPlane
 from pcacodec.kernels.jit import inline, kernel, routine
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import (
@@ -79,7 +79,7 @@ class Predictor(NamedTuple):
     filters: np.ndarray  # (64, terms, taps) int16
     sizes: int  # how many the network looks at
     guided: bool
-    layers: Layers
+    layers: JpegNetwork
     schedule: Schedule
 
 
@@ -112,7 +112,7 @@ def _store_gradients(work: Record, streams: Streams, terms: int, miss: Lanes, lo
 
 @inline
 def _code_values(
-    work: Record, streams: Streams, plane: Plane, index: int, busy: int, centre: Lanes, sign: Lanes
+    work: Record, streams: Streams, plane: BlockPlane, index: int, busy: int, centre: Lanes, sign: Lanes
 ) -> Lanes:
     if streams.writing:
         values = coefficients_at(work, plane, index)
@@ -132,7 +132,7 @@ def _code_values(
 def _code_blocks(
     work: Record,
     streams: Streams,
-    plane: Plane,
+    plane: BlockPlane,
     predictor: Predictor,
     busy: int,
     reach: int,
@@ -178,7 +178,7 @@ def _trace(work: Record, trace: np.ndarray, index: int, values: Lanes, log_steps
 
 
 @inline
-def _find_reach(work: Record, plane: Plane, busy: int) -> int:
+def _find_reach(work: Record, plane: BlockPlane, busy: int) -> int:
     used = 1
     for lane in range(LANES):
         if busy >> lane & 1:
@@ -187,7 +187,7 @@ def _find_reach(work: Record, plane: Plane, busy: int) -> int:
 
 
 @routine
-def _fetch_guide(work: Record, guide: Plane, source: int, reach: int) -> None:
+def _fetch_guide(work: Record, guide: BlockPlane, source: int, reach: int) -> None:
     for index in range(at(DIAGONAL_ENDS, reach)):
         keep_values(work, source, index, coefficients_at(work, guide, index) * at(guide.steps, index))
 
@@ -202,7 +202,7 @@ def _learning_rate(schedule: Schedule, turn: int) -> int:
 def code_plane(
     workspace: Record,
     streams: Streams,
-    planes: tuple[Plane, Plane, Plane],
+    planes: tuple[BlockPlane, BlockPlane, BlockPlane],
     predictor: Predictor,
     line: np.ndarray,
     trace: np.ndarray,
