@@ -22,7 +22,7 @@ MP_ENTRIES = 0xB002
 
 def read_jpeg(source: LazyBytes, axes: str | None) -> Contents:
     file = as_file(source)
-    image: Any = pillow.open_image(file, "JpegRecipe")
+    image: Any = pillow.open_image(file, "Jpeg")
     first_scan = file.tell()  # opening a JPEG stops there, past EXIF's thumbnail
     entries = image.mpinfo[MP_ENTRIES] if image.format == "MPO" else []
     has_views = any(not entry["Attribute"]["MPType"].startswith("Large Thumbnail") for entry in entries[1:])
@@ -33,7 +33,7 @@ def read_jpeg(source: LazyBytes, axes: str | None) -> Contents:
 
     def decode(page: int) -> np.ndarray:
         check_claim(blank.samples.nbytes, len(source), BLOCK_RATIO)
-        view = pillow.open_image(as_file(source), "JpegRecipe")
+        view = pillow.open_image(as_file(source), "Jpeg")
         view.seek(page)
         return pillow.samples_of(view)
 
@@ -56,12 +56,7 @@ def _are_alike(source: LazyBytes, entries: list[dict[str, Any]]) -> bool:
     if any(entry["DataOffset"] + entry["Size"] > len(source) for entry in entries[1:]):
         return False
     return (
-        len(
-            {
-                (view.size, view.mode)
-                for view in ImageSequence.Iterator(pillow.open_image(as_file(source), "JpegRecipe"))
-            }
-        )
+        len({(view.size, view.mode) for view in ImageSequence.Iterator(pillow.open_image(as_file(source), "Jpeg"))})
         == 1
     )
 
