@@ -1,5 +1,8 @@
 """What a worker does with a few tasks, wherever it runs."""
 
+import ctypes
+import gc
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -12,6 +15,9 @@ STREAMED_FROM = 1 << 21  # bytes: a smaller output waits in memory, to be writte
 SHARED_BYTES, LEAST_SHARE = 160 << 20, 1 << 25  # of decoded samples: for all the tasks that run at once, and for each
 WRITERS = 32
 MOST_WAITING = 1 << 24  # bytes coded and not yet written
+_RELEASED_FROM = 1 << 26  # decoded bytes: coding so many takes ten times as long as a collection
+
+_unreleased = 0
 
 
 class Outcome(NamedTuple):
@@ -39,6 +45,18 @@ class Room(NamedTuple):
         """Call it before decoding anything. A task too large to share the machine ends here, and runs alone later."""
         if self.tasks > 1 and decoded_size > max(SHARED_BYTES // self.tasks, LEAST_SHARE):
             raise _NoRoomError
+        _release_earlier_files(decoded_size)
+
+
+def _release_earlier_files(next_size: int) -> None:
+    """Readers leave samples in reference cycles, and glibc keeps what each thread has freed. Neither goes by bytes."""
+    global _unreleased
+    if _unreleased >= _RELEASED_FROM:
+        _unreleased = 0
+        gc.collect()
+        if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+            libc.malloc_trim(0)
+    _unreleased += next_size
 
 
 Operation = Callable[[Task, Room], Product]  # encoding, decoding, verifying or comparing; it pickles and is thread-safe

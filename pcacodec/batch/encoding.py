@@ -50,7 +50,7 @@ class Encoder:
             return self._recognise(task)
         with open_source(task.source) as file:
             is_small = (size := file.seek(0, io.SEEK_END)) < STREAMED_FROM
-            if room.tasks > 1 and size >= _MAY_BE_LARGE_FROM:
+            if size >= _MAY_BE_LARGE_FROM:
                 room.claim(max(size, decoded_size(file) if task.action is Action.CODE else 0))
             if self.pack_folder:
                 entry = io.BytesIO() if is_small else cast(BinaryIO, Spool(self.pack_folder))

@@ -36,7 +36,8 @@ class KeptSource:
         self._file, self._max_bytes, self._threads = file, max_bytes, threads
         self._recipe = file.contents(Role.RECIPE, max_bytes)
         rasters = [TileRaster(file, part, model, threads) for part in reversed(file.parts) if part.header]
-        self._parts = Parts(self._remainder(), rasters, functools.lru_cache(_KEPT_BLOCKS)(self._jpegs))
+        jpegs = functools.lru_cache(_KEPT_BLOCKS)(functools.partial(_jpegs, file, max_bytes, threads))
+        self._parts = Parts(self._remainder(), rasters, jpegs)
 
     def restore(self, sink: BinaryIO) -> None:
         """Write the source again, into an empty sink that can seek and be read."""
@@ -52,7 +53,7 @@ class KeptSource:
 
     def description(self) -> Contents:
         """As `contents`, but quickly: no samples at all, and a JPEG's previews are blank."""
-        return self._read(self._parts._replace(jpegs=self._skeletons))
+        return self._read(self._parts._replace(jpegs=functools.partial(_skeletons, self._file, self._max_bytes)))
 
     def metadata(self) -> dict[str, bytes]:
         entries = self.description().metadata()
@@ -75,17 +76,21 @@ class KeptSource:
         lengths = [min(BLOCK_BYTES, part.size - start) for start in range(0, part.size, BLOCK_BYTES)]
         return Patchwork(lengths, lambda number, start, stop: piece(number)[start:stop])
 
-    def _jpegs(self, group: int) -> list[bytes]:
-        from pcacodec.coders.jpeg.decoder import decode_jpegs
 
-        return decode_jpegs(self._jpeg_payload(group), self._threads, limit_for(self._file.data, self._max_bytes))
+# Not methods: a reference cycle would keep every decoded file in memory until the collector next ran.
+def _jpegs(file: Container, max_bytes: int | None, threads: int | None, group: int) -> list[bytes]:
+    from pcacodec.coders.jpeg.decoder import decode_jpegs
 
-    def _skeletons(self, group: int) -> list[bytes]:
-        from pcacodec.coders.jpeg.payload import skeletons
+    return decode_jpegs(_jpeg_payload(file, group), threads, limit_for(file.data, max_bytes))
 
-        return skeletons(self._jpeg_payload(group), limit_for(self._file.data, self._max_bytes))
 
-    def _jpeg_payload(self, group: int) -> bytes:
-        if (part := self._file.part(Role.JPEG)) is None or group >= part.size:
-            raise damaged("its recipe names JPEG data that it does not hold")
-        return self._file.block(part.blocks[group])
+def _skeletons(file: Container, max_bytes: int | None, group: int) -> list[bytes]:
+    from pcacodec.coders.jpeg.payload import skeletons
+
+    return skeletons(_jpeg_payload(file, group), limit_for(file.data, max_bytes))
+
+
+def _jpeg_payload(file: Container, group: int) -> bytes:
+    if (part := file.part(Role.JPEG)) is None or group >= part.size:
+        raise damaged("its recipe names JPEG data that it does not hold")
+    return file.block(part.blocks[group])
