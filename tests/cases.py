@@ -6,7 +6,7 @@ import numpy as np
 
 import pcacodec
 from pcacodec.training.exact import train_exact
-from tests.images import cells_on_a_background, classic_model, disc, field, labels, photo, screenshot
+from tests.images import cells_on_a_background, changed_model, classic_model, disc, field, labels, photo, screenshot
 
 
 @functools.cache
@@ -90,6 +90,7 @@ CASES = {
     "dictionary-rows": lambda: (_noise((1, 60), 256) + _noise((20, 1), 256), LOSSLESS | {"effort": "best"}),
     "dictionary-complex64": lambda: (field((6, 7, 2), dtype=np.float32).view(np.complex64)[..., 0], {}),
     "dictionary-complex128": lambda: (field((3, 5, 4)).view(np.complex128), {}),
+    "adaptive-changed": lambda: (photo(22, 30), {"model": changed_model(), "step": 9, "embed_model": True}),
     "classic": lambda: (photo(22, 30), {"model": classic_model(), "bpp": 2}),
     "classic-embedded": lambda: (_with_alpha(), {"model": classic_model(), "size": 2800, "embed_model": True}),
 }

@@ -12,7 +12,9 @@ import json
 import os
 import pickle
 import random
+import re
 import resource
+import struct
 import subprocess
 import sys
 import warnings
@@ -21,11 +23,13 @@ import zlib
 import numpy as np
 
 import pcacodec
+from pcacodec.coders import dictionary
 from pcacodec.format.container import Container
 from pcacodec.format.fields import number
 from pcacodec.format.parts import Directory, write_directory
 from pcacodec.format.signature import PARTS
 from pcacodec.model import builtin_model
+from pcacodec.model.file import PACKED
 
 MAX_BYTES = 1 << 22
 SECONDS_A_CASE = 180  # the first to reach a kernel compiles it
@@ -84,8 +88,20 @@ def mutated_file(data, rng):
 
 def mutated_model(model, rng):
     """Damage the file, or one array's values, shape or type."""
+    data = model.to_bytes()
+    if data[4] == PACKED and rng.random() < 0.7:
+        lengths = struct.unpack_from("<II", data, 40)
+        unpacked = dictionary.unpack(data[48:], sum(lengths))
+        parts = [unpacked[: lengths[0]], unpacked[lengths[0] :]]
+        if edit := rng.randrange(3):
+            parts[edit - 1] = mutated(parts[edit - 1], rng)
+        else:  # other numbers in a directory that is still JSON
+            claim = rng.choice(list(re.finditer(rb"(?<=[\[,])\d+", parts[0])))
+            other = str(rng.choice((0, 1, -1, 0.5, int(claim[0]) + 1, 2 ** rng.randrange(70)))).encode()
+            parts[0] = parts[0][: claim.start()] + other + parts[0][claim.end() :]
+        body = struct.pack("<II", *map(len, parts)) + dictionary.pack(b"".join(parts))
+        return pcacodec.Model.from_bytes(data[:8] + hashlib.sha256(body).digest() + body)
     if rng.random() < 0.3:
-        data = model.to_bytes()
         body = mutated(data[40:2000], rng) + data[2000:]
         return pcacodec.Model.from_bytes(data[:8] + hashlib.sha256(body).digest() + body)
     arrays, edit = dict(model.arrays), rng.randrange(6)

@@ -7,6 +7,8 @@ import numpy as np
 from PIL import Image
 
 import pcacodec
+from pcacodec.model import builtin_model
+from pcacodec.model.changes import Change, Term
 
 
 @functools.cache
@@ -64,6 +66,20 @@ def screenshot(height=96, width=160):
 @functools.cache
 def classic_model():
     return pcacodec.train([photo(128, 128)], coder="classic", block=4, masks=6)
+
+
+@functools.cache
+def changed_model():
+    """A packed model with every kind of change: terms, an array of its own, a corner of another, and one dropped."""
+    base, rng = builtin_model().arrays, np.random.default_rng(0)
+    changes = {"trained_on": Change.of(np.array([7, 2**32 - 1], np.uint32)), "adaptive.restore.5.weights": None}
+    for name, step in {"splits": 6, "4x4.lasts": 12, "4x4.slopes": 300, "4x4.variances": 512}.items():
+        array = base[name := f"adaptive.0.{name}"]
+        shapes = (1,) * (array.ndim - 1) + array.shape[-1:], array.shape[:1] + (1,) * (array.ndim - 1)
+        terms = tuple(Term(step, rng.integers(-2, 3, shape)) for shape in shapes)
+        changes[name] = Change(array.dtype, array.shape, name, terms)
+    changes["adaptive.planes"] = Change(np.dtype("u2"), (1,), "adaptive.planes")
+    return pcacodec.Model.from_changes(changes)
 
 
 def same_bits(a, b):

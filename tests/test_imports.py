@@ -10,8 +10,8 @@ from tests.processes import run_python
 PACKAGE = Path(pcacodec.__file__).parent
 # A part imports only itself and those before it. "" stands for the public names, and so for all that they import.
 ORDER = [
-    *("errors", "forks", "atomic", "threads", "kernels", "learn", "model", "image"),
-    *("coders.Coder", "coders.dictionary", "format", "layers"),
+    *("errors", "forks", "atomic", "threads", "kernels", "learn"),
+    *("coders.Coder", "coders.dictionary", "model", "image", "format", "layers"),
     *("coders.adaptive.model", "coders.adaptive.decode", "coders.adaptive.search", "coders"),
     *("files", "decoding", "encoding", "training"),
     *("", "batch", "plots", "compare", "plugins", "cli", "__main__"),

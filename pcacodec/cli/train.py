@@ -1,7 +1,9 @@
 """pcacodec train"""
 
 import shlex
-from collections.abc import Iterator
+import sys
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from pcacodec.model import Model
 
 _SMALL_GAIN = 0.03
+_SECONDS_BETWEEN_LINES = 5
 EXAMPLES = console.examples(
     "pcacodec train scans/ -o scans.pcam",
     "pcacodec train faces/ -o faces.pcam --coder classic --block 8 --masks 16",
@@ -53,9 +56,9 @@ def command(
     from pcacodec.batch.targets import check_single_output
     from pcacodec.files import find_images
     from pcacodec.training.sampling import Reading
-    from pcacodec.training.trainer import Options, run_training
+    from pcacodec.training.trainer import TrainingOptions, run_training
 
-    chosen = Options(**choices, curve=curve is not None)
+    chosen = TrainingOptions(**choices, curve=curve is not None)
     try:
         chosen.check()
     except PcaCodecError as error:
@@ -71,7 +74,8 @@ def command(
         if curve.resolve() == output.resolve():
             raise PcaCodecError(f"{curve} cannot be both the model and the curve: choose another name")
     failures: list[PcaCodecError] = []
-    with console.progress("Training") as advance:
+    with console.progress("Training") as bar:
+        advance = bar if sys.stderr.isatty() else _progress_lines()
         model, convergence = run_training(found, chosen, Reading(axes, nodata, None, failures), advance)
     model.save(output, replace=force)
     if curve and convergence:
@@ -81,6 +85,20 @@ def command(
         console.complain(str(failure))
     if failures:
         raise SystemExit(1)
+
+
+def _progress_lines() -> Callable[[float], None]:
+    """For a pipe or a log, where no bar can show: a line now and then, and at most one for each twentieth."""
+    start = shown_at = time.monotonic()
+    shown = 0.0
+
+    def show(done: float) -> None:
+        nonlocal shown_at, shown
+        if (now := time.monotonic()) - shown_at >= _SECONDS_BETWEEN_LINES and shown + 0.05 <= done < 1:
+            console.say(f"Training: {done:.0%} done after {now - start:.0f} s")
+            shown_at, shown = now, done
+
+    return show
 
 
 def _report(model: "Model", path: Path) -> Iterator[str]:
@@ -100,7 +118,7 @@ def _report(model: "Model", path: Path) -> Iterator[str]:
         yield f"On {held}, against the built-in model:"
         yield from _adaptive_verdict(notes, model.size)
     else:
-        outcome = "may be worse than" if "block" in notes else "is a copy of"
+        outcome = "may be worse than" if "block" in notes else "learned nothing, and codes as"
         yield f"That is too little to show a gain: train on more. This model {outcome} the built-in one."
     yield "To use it:"
     yield f"  pcacodec encode IMAGES -m {name} -o ENCODED"
@@ -126,13 +144,19 @@ def _classic_verdict(notes: dict[str, Any], held: str) -> Iterator[str]:
 def _adaptive_verdict(notes: dict[str, Any], size: int) -> Iterator[str]:
     from pcacodec.training.gain import break_even
 
+    totals = []
     for label, prefix in (("at equal PSNR", ""), ("lossless", "lossless_")):
         gain, saved = notes[f"{prefix}gain"], notes[f"{prefix}bytes_saved"]
-        result = _change(gain) if gain else "no sure gain, so this part is the built-in one"
+        result = _change(gain) if gain else "no gain worth its bytes, so this part is the built-in one"
         payback = f"; pays for itself after {console.count(break_even(size, saved), 'image')}" if saved > 0 else ""
         yield f"  {label:<15}{result}{payback}"
-    best = max(notes["gain"], notes["lossless_gain"])
-    if best >= _SMALL_GAIN:
-        yield "Training is worth it if your collection is larger than that."
-    else:
-        yield f"Training gains {'little' if best > 0 else 'nothing'} here: the built-in model is simpler to use."
+        if gain:
+            net = saved * notes["collection"] - size
+            totals.append(f"{'saves' if net > 0 else 'costs'} {console.file_size(abs(net))} {label}")
+    if not totals:
+        yield "Training gains nothing here. This model learned nothing, and the built-in one is simpler to use."
+        return
+    collection = console.count(notes["collection"], "image")
+    yield f"On a collection of this size, {collection}, with the model included, it {' and '.join(totals)}."
+    if max(notes["gain"], notes["lossless_gain"]) < _SMALL_GAIN:
+        yield "Training gains little here: the built-in model is simpler to use."

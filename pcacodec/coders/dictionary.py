@@ -15,6 +15,12 @@ def pack(data: bytes | bytearray | memoryview, effort: str = "default") -> bytes
     return lzma.compress(data, lzma.FORMAT_RAW, filters=[_filter(memoryview(data).nbytes) | options])
 
 
+def pack_numbers(data: bytes) -> bytes:
+    """As `pack`, for few bytes, each of which says little about the next."""
+    options = {"preset": 6, "nice_len": 273, "lc": 1, "pb": 0}
+    return lzma.compress(data, lzma.FORMAT_RAW, filters=[_filter(len(data)) | options])
+
+
 def unpack(payload: bytes | bytearray | memoryview, size: int) -> bytes:
     """Return exactly `size` bytes or raise DamagedFileError. No payload can make it produce more than `size` + 1."""
     decompressor = lzma.LZMADecompressor(lzma.FORMAT_RAW, filters=[_filter(size)])

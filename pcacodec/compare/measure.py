@@ -131,7 +131,8 @@ def scored(blank: Result, picture: Picture, coded: Coded, peak: float | None) ->
 def was_trained_on(model: Model, picture: Picture) -> bool:
     """Whether training saw this picture, or any of its pages, under whatever name and in whatever format."""
     prints = [fingerprint(image) for image in (picture.samples, *picture.pages)]
-    return bool(np.isin(np.array(prints, np.uint64), model.arrays.get("trained_on", np.empty(0, np.uint64))).any())
+    known = model.arrays.get("trained_on", np.empty(0, np.uint64))  # whole, or only their low bits
+    return bool(np.isin(np.array(prints, np.uint64).astype(known.dtype), known).any())
 
 
 def looks_like_a_copy(original: Path, copy: Path) -> bool:

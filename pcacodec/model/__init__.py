@@ -14,6 +14,7 @@ import numpy as np
 from pcacodec.atomic import write_atomically
 from pcacodec.errors import PcaCodecError
 from pcacodec.model import file
+from pcacodec.model.changes import Arrays, Changes
 
 Derived = TypeVar("Derived")
 
@@ -64,6 +65,12 @@ class Model:
         model.__setstate__(data)
         return model
 
+    @classmethod
+    def from_changes(cls, changes: Changes, notes: Mapping[str, Any] = MappingProxyType({})) -> "Model":
+        """The built-in model with these changes. Its file holds only them, packed."""
+        base = builtin_model()
+        return cls.from_bytes(file.pack_changes(base.coder, file.stated_hash(base._data), changes, notes))
+
     def to_bytes(self) -> bytes:
         return bytes(self._data)
 
@@ -109,7 +116,7 @@ class Model:
 
     def _adopt(self, buffer: np.ndarray, name: str) -> None:
         self._data = buffer.data.toreadonly()
-        self._contents = file.unpack(self._data, name)
+        self._contents = file.unpack(self._data, name, _base_arrays)
         self._id = str(file.stated_id(bytes(self._data[: file.ID_END])))
         self._derived: dict[Callable[..., Any], Any] = {}
 
@@ -138,6 +145,11 @@ ModelSource = Model | str | os.PathLike[str]
 def builtin_model() -> Model:
     """The photo model that is used when no other is given."""
     return Model.load(BUILTIN_FOLDER / (BUILTIN_NAME + SUFFIX))
+
+
+def _base_arrays(base_hash: str) -> Arrays | None:
+    base = builtin_model()
+    return base.arrays if file.stated_hash(base._data) == base_hash else None
 
 
 def fingerprint(image: np.ndarray) -> int:

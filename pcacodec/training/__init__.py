@@ -31,7 +31,7 @@ def train(
     `progress` is called with the share that is done. The model's `notes` say what was used and what it gains.
     """
     from pcacodec.training.sampling import Reading
-    from pcacodec.training.trainer import Options, run_training
+    from pcacodec.training.trainer import TrainingOptions, run_training
 
-    options = Options(coder, block, masks, learner, standardize, seed)
+    options = TrainingOptions(coder, block, masks, learner, standardize, seed)
     return run_training(images, options, Reading(axes, nodata, alpha), progress or (lambda done: None)).model

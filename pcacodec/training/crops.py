@@ -18,15 +18,28 @@ _SIDE, _LARGEST_CROP = 256, 1 << 20  # pixels; samples
 _PLANNED_PAGES = 256  # they show a stack's step as well as all would
 
 
+class PageKind(NamedTuple):
+    height: int
+    width: int
+    channels: int  # with alpha
+    dtype: np.dtype
+
+
 class Crop(NamedTuple):
     samples: np.ndarray  # (H, W, C), without alpha
     settings: Settings  # of its whole image
     lossy_channels: list[int] | None  # if others hold labels, which the adaptive coder never sees
     source: int  # which file or array it is from
     page: int
-    page_size: int  # the samples in that page
+    kind: PageKind
+    corner: tuple[int, int]  # its first row and column in that page
     fingerprints: tuple[int, int]  # of the source and of the page
     step: float  # the default quality's, in sample units
+
+    @property
+    def page_size(self) -> int:
+        """The samples in its page."""
+        return self.kind.height * self.kind.width * int(self.samples.shape[2])
 
     def codes(self, classic: bool = False) -> tuple[np.ndarray, float]:
         """The 8- or 16-bit codes that a lossy coder is given, and the default step in their units."""
@@ -45,6 +58,7 @@ def cut(picture: Picture, source: int, rng: np.random.Generator) -> Iterator[Cro
     """Crops that cover every page once, in a random order. They are made only as they are asked for."""
     pages = without_alpha(picture.pages, picture.alpha)
     count, height, width, channels = pages.shape
+    kind = PageKind(height, width, picture.pages.shape[3], pages.dtype.newbyteorder("="))
     nodata = checked_nodata(picture.nodata, pages.dtype)
     plan = plan_lossy(pages[:: -(-count // _PLANNED_PAGES)], False, nodata)
     lossy = (
@@ -62,10 +76,19 @@ def cut(picture: Picture, source: int, rng: np.random.Generator) -> Iterator[Cro
         if page not in page_prints:
             page_prints[page] = fingerprint(picture.pages[page])
         samples = working_copy(np.array(pages[page, rows[row], columns[column]], order="C"))
-        yield Crop(samples, settings, lossy, source, page, pages[0].size, (whole, page_prints[page]), step)
+        corner = rows[row].start, columns[column].start
+        yield Crop(samples, settings, lossy, source, page, kind, corner, (whole, page_prints[page]), step)
 
 
 def _spans(length: int, side: int) -> list[slice]:
     """Pieces of `side`; the last takes what is left, up to half a side more."""
     starts = range(0, max(1, length - side // 2), side)
     return [slice(*ends) for ends in itertools.pairwise([*starts, length])]
+
+
+def count_images(crops: list[Crop]) -> int:
+    return len({(crop.source, crop.page) for crop in crops})
+
+
+def count_samples(crops: list[Crop]) -> int:
+    return sum(crop.samples.size for crop in crops)

@@ -15,6 +15,7 @@ from pcacodec.coders.exact.predict import INPUTS, LOG_UNIT_INPUT, NETWORK_BITS, 
 from pcacodec.coders.exact.samples import TRACE_ROWS
 from pcacodec.kernels.entropy import ROW, cumulative
 from pcacodec.learn.network import Dense, Network, Relu, fit
+from pcacodec.training.progress import Progress
 
 Arrays = dict[str, np.ndarray]
 Example = tuple[np.ndarray, int]  # (H, W, C) samples and a bound
@@ -22,6 +23,16 @@ Example = tuple[np.ndarray, int]  # (H, W, C) samples and a bound
 _BIAS_ROWS = 16  # channels that may have biases of their own
 _BATCH = 1024
 _MOST_SAMPLES, _MOST_PLANES = 8_000_000, 2400  # of a collection, for each pass
+
+
+class _Stage(NamedTuple):
+    begins: float  # the share of the work that is done before it
+    share: float  # of the examples and the steps
+    least_gain: float  # on held-back pieces, or training ends with nothing
+
+
+_TRACED, _STEPS = 1_500_000, 10_000
+_STAGES = (_Stage(0.15, 0.2, 0.0), _Stage(0.35, 1.0, 0.003))
 
 
 class Findings(NamedTuple):
@@ -34,7 +45,7 @@ class Findings(NamedTuple):
     tally: np.ndarray  # (ROWS, ROW)
 
 
-def train_exact(crops: Sequence[np.ndarray]) -> Arrays:
+def train_exact(crops: Sequence[np.ndarray], progress: Progress = lambda done: None) -> Arrays:
     """Arrays for the commonest kind among (H, W, C) crops, or none if they do not beat the built-in ones."""
     kinds = [(crop.shape[2], crop.itemsize) for crop in crops]
     kind = max(sorted(set(kinds)), key=kinds.count, default=(1, 1))
@@ -48,14 +59,27 @@ def train_exact(crops: Sequence[np.ndarray]) -> Arrays:
     builtin = builtin_parameters("default")
     examples = [(crop, 2 * crop.itemsize if i % 8 == 7 else 0) for i, crop in enumerate(used)]
     arrays = builtin.arrays | {"exact.kind": np.array(kind, np.int16)}
-    arrays = learn_predictors(arrays, examples, kind[0])
-    arrays = learn_network(arrays, examples, min(kind[0], _BIAS_ROWS), 1_500_000, 12_000, 0.004, rng)
-    arrays = learn_tables(arrays, examples)
-    before, after = (
-        sum(len(encode_with(parameters, crop, 0, "default")) for crop in held)
-        for parameters in (builtin, Parameters(arrays))
-    )
-    return arrays if after < 0.997 * before else {}
+
+    def size(parameters: Parameters) -> int:
+        return sum(len(encode_with(parameters, crop, 0, "default")) for crop in held)
+
+    before, arrays = size(builtin), learn_predictors(arrays, examples, kind[0])
+    for stage in _STAGES:
+        progress(stage.begins)
+        some = examples[: math.ceil(stage.share * len(examples))]
+        traced, steps = int(stage.share * _TRACED), int(stage.share * _STEPS)
+        arrays = learn_tables(learn_network(arrays, some, min(kind[0], _BIAS_ROWS), traced, steps, 0.004, rng), some)
+        if size(Parameters(arrays)) >= (1 - stage.least_gain) * before:
+            return {}
+    return arrays | {"exact.tables": _coarse(arrays["exact.tables"])}
+
+
+def _coarse(widths: np.ndarray) -> np.ndarray:
+    """Tables that pack smaller: each width keeps three bits, and a row's widest takes up the difference."""
+    unit = 2.0 ** np.maximum(np.frexp(widths)[1] - 3, 0)
+    rounded = ((widths / unit).round() * unit).astype(np.int64)
+    rounded[np.arange(len(widths)), widths.argmax(1)] += widths.sum(1) - rounded.sum(1)
+    return np.where(rounded.min(1, keepdims=True) > 0, rounded, widths).astype(np.int16)
 
 
 def _cut(crop: np.ndarray) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ from pcacodec.encoding.encode import Encoded, encode_with_report
 from pcacodec.errors import PcaCodecError
 from pcacodec.image.curves import RatePoint, cost_ratio, pooled_psnr
 from pcacodec.model import Model
-from pcacodec.training.crops import Crop
+from pcacodec.training.crops import Crop, count_samples
 
 _STEPS = (0.5, 1, 2)  # times the default step
 
@@ -28,6 +28,18 @@ class Sizes(NamedTuple):
 def break_even(model_size: int, saved: float) -> int:
     """After how many images a model that saves this many bytes on each has saved its own size."""
     return math.ceil(model_size / saved)
+
+
+def mean_page_size(crops: list[Crop]) -> float:
+    return float(np.mean(list({(crop.source, crop.page): crop.page_size for crop in crops}.values())))
+
+
+def as_notes(prefix: str, sizes: Sizes | None, held: list[Crop]) -> dict[str, float]:
+    """The share of the bytes that is saved, and the bytes that this makes on an image of the mean size."""
+    if sizes is None:
+        return {}
+    saved = (sizes.builtin - sizes.trained) * mean_page_size(held) / count_samples(held)
+    return {f"{prefix}gain": round(float(sizes.gain), 4), f"{prefix}bytes_saved": round(float(saved), 1)}
 
 
 def _encode(crop: Crop, model: Model | None, **rate: Any) -> Encoded:

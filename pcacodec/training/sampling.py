@@ -15,12 +15,11 @@ from pcacodec.files import Picture, find_images, read_image
 from pcacodec.image.axes import checked_axes
 from pcacodec.image.metrics import has_alpha
 from pcacodec.training.crops import Crop, cut
+from pcacodec.training.likeness import is_sequence
 
 MOST_SAMPLES, MOST_CROPS = 64_000_000, 20_000
 _HELD_SHARE, _MOST_HELD_SAMPLES, _MOST_HELD_CROPS = 0.08, 2_500_000, 400
 ENOUGH_HELD_IMAGES = 3
-# When so much of so small a sample is held back, training runs again on all of it.
-_LARGE_SHARE, _SCARCE_SAMPLES = 0.15, 8_000_000
 
 
 class Reading(NamedTuple):
@@ -51,6 +50,7 @@ class Reading(NamedTuple):
 class Sample(NamedTuple):
     crops: list[Crop]  # in a random order
     sources: int  # the files and arrays that were offered
+    images: int  # the pages in them, judged by those that were read
     complete: bool  # nothing was left out for lack of room
 
 
@@ -58,7 +58,6 @@ class Split(NamedTuple):
     training: list[Crop]
     held: list[Crop]  # none if the sample is too small to divide
     whole_images: bool  # no held crop shares a page with a training crop
-    train_again: bool  # on the whole sample, once the held crops have been measured
 
 
 def draw_sample(images: Any, reading: Reading, seed: int, progress: Callable[[float], None]) -> Sample:
@@ -68,9 +67,11 @@ def draw_sample(images: Any, reading: Reading, seed: int, progress: Callable[[fl
     """
     heap: list[tuple[float, int, Crop]] = []
     too_high, held, sources = np.inf, 0, 0
+    page_counts = []
     ranked, count = _ranked(images, reading.axes, seed)
     for sources, (rank, index, source) in enumerate(ranked, 1):
         if rank < too_high and (picture := reading.picture(source)):
+            page_counts.append(len(picture.pages))
             for number, crop in enumerate(cut(picture, index, np.random.default_rng([seed, index]))):
                 if rank + number >= too_high:
                     break
@@ -82,7 +83,8 @@ def draw_sample(images: Any, reading: Reading, seed: int, progress: Callable[[fl
         progress(sources / (count or 2 * sources))
     if not heap:
         raise reading.failures[0] if reading.failures else PcaCodecError("there are no images to train on")
-    return Sample([crop for _, _, crop in sorted(heap, reverse=True)], sources, too_high == np.inf)
+    pages = round(np.mean(page_counts) * (sources - len(reading.failures or ())))
+    return Sample([crop for _, _, crop in sorted(heap, reverse=True)], sources, pages, too_high == np.inf)
 
 
 def _weight(crop: Crop) -> int:
@@ -119,25 +121,36 @@ def _sources(images: Iterable[Any]) -> Iterator[Any]:
 
 
 def hold_back(crops: list[Crop]) -> Split:
-    """Set aside whole files if there are enough of them, or else whole pages, or else a part of an image."""
+    """Set aside whole files if there are enough of them, or else whole pages, or else a part of an image.
+
+    Of a sequence they are the last ones: frames between two that were learned from would be too easy.
+    """
+    order = sorted(crops, key=lambda crop: (crop.source, crop.page), reverse=True) if is_sequence(crops) else crops
     total = sum(crop.samples.size for crop in crops)
     wanted = min(_HELD_SHARE * total, _MOST_HELD_SAMPLES)
-    files, pages = zip(*(crop.fingerprints for crop in crops), strict=True)  # by content: copies stay together
-    for keys in (files, pages, range(len(crops))):
+    for key_of in (_file_key, _page_key, id):
         sizes: collections.Counter[int] = collections.Counter()
-        for key, crop in zip(keys, crops, strict=True):
-            sizes[key] += crop.samples.size
+        for crop in order:
+            sizes[key_of(crop)] += crop.samples.size
         reached = np.cumsum(list(sizes.values()))
         count = min(
             max(int(np.searchsorted(reached, wanted)) + 1, ENOUGH_HELD_IMAGES), _MOST_HELD_CROPS, len(sizes) // 3
         )
         if count:
             chosen = set(list(sizes)[:count])
-            training = [crop for key, crop in zip(keys, crops, strict=True) if key not in chosen]
-            held = [crop for key, crop in zip(keys, crops, strict=True) if key in chosen]
-            again = total <= _SCARCE_SAMPLES and reached[count - 1] > _LARGE_SHARE * total
-            return Split(training, _enough_to_measure(held), not isinstance(keys, range), bool(again))
+            training = [crop for crop in crops if key_of(crop) not in chosen]
+            held = [crop for crop in crops if key_of(crop) in chosen]
+            return Split(training, _enough_to_measure(held), key_of is not id)
     return _split_a_crop(crops)
+
+
+def _file_key(crop: Crop) -> int:
+    """By content, so that copies stay together."""
+    return crop.fingerprints[0]
+
+
+def _page_key(crop: Crop) -> int:
+    return crop.fingerprints[1]
 
 
 def _enough_to_measure(crops: list[Crop]) -> list[Crop]:
@@ -150,6 +163,7 @@ def _split_a_crop(crops: list[Crop]) -> Split:
     largest, *others = sorted(crops, key=lambda crop: -crop.samples.size)
     axis = int(np.argmax(largest.samples.shape[:2]))
     if not (at := largest.samples.shape[axis] * 3 // 32 * 8):
-        return Split(crops, [], whole_images=False, train_again=False)
+        return Split(crops, [], whole_images=False)
     kept, held = (largest._replace(samples=part.copy()) for part in np.split(largest.samples, [at], axis))
-    return Split([kept, *others], [held], whole_images=False, train_again=True)
+    held = held._replace(corner=(held.corner[0] + at * (axis == 0), held.corner[1] + at * (axis == 1)))
+    return Split([kept, *others], [held], whole_images=False)

@@ -1,11 +1,9 @@
-"""A plain decoder for .pca and .pcam files, written from docs/format.md. It shares no code with the package.
+"""A plain decoder for .pca files, written from docs/format.md. It shares no code with the package.
 
 It asserts where the page says "must". Float samples are carried as their bits, so that every NaN stays itself.
 """
 
-import hashlib
 import itertools
-import json
 import lzma
 import math
 import struct
@@ -15,6 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from tests.reference import adaptive, classic, exact
+from tests.reference.model import read_model
 
 TYPES = ["b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
 AXES = sorted("".join(order) for names in ("XY", "CXY", "PXY", "CPXY") for order in itertools.permutations(names))
@@ -349,20 +348,6 @@ def decode_tile(data, out, head, arrays):
     out[:, :, others] = decode_layer(main[:-2] if has_checksum else main, (height, width, len(others)), head, arrays)
     if has_checksum:
         assert zlib.crc32(out.astype(f"<u{out.itemsize}").tobytes()) % 2**16 == int.from_bytes(main[-2:], "little")
-
-
-def read_model(data):
-    """The id and the arrays."""
-    fields = Fields(data)
-    assert fields.take(4) == b"PCAM" and fields.unsigned(4) == 1
-    digest = fields.take(32)
-    assert hashlib.sha256(data[40:]).digest() == digest
-    arrays = {}
-    for name, code, shape in json.loads(fields.take(fields.unsigned(4)))["arrays"]:
-        fields.take(-fields.position % 64)
-        arrays[name] = np.frombuffer(fields.take(math.prod(shape) * int(code[1])), "<" + code).reshape(shape)
-    assert not fields.rest()
-    return digest[:4].hex(), arrays
 
 
 def decode(data, models):

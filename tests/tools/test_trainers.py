@@ -5,27 +5,28 @@ from pcacodec.coders.adaptive.search.effort import EFFORTS
 from pcacodec.coders.exact.encoder import encode_with
 from pcacodec.coders.exact.parameters import Parameters
 from pcacodec.model import Model
-from pcacodec.training.adaptive.rounds import Round
 from tests.images import photo
 from tests.training.test_adaptive import cost
 from tests.training.test_exact import collection
-from tools import exact_parameters, photo_model
+from tools import exact_parameters
 from tools.exact_parameters import blank_arrays, train_builtin
-from tools.untrained import Size
+from tools.photo_model import schedule
+from tools.photo_model.rounds import Round
+from tools.photo_model.untrained import Size
 
 
 def test_a_model_learns_from_nothing(monkeypatch):
     for name in ("FIRST_PLANE", "LATER_PLANES"):
-        monkeypatch.setattr(photo_model, name, [Size(3, 16, 8, 16)] * 8 + [Size(1, 16, 8, 0)] * 2)
-    monkeypatch.setattr(photo_model, "FILTER_MEGAPIXELS", 0.3)
-    monkeypatch.setattr(photo_model, "FILTER_STEPS", 20)
+        monkeypatch.setattr(schedule, name, [Size(3, 16, 8, 16)] * 8 + [Size(1, 16, 8, 0)] * 2)
+    monkeypatch.setattr(schedule, "FILTER_MEGAPIXELS", 0.3)
+    monkeypatch.setattr(schedule, "FILTER_STEPS", 20)
     image, rng = photo(320, 400), np.random.default_rng(0)
     photos, held = [image[:, :300]], np.ascontiguousarray(image[:, 300:])
-    trainer = photo_model.untrained(rng)
+    trainer = schedule.untrained(rng)
     before = cost(held, Model("adaptive", trainer.arrays()), "best")
     for _ in range(2):
-        trainer.run(photo_model.crops(photos, 400_000, rng), 400_000, Round(EFFORTS["default"], shortlist_steps=60))
-    photo_model.add_filter(trainer, photos, rng)
+        trainer.run(schedule.crops(photos, 400_000, rng), 400_000, Round(EFFORTS["default"], shortlist_steps=60))
+    schedule.add_filter(trainer, photos, rng)
     assert cost(held, Model("adaptive", trainer.arrays()), "best") < 0.97 * before
 
 
@@ -37,7 +38,7 @@ def test_built_in_parameters_are_learned_from_nothing():
     assert after < 0.8 * before
 
 
-@pytest.mark.parametrize(("tool", "arguments"), [(photo_model, []), (exact_parameters, ["fast"])])
+@pytest.mark.parametrize(("tool", "arguments"), [(schedule, []), (exact_parameters, ["fast"])])
 def test_a_trainer_never_replaces_weights(tool, arguments, tmp_path, monkeypatch, capsys):
     (weights := tmp_path / "weights").write_bytes(b"released")
     monkeypatch.setattr("sys.argv", ["tool", *arguments, str(tmp_path), "-o", str(weights)])

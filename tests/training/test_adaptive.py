@@ -7,12 +7,16 @@ from pcacodec.coders.adaptive.model import layout
 from pcacodec.coders.adaptive.model.networks import describe, read_bank, weights_of
 from pcacodec.learn.network import Dense, Network, Relu, Tanh, cross_entropy, fit, squared_error
 from pcacodec.model import Model, builtin_model
-from pcacodec.training.adaptive import restoring, train_adaptive
+from pcacodec.training.adaptive import train_adaptive
 from pcacodec.training.adaptive.masks import kernel_covariance, solve_network
-from pcacodec.training.adaptive.tables import codes_of
-from pcacodec.training.adaptive.tracker import fit_tracker
+from pcacodec.training.adaptive.observe import Example
+from pcacodec.training.adaptive.tables import Table, table_terms
+from pcacodec.training.adaptive.tracker import Tracked, fit_tracker
+from pcacodec.training.adaptive.trial import Trial
 from tests.images import photo
-from tools.untrained import cosine_masks
+from tools.photo_model import restoring
+from tools.photo_model.tables import codes_of
+from tools.photo_model.untrained import cosine_masks
 
 RNG = np.random.default_rng(0)
 
@@ -41,6 +45,17 @@ def test_a_table_keeps_its_odds():
     assert weights / weights.sum(1, keepdims=True) == pytest.approx(odds / odds.sum(1, keepdims=True), rel=0.06)
 
 
+def test_what_a_tables_rows_share_is_stored_once_and_noise_not_at_all():
+    codes, odds = np.full((200, 4), 255, np.uint8), np.array([0.7, 0.2, 0.05, 0.05])
+    skewed, even = (
+        table_terms(Table("t", codes, RNG.multinomial(30, p, 200), np.array(True), (1,), ((0,),)), worth=1)
+        for p in (odds, [0.25] * 4)
+    )
+    assert not even and sum(term.values.size for term in skewed) == 1 + 4
+    weights = weights_of((255 + sum(step * values for step, values in skewed)).clip(0, 255))[0]
+    assert weights / weights.sum() == pytest.approx(odds, rel=0.25)
+
+
 def test_the_tracker_finds_the_output_that_predicts_another():
     networks = read_bank(builtin_model().arrays, 1).networks[4, 4]
     magnitudes = RNG.poisson(3, (4000, 16)).astype(np.uint8)
@@ -48,7 +63,7 @@ def test_the_tracker_finds_the_output_that_predicts_another():
     magnitudes[:, 2] = RNG.poisson(0.1 + magnitudes[:, 9] / 2)
     facts, count = np.tile([16, 0, 0], (4000, 1)), len(networks.gains)
     for _ in range(6):
-        networks = fit_tracker(networks, [magnitudes] * count, [facts] * count, trust=5)
+        networks = fit_tracker(networks, [Tracked(magnitudes, facts)] * count, trust=5)
     assert networks.taps[:, 9, 6] / 256 == pytest.approx([0.5] * count, abs=0.05)
 
 
@@ -89,9 +104,9 @@ def test_rotating_speeds_learning_from_correlated_inputs():
 
 def test_caps_hold_and_training_repeats():
     crops = [np.ascontiguousarray(photo(48, 48))]
-    first, second = (
-        Model("adaptive", train_adaptive(crops, [16], block=8, masks=10, seed=3, progress=lambda _: None)) for _ in "ab"
-    )
+    examples = [Example(crops[0], 16)]
+    options = {"block": 8, "masks": 10, "seed": 3, "progress": lambda _: None}
+    first, second = (Model.from_changes(train_adaptive(examples, Trial(examples, 1e7), **options)) for _ in "ab")
     assert first.id == second.id
     sizes = {(row.height, row.width): row.masks.shape[1] for row in describe(first)}
     assert sizes == {(4, 4): 16, (4, 8): 10, (8, 8): 10}

@@ -77,23 +77,31 @@ def test_nodata_and_nan_do_not_reach_the_trainer():
 
 
 @pytest.mark.parametrize(
-    ("images", "whole", "again"),
+    ("images", "whole", "share"),
     [
-        ([noise(16, 16, seed=seed) for seed in range(50)], True, False),
-        ([noise(50, 16, 16, 1)], True, False),
-        ([noise(16, 16, seed=seed) for seed in range(3)], True, True),
-        ([noise(512, 512)], False, True),
-        ([noise(73, 145, 20)], False, True),
-        ([noise(64, 64), noise(64, 64, seed=1)], False, True),
-        ([noise(3000, 3000)], False, False),
+        ([noise(16, 16, seed=seed) for seed in range(50)], True, 0.15),
+        ([noise(50, 16, 16, 1)], True, 0.15),
+        ([noise(16, 16, seed=seed) for seed in range(3)], True, 1 / 3),
+        ([noise(512, 512)], False, 1 / 3),
+        ([noise(73, 145, 20)], False, 1 / 3),
+        ([noise(64, 64), noise(64, 64, seed=1)], False, 1 / 3),
+        ([noise(3000, 3000)], False, 0.15),
     ],
 )
-def test_a_small_part_is_held_back(images, whole, again):
+def test_a_small_part_is_held_back(images, whole, share):
     crops = sample(images).crops
     split = hold_back(crops)
     total, kept, held = (sum(crop.samples.size for crop in some) for some in (crops, split.training, split.held))
-    assert (split.whole_images, split.train_again) == (whole, again)
-    assert kept + held == total and 0 < held <= total * (1 / 3 if again else 0.15)
+    assert split.whole_images == whole
+    assert kept + held == total and 0 < held <= total * share
+
+
+def test_the_last_frames_of_a_sequence_are_held_back_and_any_of_other_images():
+    scene, others = noise(16, 16) // 2, [noise(16, 16, seed=seed) for seed in range(1, 51)]
+    frames = [scene + other // 8 for other in others]
+    for images in (frames, [np.array(frames)[..., None]]):
+        assert {crop.source + crop.page for crop in hold_back(sample(images).crops).held} == {46, 47, 48, 49}
+    assert min(crop.source for crop in hold_back(sample(others).crops).held) < 40
 
 
 def test_copies_of_a_held_back_image_are_not_trained_on():

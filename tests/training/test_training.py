@@ -8,8 +8,12 @@ from PIL import Image
 import pcacodec
 from pcacodec import PcaCodecError, learn
 from pcacodec.cli import group
+from pcacodec.cli.console import file_size
+from pcacodec.compare.measure import was_trained_on
+from pcacodec.files import Picture
 from pcacodec.image.metrics import score
 from pcacodec.model import builtin_model, fingerprint
+from pcacodec.model.changes import Change
 
 SAMPLES = Path(__file__).parents[2] / "sample_images"
 GREY = [np.asarray(Image.open(path).convert("L"))[100:356, 100:356] for path in sorted(SAMPLES.glob("train/*.png"))]
@@ -110,21 +114,22 @@ def test_a_failed_command_says_one_line_and_writes_nothing(tmp_path):
     assert not (tmp_path / "m.pcam").exists()
 
 
-def flawed_trainer(crops, steps, **options):
+def flawed_trainer(examples, trial, **options):
     """Stands in for a training that went wrong: its networks believe that every output is huge."""
-    arrays = {name: array for name, array in builtin_model().arrays.items() if name.startswith("adaptive.")}
-    return arrays | {name: np.full_like(array, 9000) for name, array in arrays.items() if name.endswith("bases")}
+    bases = {name: array for name, array in builtin_model().arrays.items() if name.endswith("bases")}
+    return {name: Change.of(np.full_like(array, 9000)) for name, array in bases.items()}
 
 
 def test_a_model_that_loses_on_held_back_images_keeps_the_built_in_networks(monkeypatch, tmp_path):
-    monkeypatch.setattr("pcacodec.training.adaptive.train_adaptive", flawed_trainer)
-    monkeypatch.setattr("pcacodec.training.exact.train_exact", lambda crops: {})
+    monkeypatch.setattr("pcacodec.training.parts.train_adaptive", flawed_trainer)
+    monkeypatch.setattr("pcacodec.training.parts.train_exact", lambda crops, progress: {})
     assert pcacodec.train(GREY, block=64).notes["gain"] < -0.05  # caps that were asked for are kept, at any cost
     images = [part for image in GREY for part in np.split(image, 4)]
     assert (
         len(pcacodec.encode(CAMERA, model=pcacodec.train(images), step=12)) <= len(pcacodec.encode(CAMERA, step=12)) + 4
     )
-    assert "gains nothing" in run("train", SAMPLES / "test", "-o", tmp_path / "m.pcam").stdout
+    assert "learned nothing" in run("train", SAMPLES / "test", "-o", tmp_path / "m.pcam").stdout
+    assert (tmp_path / "m.pcam").stat().st_size < 2000
 
 
 @pytest.mark.parametrize("images", [[SAMPLES / "train/riaphotographs.png"], GREY[:2], [GREY[0][:3, :3]]])
@@ -134,16 +139,33 @@ def test_a_model_of_one_or_two_photos_is_no_worse_on_others(images):
         assert len(pcacodec.encode(CAMERA, model=model, **rate)) <= 1.001 * len(pcacodec.encode(CAMERA, **rate))
 
 
-def test_training_on_unusual_images_gains_on_new_ones():
+def mixed_spectra():
     rng = np.random.default_rng(0)
     spectra = rng.standard_normal((3, 12))
     patches = [
         np.dstack([image[y : y + 32, x : x + 32] for image in GREY[:3]]) for y in range(0, 256, 32) for x in (0, 99)
     ]
-    images = [(patch @ spectra * 8 + rng.normal(0, 9, (32, 32, 12))).astype(np.int16) for patch in patches]
+    return [(patch @ spectra * 8 + rng.normal(0, 9, (32, 32, 12))).astype(np.int16) for patch in patches]
+
+
+def test_the_command_shows_progress_in_a_pipe_and_what_the_collection_saves(monkeypatch, tmp_path):
+    monkeypatch.setattr("pcacodec.cli.train._SECONDS_BETWEEN_LINES", 0)
+    np.save(tmp_path / "stack.npy", mixed_spectra())
+    result = run("train", tmp_path / "stack.npy", "-o", tmp_path / "m.pcam")
+    model = pcacodec.Model.load(tmp_path / "m.pcam")
+    assert 3 < result.stderr.count("% done") < 20
+    net = 16 * model.notes["bytes_saved"] - model.size
+    total = f"{'saves' if net > 0 else 'costs'} {file_size(abs(net))}"
+    assert f"16 images, with the model included, it {total} at equal PSNR" in result.stdout
+    assert was_trained_on(model, Picture(mixed_spectra()[3], "YXC"))
+    assert not was_trained_on(model, Picture(GREY[0], "YX"))
+
+
+def test_training_on_unusual_images_gains_on_new_ones():
+    images = mixed_spectra()
     done = []
     model = pcacodec.train(images[:13], progress=done.append)
     assert done == sorted(done) and done[-1] == 1
-    assert model.notes["gain"] > 0.03 and model.notes["held_back"] == 3
+    assert model.notes["gain"] > 0.03 and model.notes["held_back"] == 3 and model.size < 40_000
     for image in images[13:]:
         assert len(pcacodec.encode(image, model=model, psnr=40)) < len(pcacodec.encode(image, psnr=40))

@@ -1,143 +1,135 @@
-"""What one bank has seen so far, and the better bank that follows from it."""
-
-from collections import defaultdict
+"""One bank's changes from the built-in bank that it starts as: only those that should save more than their bytes."""
 
 import numpy as np
 
-from pcacodec.coders.adaptive.model import layout
-from pcacodec.coders.adaptive.model.bank import ROWS_END
-from pcacodec.coders.adaptive.model.layout import EDGE_CLASSES, EDGE_TAPS, HEIGHT, SHAPES, STORED_SHAPES, WIDTH
-from pcacodec.coders.adaptive.model.networks import Bank, Networks
-from pcacodec.coders.adaptive.search.analysis import Shortlister
-from pcacodec.training.adaptive.masks import prior_of, solve_network, unit_masks
-from pcacodec.training.adaptive.observe import Leaves, PlaneObservation
-from pcacodec.training.adaptive.shortlisters import fit_shortlister, transposed_entries
-from pcacodec.training.adaptive.tables import flattened, recount
-from pcacodec.training.adaptive.tracker import fit_tracker
+from pcacodec.coders.adaptive.model.bank import sides
+from pcacodec.coders.adaptive.model.layout import SHAPE_STRIDE, SHAPES
+from pcacodec.coders.adaptive.model.networks import Bank, Networks, bank_arrays, last_tokens, read_bank
+from pcacodec.model import builtin_model
+from pcacodec.model.changes import Change, Changes, Term, whole_numbers
+from pcacodec.training.adaptive.evidence import Evidence, Shape
+from pcacodec.training.adaptive.tables import counted_tables, table_terms
+from pcacodec.training.adaptive.tracker import fit_tracker, sensitivities
 
-Shape = tuple[int, int]
-
-_PENDING_VALUES = 4_000_000  # of one shape, before they are folded into covariances
-_TRACKED_LEAVES = 12_000  # for each network
-_LOGGED_VALUES = 40_000_000  # for each shape
-_LOGGED_ENTRIES = 150_000
-_LEAST_ENTRIES = 500
+_HOPED_GAIN = 0.35  # a network is learned anew if this share of its leaves' bits would pay for it
+_BITS_A_BYTE = 7  # of a network, once packed
+# What `Evidence.solved` changes, and how finely that is stored. Coarser weights lose more than they save.
+_STEPS = {"probes": 1, "shifts": 1, "patterns": 1, "masks": 1, "gains": 32, "variances": 512, "families": 1}
+_TRACKER_STEPS = (2, 4, 8, 16, 32, 64)
+_ENTRY_BITS, _ARRAY_BITS = 7, 300  # to store that an entry changes, and to list an array
+_RAMP_STEP = 4
 
 
-class BankTrainer:
-    """`trust` says how far to lean on the starting bank: at 1, a network counts for about a leaf for each sample."""
+class BankChanger:
+    def __init__(self, number: int, origin: int, block: int | None, masks: int | None, trust: float) -> None:
+        """Bank `number`, from built-in bank `origin`, with no block longer than `block` and no more than `masks`."""
+        self._number, self._prefix, self._origin = number, f"adaptive.{number}.", f"adaptive.{origin}."
+        self._learned = _capped(read_bank(builtin_model().arrays, origin), block, masks)
+        self.evidence = Evidence(self._learned, trust)
+        self._chosen = {
+            shape: np.zeros(len(networks.gains), bool) for shape, networks in self._learned.networks.items()
+        }
 
-    def __init__(self, start: Bank, shortlisters: dict[Shape, Shortlister], trust: float) -> None:
-        self.bank, self.shortlisters, self._start, self._trust = start, shortlisters, start, trust
-        self.visits = np.zeros(len(SHAPES))
-        self._counts = np.zeros(ROWS_END)
-        self._edge_sums = np.zeros((EDGE_CLASSES, EDGE_TAPS + 1))
-        self._entries: list[np.ndarray] = []
-        self._pending: dict[int, list[Leaves]] = defaultdict(list)
-        self._pending_values = np.zeros(len(SHAPES))
-        self._covariances: dict[tuple[Shape, int], np.ndarray] = {}
-        self._weights: dict[tuple[Shape, int], float] = defaultdict(float)
-        self._tracked: dict[tuple[Shape, int], list[tuple[np.ndarray, np.ndarray]]] = defaultdict(list)
-        self._logged: dict[int, list[np.ndarray]] = defaultdict(list)
+    def start(self) -> Changes:
+        """What makes it the bank that it starts as."""
+        base, capped = builtin_model().arrays, bank_arrays(self._number, self.evidence.start)
+        changes: Changes = {}
+        for origin in (name for name in base if name.startswith(self._origin)):
+            name = self._prefix + origin.removeprefix(self._origin)
+            if name in capped or name.rpartition(".")[2] not in Networks._fields:
+                array = capped.get(name, base[origin])
+                if name != origin or array.shape != base[origin].shape:
+                    changes[name] = Change(array.dtype, array.shape, origin)
+            elif name in base:
+                changes[name] = None
+        return changes
 
-    def add(self, plane: PlaneObservation) -> None:
-        self.visits += plane.visits
-        self._edge_sums += plane.edge_sums
-        self._entries.append(plane.entries.astype(np.int32))
-        if len(self._entries) > 200:
-            self._count_entries()
-        for shape, entry in plane.logged:
-            self._logged[shape].append(entry)
-        for shape, leaves in plane.leaves.items():
-            self._pending[shape].append(leaves)
-            self._pending_values[shape] += leaves.samples.size
-            if self._pending_values[shape] > _PENDING_VALUES:
-                self._fold(shape)
+    def wanted(self) -> np.ndarray:
+        """By shape and network: those that are being learned anew."""
+        wanted = np.zeros((len(SHAPES), SHAPE_STRIDE), bool)
+        for stored, chosen in self._chosen.items():
+            for shape, numbers in sides(stored):
+                wanted[shape, numbers][: len(chosen)] = chosen
+        return wanted
 
-    def _count_entries(self) -> None:
-        if self._entries:
-            self._counts += np.bincount(np.concatenate(self._entries), minlength=ROWS_END)
-        self._entries = []
+    def refit(self, worth: float) -> dict[str, Changes]:
+        """The changes by part, if each leaf in the evidence stands for `worth` leaves of the collection."""
+        self.evidence.fold()
+        parts: dict[str, Changes] = {"networks": {}, "trackers": {}, "tables": {}}
+        if not self.evidence.counts.any():
+            return parts
+        for shape in self._learned.networks:
+            parts["networks"] |= self._networks(shape, worth)
+            parts["trackers"] |= self._trackers(shape, worth)
+        for table in counted_tables(self.evidence.start, self.evidence.counts):
+            parts["tables"] |= self._change(table.name, table.codes, table_terms(table, worth))
+        start = self.evidence.start.ramps
+        parts["tables"] |= self._change("ramps", start, _rounded(start, self.evidence.ramps(), _RAMP_STEP))
+        return parts
 
-    def _fold(self, shape: int) -> None:
-        leaves = Leaves(*map(np.concatenate, zip(*self._pending.pop(shape), strict=True)))
-        self._pending_values[shape] = 0
-        height, width = SHAPES[shape]
-        stored_shape, transposition = (min(height, width), max(height, width)), layout.transposition(height, width)
-        numbers = leaves.networks >> (height == width)
-        is_transposed = leaves.networks & 1 if height == width else np.full(len(numbers), height > width)
-        for number in np.unique(numbers).tolist():
-            rows, key = np.flatnonzero(numbers == number), (stored_shape, number)
-            plain, turned = (leaves.samples[rows[is_transposed[rows] == side]] for side in (0, 1))
-            samples = np.vstack([plain, turned.take(transposition, 1)])
-            self._covariances[key] = self._covariances.get(key, 0) + samples.T @ samples
-            self._weights[key] += leaves.weights[rows].sum()
-            if sum(len(facts) for _, facts in self._tracked[key]) < _TRACKED_LEAVES:
-                rows = rows[leaves.facts[rows, 0] > 0][:_TRACKED_LEAVES]
-                self._tracked[key].append((leaves.magnitudes[rows], leaves.facts[rows]))
+    def _networks(self, shape: Shape, worth: float) -> Changes:
+        start = self.evidence.start.networks[shape]
+        bits = _BITS_A_BYTE * sum(getattr(start, name)[0].nbytes for name in _STEPS)
+        chosen = _HOPED_GAIN * worth * self.evidence.bits[shape][: len(start.gains)] > bits
+        self._chosen[shape] = chosen
+        learned = self.evidence.solved(shape, self._learned.networks[shape], np.flatnonzero(chosen).tolist())
+        changes: Changes = {}
+        for name, step in _STEPS.items():
+            old, new = getattr(start, name), getattr(learned, name)
+            new[~chosen] = old[~chosen]
+            changes |= self._change(f"{shape[0]}x{shape[1]}.{name}", old, _rounded(old, new, step))
+        self._learned = self._learned._replace(networks=self._learned.networks | {shape: learned})
+        return changes
 
-    def update(self, *, tables: bool, masks: bool, sharpness: float, keep: float) -> None:
-        """Refit all but the shortlisters, and keep this share of the sums for the next round."""
-        for shape in list(self._pending):
-            self._fold(shape)
-        self._count_entries()
-        if tables:
-            networks = {shape: self._refit(shape, masks) for shape in self.bank.networks}
-            self.bank = recount(
-                self.bank._replace(networks=networks, ramps=self._ramps()),
-                self._start,
-                self._counts,
-                38 + 20 * self._trust,
-            )
-            self.bank = flattened(self.bank, sharpness) if sharpness < 1 else self.bank
-        self._tracked.clear()
-        for sums in (self._counts, self._edge_sums, *self._covariances.values()):
-            sums *= keep
-        for key in self._weights:
-            self._weights[key] *= keep
+    def _trackers(self, shape: Shape, worth: float) -> Changes:
+        tracked, start = self.evidence.tracked(shape), self.evidence.start.networks[shape]
+        learned = fit_tracker(self._learned.networks[shape], tracked, 5 + 10 * self.evidence.trust)
+        self._learned = self._learned._replace(networks=self._learned.networks | {shape: learned})
+        changes: Changes = {}
+        for name, bits in sensitivities(learned, tracked, worth * self.evidence.leaves[shape]).items():
+            old = getattr(start, name)
+            changes |= self._change(f"{shape[0]}x{shape[1]}.{name}", old, _thinned(old, getattr(learned, name), bits))
+        return changes
 
-    def _refit(self, shape: Shape, masks: bool) -> Networks:
-        old = self.bank.networks[shape]
-        count, outputs = old.gains.shape
-        nothing = (np.zeros((0, outputs), np.uint8), np.zeros((0, 3), np.int32))
-        tracked = [[nothing, *self._tracked[shape, number]] for number in range(count)]
-        magnitudes, facts = ([np.concatenate([part[field] for part in parts]) for parts in tracked] for field in (0, 1))
-        new = Networks(*(array.copy() for array in fit_tracker(old, magnitudes, facts, 5 + 10 * self._trust)))
-        blocks = self._trust * (shape[0] * shape[1] + 128)
-        for number in range(count):
-            if masks and (shape, number) in self._covariances:
-                prior = prior_of(self._start.networks[shape], number, blocks)
-                solved = solve_network(
-                    self._covariances[shape, number],
-                    shape,
-                    unit_masks(old, number),
-                    old.shifts.shape[1],
-                    prior,
-                    sweeps=5,
-                )
-                solved = solved._replace(
-                    variances=(solved.variances / (self._weights[shape, number] + blocks)).clip(max=6e4)
-                )
-                for name, array in solved._asdict().items():
-                    getattr(new, name)[number] = array
-        return new
+    def _change(self, name: str, start: np.ndarray, terms: tuple[Term, ...]) -> Changes:
+        return {self._prefix + name: Change(start.dtype, start.shape, self._origin + name, terms)} if terms else {}
 
-    def _ramps(self) -> np.ndarray:
-        """Least squares, over the taps that lie within the two leaves."""
-        ramps = (128 * self._edge_sums[:, :-1] + 100.0 * self._start.ramps) / (self._edge_sums[:, -1:] + 100)
-        classes, taps = np.indices(ramps.shape)
-        within = (taps >= EDGE_TAPS // 2 - (4 << (classes >> 3))) & (taps < EDGE_TAPS // 2 + (4 << (classes >> 1 & 3)))
-        return (ramps * within).round().clip(-64, 64).astype(np.int8)
 
-    def update_shortlisters(self, steps: int, rate: float, rng: np.random.Generator) -> None:
-        """Train on the latest entries of the search log."""
-        for shape, entries in self._logged.items():
-            del entries[
-                : -min(_LOGGED_VALUES // len(entries[0]), _LOGGED_ENTRIES // (1 + (HEIGHT[shape] != WIDTH[shape])))
-            ]
-        for stored in STORED_SHAPES:
-            plain, turned = (self._logged.get(SHAPES.index(size)) for size in (stored, stored[::-1]))
-            if plain and turned and len(plain) + len(turned) >= _LEAST_ENTRIES:
-                both = np.vstack([plain, transposed_entries(np.array(turned), stored[::-1])])
-                passes = min(steps, len(both) // 12)  # few entries would be learned by heart
-                self.shortlisters[stored] = fit_shortlister(self.shortlisters[stored], both, passes, rate, rng)
+def _rounded(old: np.ndarray, new: np.ndarray, step: int) -> tuple[Term, ...]:
+    values = ((whole_numbers(new).astype(np.int64) - whole_numbers(old)) / step).round().astype(np.int64)
+    return (Term(step, values),) if values.any() else ()
+
+
+def _thinned(old: np.ndarray, new: np.ndarray, sensitivity: np.ndarray) -> tuple[Term, ...]:
+    """Each difference is dropped, or rounded as coarsely as is best for its own bits and those that its error costs."""
+    differences = new.astype(np.float32) - old
+    best, least = np.zeros_like(differences), sensitivity * differences**2
+    for step in _TRACKER_STEPS:
+        values = (differences / step).round()
+        bits = _ENTRY_BITS + 2 * np.log2(1 + abs(values)) + sensitivity * (differences - step * values) ** 2
+        best, least = np.where(bits < least, step * values, best), np.minimum(bits, least)
+    saved = (sensitivity * differences**2 - least).sum()
+    return (
+        _rounded(np.zeros(old.shape, np.int64), best.astype(np.int64), _TRACKER_STEPS[0]) if saved > _ARRAY_BITS else ()
+    )
+
+
+def _capped(bank: Bank, block: int | None, masks: int | None) -> Bank:
+    """Without blocks longer than `block` or masks past `masks`. 4 x 4 blocks keep all theirs, to hold anything."""
+    kept = {shape: networks for shape, networks in bank.networks.items() if max(shape) <= (block or max(shape))}
+    if masks:
+        kept = {
+            shape: networks if shape == (4, 4) else _first_masks(networks, masks) for shape, networks in kept.items()
+        }
+    return bank._replace(networks=kept)
+
+
+def _first_masks(networks: Networks, count: int) -> Networks:
+    tokens = last_tokens(min(count, networks.gains.shape[1]))
+    by_output = {name: getattr(networks, name)[:, :count] for name in ("masks", "gains", "variances", "taps")}
+    return networks._replace(
+        **by_output,
+        slopes=networks.slopes[..., :count],
+        bases=networks.bases[:tokens, :count],
+        lasts=networks.lasts[..., :tokens],
+    )

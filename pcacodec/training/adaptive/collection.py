@@ -1,4 +1,4 @@
-"""Adapts the built-in model to a collection."""
+"""Adapts the built-in model to a collection: code crops, refit to what was chosen, and go round while that pays."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -6,115 +6,121 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from pcacodec.coders.adaptive.decode.planes import MASK_BITS
-from pcacodec.coders.adaptive.decode.restore import read_layers
 from pcacodec.coders.adaptive.encoder import quantum_of
-from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, STORED_SHAPES
-from pcacodec.coders.adaptive.model.networks import Bank, Networks, last_tokens, read_bank
-from pcacodec.coders.adaptive.search.analysis import read_shortlister
+from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS
 from pcacodec.coders.adaptive.search.channels import covariance_of, sample_pixels
-from pcacodec.coders.adaptive.search.effort import Effort
+from pcacodec.coders.adaptive.search.effort import EFFORTS
 from pcacodec.learn.sanger import learn_masks
-from pcacodec.model import builtin_model
-from pcacodec.training.adaptive.banks import BankTrainer
-from pcacodec.training.adaptive.restoring import fit_filter
-from pcacodec.training.adaptive.rounds import Crop, Round, Trainer
+from pcacodec.model import Model
+from pcacodec.model.changes import Change, Changes, Term
+from pcacodec.threads import map_in_threads
+from pcacodec.training.adaptive.banks import BankChanger
+from pcacodec.training.adaptive.observe import Example, observe
+from pcacodec.training.adaptive.trial import Trial
 
-_ROUNDS = 6
-_ROUND_SAMPLES = 12_000_000
-_CROP_SAMPLES = 1200  # what handling one crop costs, however small
+_LEAST_ROUNDS, _MOST_ROUNDS = 3, 10  # the first only finds which networks are in use
+_ROUND_SAMPLES, _BATCH_SAMPLES = 6_000_000, 500_000
+_CROP_SAMPLES = 600  # what handling one crop costs, however small
+_LEAST_PROGRESS = 0.005  # the share of the bytes that two rounds must save for another to follow
+_KEEP = 0.5  # the share of the sums that the next round starts with
+_MOST_WORTH = 4  # however large the collection, what was seen too seldom is noise
 _STEP_RANGES = {1: (1 / 3, 4), 2: (1 / 12, 2)}  # around the default quality's, by the bytes in a sample
-_FILTER_STEPS = 1500
-_EFFORT = Effort(1.2, 2.0, 0.0, 0.0, 4.0, 6, 2, True, False)
+_EFFORT = EFFORTS["default"]._replace(split_margin=1.2, leaf_bits=0.0, network_margin=4.0, shortlist=6)
 _BANKS = {0: 0, 1: 1}  # each bank's first plane, and the built-in bank that it starts from
 _MANY_BAND_BANKS = {0: 0, 1: 1, 4: 1, 12: 1}
 _SMALL_SIDE = 128
 _MOST_TRUST = 5.0
+_CHANNEL_MASK_BITS = 16
 
 
 def train_adaptive(
-    crops: list[np.ndarray],
-    steps: list[float],
+    examples: list[Example],
+    trial: Trial,
     *,
     block: int | None,
     masks: int | None,
     seed: int,
     progress: Callable[[float], None],
-) -> dict[str, np.ndarray]:
-    """A model's arrays, from (H, W, C) crops of uint8 or uint16 and each one's step at the default quality."""
-    rng, start = np.random.default_rng(seed), builtin_model().arrays
-    channels = Counter(crop.shape[2] for crop in crops).most_common(1)[0][0]
-    banks = {
-        plane: BankTrainer(
-            _capped(read_bank(start, bank), block, masks),
-            {shape: read_shortlister(start, bank, shape) for shape in STORED_SHAPES},
-            _trust(crops, channels),
-        )
-        for plane, bank in (_MANY_BAND_BANKS if channels > 4 else _BANKS).items()
-    }
-    trainer = Trainer(banks, read_layers(start), _channel_masks(crops, steps, channels, rng), rng)
-    for number in range(_ROUNDS + 1):
-        is_last = number == _ROUNDS
-        chosen = list(_draw(crops, steps, rng))
-        pixels = sum(crop.shape[0] * crop.shape[1] for crop, _ in chosen)
-        settings = Round(
-            _EFFORT._replace(restore=is_last),
-            masks=not is_last,
-            shortlist_steps=500 if number in (1, _ROUNDS) else 0,
-            shortlist_rate=3e-3,
-        )
-        patches = trainer.run(chosen, pixels, settings)
-        progress((number + 1) / (_ROUNDS + 2))
-    if patches and trainer.layers:
-        trainer.layers = fit_filter(trainer.layers, patches, min(_FILTER_STEPS, 1 + pixels // 3000), 6e-4, rng)
-    progress(1)
-    return trainer.arrays()
+) -> Changes:
+    """The changes that earn their bytes, and the caps. Each example's step is the default quality's."""
+    rng = np.random.default_rng(seed)
+    channels = Counter(example.samples.shape[2] for example in examples).most_common(1)[0][0]
+    origins, trust = _MANY_BAND_BANKS if channels > 4 else _BANKS, _trust(examples, channels)
+    banks = [BankChanger(number, origin, block, masks, trust) for number, origin in enumerate(origins.values())]
+    start: Changes = {name: change for bank in banks for name, change in bank.start().items()}
+    if origins != _BANKS:
+        start["adaptive.planes"] = Change.of(np.array(list(origins), np.uint16))
+    first_parts = {"channels": _channel_masks(examples, channels, rng)}
+    best = latest = trial.run(start, first_parts)
+    seen, costs = 0.0, [latest.cost]
+    for number in range(1, _MOST_ROUNDS + 1):
+        seen = _KEEP * seen + _gather(banks, latest.model, examples, rng)
+        worth = 1 / (seen / trial.planned_samples + 1 / _MOST_WORTH)
+        refits = map_in_threads(lambda bank: bank.refit(worth), banks, None)  # noqa: B023 (it is called at once)
+        parts = {f"{name} {index}": part for index, refit in enumerate(refits) for name, part in refit.items()}
+        latest = trial.run(start, first_parts | parts)
+        costs.append(latest.cost)
+        best = latest if latest.total < best.total else best
+        progress(number / (_MOST_ROUNDS + 1))
+        if number >= _LEAST_ROUNDS and min(costs[:-2]) - min(costs[-2:]) < _LEAST_PROGRESS * latest.coded:
+            break
+    best = trial.pruned(best)
+    has_banks = block or masks or best.parts.keys() - first_parts.keys()
+    return best.changes if has_banks else best._replace(start={}).changes
 
 
-def _trust(crops: list[np.ndarray], channels: int) -> float:
+def _gather(banks: list[BankChanger], model: Model, examples: list[Example], rng: np.random.Generator) -> int:
+    """Add one round to the banks' evidence. Returns the samples in it."""
+    wanted, samples = [bank.wanted() for bank in banks], 0
+    for bank in banks:
+        bank.evidence.fade(_KEEP)
+    for batch in _batches(_draw(examples, rng)):
+        for planes in map_in_threads(lambda example: observe(example, _EFFORT, model, wanted), batch, None):
+            for plane in planes:
+                banks[plane.bank].evidence.add(plane)
+        samples += sum(example.samples.size for example in batch)
+    return samples
+
+
+def _trust(examples: list[Example], channels: int) -> float:
     """How far to lean on the built-in model. The smaller a whole picture, the less its blocks are like a photo's."""
-    pixels = float(np.median([crop.shape[0] * crop.shape[1] for crop in crops]))
+    pixels = float(np.median([example.samples[..., 0].size for example in examples]))
     return _MOST_TRUST if channels > 4 else min(max(pixels / 100**2, 0.05), _MOST_TRUST)
 
 
-def _draw(crops: list[np.ndarray], steps: list[float], rng: np.random.Generator) -> Iterator[Crop]:
-    """One round's crops, each at a random step."""
+def _draw(examples: list[Example], rng: np.random.Generator) -> Iterator[Example]:
+    """One round's examples, each at a random step."""
     samples = 0
-    for index in rng.permutation(len(crops)):
-        crop = crops[index]
+    for index in rng.permutation(len(examples)):
+        crop, step = examples[index]
         if crop.shape[2] > 4 or min(crop.shape[:2]) > _SMALL_SIDE:  # smaller ones tend to face the same way
             crop = np.ascontiguousarray(crop[:: rng.choice([1, -1]), :: rng.choice([1, -1])])
-        yield crop, max(steps[index] * np.exp(rng.uniform(*np.log(_STEP_RANGES[crop.itemsize]))), 1)
+        yield Example(crop, max(step * np.exp(rng.uniform(*np.log(_STEP_RANGES[crop.itemsize]))), 1))
         if (samples := samples + crop.size + _CROP_SAMPLES) > _ROUND_SAMPLES:
             return
 
 
-def _channel_masks(
-    crops: list[np.ndarray], steps: list[float], channels: int, rng: np.random.Generator
-) -> np.ndarray | None:
+def _batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
+    """So that few results wait in memory."""
+    batch, samples = [], 0
+    for example in examples:
+        batch.append(example)
+        if (samples := samples + example.samples.size + _CROP_SAMPLES) > _BATCH_SAMPLES and len(batch) >= 8:
+            yield batch
+            batch, samples = [], 0
+    if batch:
+        yield batch
+
+
+def _channel_masks(examples: list[Example], channels: int, rng: np.random.Generator) -> Changes:
     if not 1 < channels <= MAX_CHANNELS:
-        return None
-    alike = [index for index in rng.permutation(len(crops)) if crops[index].shape[2] == channels][: 20_000 // channels]
-    covariance = sum(covariance_of(sample_pixels(crops[i])[1], quantum_of(steps[i])) for i in alike)
+        return {}
+    shuffled = (examples[index] for index in rng.permutation(len(examples)))
+    alike = [example for example in shuffled if example.samples.shape[2] == channels][: 20_000 // channels]
+    covariance = sum(covariance_of(sample_pixels(one.samples)[1], quantum_of(one.step)) for one in alike)
     masks, _ = learn_masks(np.asarray(covariance), channels, sweeps=60 if channels <= 256 else 8)
-    return np.round(masks * np.where(masks.sum(1, keepdims=True) < 0, -1, 1) * (1 << MASK_BITS)).astype(np.int32)
-
-
-def _capped(bank: Bank, block: int | None, masks: int | None) -> Bank:
-    """Without blocks longer than `block` or masks past `masks`. 4 x 4 blocks keep all theirs, to hold anything."""
-    kept = {shape: networks for shape, networks in bank.networks.items() if max(shape) <= (block or max(shape))}
-    if masks:
-        kept = {
-            shape: networks if shape == (4, 4) else _first_masks(networks, masks) for shape, networks in kept.items()
-        }
-    return bank._replace(networks=kept)
-
-
-def _first_masks(networks: Networks, count: int) -> Networks:
-    tokens = last_tokens(min(count, networks.gains.shape[1]))
-    by_output = {name: getattr(networks, name)[:, :count] for name in ("masks", "gains", "variances", "taps")}
-    return networks._replace(
-        **by_output,
-        slopes=networks.slopes[..., :count],
-        bases=networks.bases[:tokens, :count],
-        lasts=networks.lasts[..., :tokens],
+    values = np.round(masks * np.where(masks.sum(1, keepdims=True) < 0, -1, 1) * (1 << _CHANNEL_MASK_BITS)).astype(
+        np.int64
     )
+    term = Term(1 << (MASK_BITS - _CHANNEL_MASK_BITS), values)
+    return {"adaptive.channels": Change(np.dtype("<i4"), masks.shape, None, (term,))}

@@ -1,58 +1,82 @@
-"""From counts of tokens to a bank's tables, leaning on an earlier bank's where counts are few."""
+"""From counts of tokens to changes of a bank's tables: first what many rows share, and then single entries."""
 
-import functools
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.model import layout
 from pcacodec.coders.adaptive.model.bank import table_view, tables
 from pcacodec.coders.adaptive.model.networks import Bank, weights_of
+from pcacodec.model.changes import Term
 
-_WEIGHTS = weights_of(np.arange(256, dtype=np.uint8))
-_BETWEEN = np.sqrt(_WEIGHTS[1:].astype(float) * _WEIGHTS[:-1])
-_MARGIN_TRUST = 4.0
-
-
-def codes_of(odds: np.ndarray) -> np.ndarray:
-    """The codes whose weights come nearest to these odds, row by row."""
-    return np.searchsorted(_BETWEEN, odds * (_WEIGHTS[-1] / odds.max(-1, keepdims=True))).astype(np.uint8)
-
-
-def _blend(
-    counts: np.ndarray, weights: np.ndarray, contexts: tuple[int, ...], *pooled: tuple[int, ...], trust: float
-) -> np.ndarray:
-    """Scale the earlier weights to match the counts summed over each group of context axes, then add the counts."""
-    seen, prior = counts.reshape(*contexts, -1), weights.reshape(*contexts, -1) + 1e-9
-    for axes in pooled:
-        expected = prior * (seen.sum(-1, keepdims=True) / prior.sum(-1, keepdims=True))
-        prior *= (seen.sum(axes, keepdims=True) + _MARGIN_TRUST) / (expected.sum(axes, keepdims=True) + _MARGIN_TRUST)
-    return codes_of(seen + prior * (trust / prior.sum(-1, keepdims=True))).reshape(counts.shape)
+_OCTAVE = 16  # in codes
+_STEP = 6  # in codes: odds that are rounded to it cost about 0.004 bit a token
+_HEADROOM = 32  # every row's likeliest token starts at the highest code, and could not otherwise rise
+_ENTRY_BITS, _TERM_BITS = 11, 200  # what storing them takes
+_PRIOR_TOKENS = 0.7
+_PASSES = 3
 
 
-def recount(bank: Bank, earlier: Bank, counts: np.ndarray, trust: float) -> Bank:
-    """The bank with new tables. `counts` is laid out like its rows, and an earlier row counts for `trust` symbols."""
-    blend = functools.partial(_blend, trust=trust)
+class Table(NamedTuple):
+    name: str  # within its bank
+    codes: np.ndarray
+    counts: np.ndarray
+    possible: np.ndarray
+    token_axes: tuple[int, ...]
+    pooled: tuple[tuple[int, ...], ...]  # for each term but the last, the axes along which it is repeated
+    headroom: int = _HEADROOM
+
+
+def counted_tables(bank: Bank, counts: np.ndarray) -> Iterator[Table]:
+    """`counts` is laid out like the bank's rows."""
     pairs = (
-        (table_view(counts, offset, length, weights)[..., : weights.shape[-1]], weights)
-        for offset, length, weights in tables(earlier)
+        (table_view(counts, offset, length, weights)[..., : weights.shape[-1]], weights > 0)
+        for offset, length, weights in tables(bank)
     )
-    shapes, families = len(layout.SHAPES), (layout.FAMILIES, layout.FAMILIES)
-    indices = blend(*next(pairs), earlier.indices.shape[:-1], (1, 2), (1,))
-    splits = blend(*next(pairs), (shapes, *layout.SPLIT_CLASSES), (1, 2, 3), (2, 3), (1, 3), (1, 2))
-    guided = blend(*next(pairs), earlier.guided.shape[:-1], (0,))
-    networks = {}
-    for shape, old in bank.networks.items():
-        sides = [blend(*next(pairs), families, (0, 1), (0,), (1,)) for _ in {shape, shape[::-1]}]
-        lasts = blend(*next(pairs), (len(old.lasts), *layout.LAST_CLASSES), (0, 1, 2), (0, 2), (0,), (1, 2), (2,))
-        networks[shape] = old._replace(choices=np.stack(sides, -1).reshape(old.choices.shape), lasts=lasts)
-    return bank._replace(networks=networks, indices=indices, splits=splits, guided=guided)
+    yield Table("indices", bank.indices, *next(pairs), (3,), ((1,),), 0)  # its rare tokens must stay very cheap
+    yield Table("splits", bank.splits, *next(pairs), (2,), ((1,),))
+    yield Table("guided", bank.guided, *next(pairs), (2,), ((0,),))
+    for (height, width), networks in bank.networks.items():
+        sides = np.stack([next(pairs)[0] for _ in {height, width}], -1).reshape(networks.choices.shape)
+        token_axes = (1, 2) if height == width else (1,)
+        yield Table(f"{height}x{width}.choices", networks.choices, sides, np.array(True), token_axes, ((0,),))
+        yield Table(f"{height}x{width}.lasts", networks.lasts, *next(pairs), (2,), ((0, 1), (0,), (1,)))
 
 
-def flattened(bank: Bank, sharpness: float) -> Bank:
-    """The bank with the odds of its splits and networks raised to a power below 1."""
+def table_terms(table: Table, worth: float) -> tuple[Term, ...]:
+    """The terms that save more bits than they take, if each token that was counted stands for `worth` tokens."""
+    terms, sums = [], table.codes.astype(np.int64) - table.headroom
+    for axes in (*table.pooled, ()):
+        seen = table.counts.sum(axes, keepdims=True)
+        before = expected = _expected(table, sums).sum(axes, keepdims=True)
+        moves = np.zeros(seen.shape)
+        for _ in range(_PASSES):
+            moves += _OCTAVE * np.log2((seen + _PRIOR_TOKENS) / (expected + _PRIOR_TOKENS))
+            moves *= worth * _saved_bits(seen, before) > _ENTRY_BITS
+            expected = _expected(table, sums + moves.round().astype(np.int64)).sum(axes, keepdims=True)
+        values = (moves / _STEP).round().astype(np.int64)
+        saved = _bits(table, sums) - _bits(table, sums + _STEP * values)
+        if worth * saved > _TERM_BITS + _ENTRY_BITS * np.count_nonzero(values):
+            terms.append(Term(_STEP, values))
+            sums += _STEP * values
+    lowering = [Term(table.headroom, np.full([1] * sums.ndim, -1))] if terms and table.headroom else []
+    return (*lowering, *terms)
 
-    def soften(codes: np.ndarray) -> np.ndarray:
-        return (255 - (255 - codes) * sharpness).round().astype(np.uint8)
 
-    networks = {shape: old._replace(choices=soften(old.choices)) for shape, old in bank.networks.items()}
-    return bank._replace(networks=networks, splits=soften(bank.splits))
+def _chances(table: Table, sums: np.ndarray) -> np.ndarray:
+    weights = weights_of(sums.clip(0, 255)) * table.possible
+    return weights / np.maximum(weights.sum(table.token_axes, keepdims=True), 1)
+
+
+def _expected(table: Table, sums: np.ndarray) -> np.ndarray:
+    return table.counts.sum(table.token_axes, keepdims=True) * _chances(table, sums)
+
+
+def _bits(table: Table, sums: np.ndarray) -> float:
+    seen = table.counts > 0
+    return float(-table.counts[seen] @ np.log2(_chances(table, sums)[seen]))
+
+
+def _saved_bits(seen: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """By expecting each token as often as it was seen."""
+    return (seen * np.log((seen + _PRIOR_TOKENS) / (expected + _PRIOR_TOKENS)) - seen + expected) / np.log(2)

@@ -11,11 +11,11 @@ from PIL import Image
 from pcacodec.coders.adaptive.model.layout import STORED_SHAPES
 from pcacodec.coders.adaptive.search.effort import Effort
 from pcacodec.model import Model
-from pcacodec.training.adaptive.banks import BankTrainer
-from pcacodec.training.adaptive.restoring import fit_filter
-from pcacodec.training.adaptive.rounds import Crop, Round, Trainer
 from tools import new_file
-from tools.untrained import Size, blank_shortlister, untrained_bank, untrained_layers
+from tools.photo_model.banks import BankTrainer
+from tools.photo_model.restoring import fit_filter
+from tools.photo_model.rounds import Crop, Round, Trainer
+from tools.photo_model.untrained import Size, blank_shortlister, untrained_bank, untrained_layers
 
 # By stored shape: 4x4, 4x8, 8x8, 4x16, 8x16, 16x16, 8x32, 16x32, 32x32, 64x64.
 FIRST_PLANE = (
@@ -76,7 +76,7 @@ def untrained(rng: np.random.Generator) -> Trainer:
         sizes = dict(zip(STORED_SHAPES, row, strict=True))
         shortlisters = {shape: blank_shortlister(shape, size.features, rng) for shape, size in sizes.items()}
         banks[plane] = BankTrainer(untrained_bank(sizes), shortlisters, trust=0.1)
-    return Trainer(banks, [], None, rng)
+    return Trainer(banks, rng)
 
 
 def read_photos(paths: list[Path]) -> list[np.ndarray]:
@@ -127,7 +127,3 @@ def main() -> None:
     model = Model("adaptive", trainer.arrays())
     model.save(args.output, replace=False)
     print(f"{args.output}: {model.size:,} bytes, id {model.id}")
-
-
-if __name__ == "__main__":
-    main()

@@ -12,9 +12,9 @@ from pcacodec.coders.adaptive.model.layout import HEIGHT, WIDTH
 from pcacodec.coders.adaptive.model.networks import bank_arrays, shape_prefix
 from pcacodec.coders.adaptive.search.effort import Effort
 from pcacodec.model import Model
-from pcacodec.training.adaptive.banks import BankTrainer
-from pcacodec.training.adaptive.observe import Observation, Patches, observe
-from pcacodec.training.adaptive.restoring import Layers
+from tools.photo_model.banks import BankTrainer
+from tools.photo_model.restoring import Layers
+from tools.photo_model.watch import Patches, WatchedPlane, watch
 
 Crop = tuple[np.ndarray, float]  # (H, W, C) samples, and the step to code them with
 
@@ -34,17 +34,14 @@ class Round(NamedTuple):
 
 
 class Trainer:
-    def __init__(
-        self, banks: dict[int, BankTrainer], layers: Layers, channels: np.ndarray | None, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, banks: dict[int, BankTrainer], rng: np.random.Generator) -> None:
         """`banks` are by the first plane that each codes."""
-        self.banks, self.layers, self._channels, self._rng = banks, layers, channels, rng
+        self.banks, self._rng = banks, rng
+        self.layers: Layers = []
         self._visits_a_pixel = np.tile(1 / (HEIGHT * WIDTH), (len(banks), 1))
 
     def arrays(self) -> dict[str, np.ndarray]:
         arrays = {"adaptive.planes": np.array(list(self.banks), np.uint16)}
-        if self._channels is not None:
-            arrays["adaptive.channels"] = self._channels
         for number, trainer in enumerate(self.banks.values()):
             arrays |= bank_arrays(number, trainer.bank)
             for shape, shortlister in trainer.shortlisters.items():
@@ -58,11 +55,11 @@ class Trainer:
         wanted = np.minimum(settings.logged_share * pixels / (HEIGHT * WIDTH), _MOST_LOGGED)
         periods = np.ceil(self._visits_a_pixel * pixels / (wanted + 1e-9)).clip(1, 1 << 40).astype(np.int64)
         trainers, patches = list(self.banks.values()), []
-        for observation in self._observe(crops, settings.effort, periods):
-            for plane in observation.planes:
-                trainers[plane.bank].add(plane)
-            if observation.patches:
-                patches.append(observation.patches)
+        for planes, its_patches in self._watch(crops, settings.effort, periods):
+            for plane in planes:
+                trainers[plane.observed.bank].add(plane)
+            if its_patches:
+                patches.append(its_patches)
         self._visits_a_pixel = np.array([trainer.visits for trainer in trainers]) / pixels
 
         def update(trainer: BankTrainer, rng: np.random.Generator) -> None:
@@ -77,9 +74,11 @@ class Trainer:
             list(pool.map(update, trainers, self._rng.spawn(len(trainers))))
         return patches
 
-    def _observe(self, crops: Iterable[Crop], effort: Effort, periods: np.ndarray) -> Iterator[Observation]:
+    def _watch(
+        self, crops: Iterable[Crop], effort: Effort, periods: np.ndarray
+    ) -> Iterator[tuple[list[WatchedPlane], Patches | None]]:
         model = Model("adaptive", self.arrays())
         jobs = ((crop, step, effort, model, periods, int(self._rng.integers(1 << 31))) for crop, step in crops)
         with ThreadPoolExecutor(_THREADS) as pool:
             while batch := list(itertools.islice(jobs, 4 * _THREADS)):  # so that few results wait in memory
-                yield from pool.map(lambda job: observe(*job), batch)
+                yield from pool.map(lambda job: watch(*job), batch)

@@ -11,9 +11,9 @@ from pcacodec.coders.adaptive.search.analysis import HIDDEN, SCORES, TEXTURES, S
 from pcacodec.learn.cosines import cosines
 from pcacodec.learn.network import Dense
 from pcacodec.training.adaptive.masks import kernel_covariance, solve_network
-from pcacodec.training.adaptive.restoring import Layers, stored_layer
-from pcacodec.training.adaptive.shortlisters import stored_shortlister
-from pcacodec.training.adaptive.tables import codes_of
+from tools.photo_model.restoring import Layers, stored_layer
+from tools.photo_model.shortlisters import stored_shortlister
+from tools.photo_model.tables import codes_of
 
 
 class Size(NamedTuple):

@@ -16,7 +16,7 @@ from pcacodec.coders.adaptive.search.effort import BIT_COST
 from pcacodec.coders.adaptive.search.shortlist import SCORE_PER_BIT
 from pcacodec.learn.network import Dense, Network, NetworkLayer, Relu, cross_entropy, fit, softmax
 from pcacodec.learn.sanger import learn_masks
-from pcacodec.training.adaptive.search_log import COSTS, PRIOR_BITS, SAMPLE_INPUTS, TEXTURE_INPUTS
+from tools.photo_model.search_log import COSTS, PRIOR_BITS, SAMPLE_INPUTS, TEXTURE_INPUTS
 
 _COMPONENTS = 112  # of [border, block], on which the features are trained
 _CENTRE = 1.5  # taken from the hidden layer's inputs while training, which speeds it

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pcacodec.coders.adaptive.decode.restore import ERROR_BITS, ONE, WEIGHT_BITS
 from pcacodec.learn.network import Dense, Network, Relu, fit, squared_error
-from pcacodec.training.adaptive.observe import Patches
+from tools.photo_model.watch import Patches
 
 Layers = list[tuple[np.ndarray, np.ndarray]]  # as `restore.read_layers` gives them
 

@@ -1,0 +1,3 @@
+from tools.photo_model.schedule import main
+
+main()
