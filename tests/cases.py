@@ -6,7 +6,18 @@ import numpy as np
 
 import pcacodec
 from pcacodec.training.exact import train_exact
-from tests.images import cells_on_a_background, changed_model, classic_model, disc, field, labels, photo, screenshot
+from tests.images import (
+    cells_on_a_background,
+    changed_model,
+    classic_model,
+    disc,
+    field,
+    labels,
+    photo,
+    screenshot,
+    series,
+    with_picture,
+)
 
 
 @functools.cache
@@ -47,6 +58,28 @@ def _trained():
     return {"model": exact_model(), "lossless": True, "alpha": False}
 
 
+def _grey_series(dtype=np.uint8, scale=1, side=24):
+    return series(3, side, side)[..., 1].astype(dtype) * dtype(scale)
+
+
+def _float_series():
+    stack = _grey_series(np.float32, 0.37) - 20
+    stack[0, 2:5, 3:9], stack[0, 7, 7], stack[1, 9, 9] = np.nan, np.inf, np.nan
+    return stack
+
+
+def _interleaved():
+    """Two series, page about, each with an exact channel."""
+    stacks = [np.concatenate([series(2, 20, 24, seed), _noise((2, 20, 24, 1), 2)], axis=3) for seed in range(2)]
+    return np.stack(stacks, axis=1).reshape(4, 20, 24, 4)
+
+
+def _viewed():
+    picture, image = series(2, 20, 24)
+    return image, {"model": with_picture(picture), "lossless": True}
+
+
+PAGES = {"axes": "PYX"}
 LOSSLESS = {"lossless": True}
 
 # Each makes an image and the options to encode it with.
@@ -66,6 +99,11 @@ CASES = {
     "adaptive-corrected": lambda: (photo(64, 64), {"max_error": 16}),
     "adaptive-levelled": lambda: (photo(40, 44) // 4, {"max_error": 4}),
     "adaptive-tiles": lambda: (photo(4, 1030)[..., 0], {"step": 40}),
+    "adaptive-guided": lambda: (series(3, 70, 45), {"step": 14}),
+    "adaptive-guided-best": lambda: (_grey_series(np.uint16, 13, 40), PAGES | {"step": 150, "effort": "best"}),
+    "adaptive-guided-float": lambda: (_float_series(), PAGES | {"step": 4}),
+    "adaptive-guided-int64": lambda: (_grey_series(np.int64, -(2**40)) + _noise((24, 24), 9), PAGES | {"quality": 75}),
+    "adaptive-guided-interleaved": lambda: (_interleaved(), {"step": 12}),
     "exact-fast": lambda: (photo(20, 24), LOSSLESS | {"effort": "fast"}),
     "exact-default": lambda: (photo(20, 24), LOSSLESS),
     "exact-best": lambda: (photo(20, 24), LOSSLESS | {"effort": "best"}),
@@ -81,6 +119,11 @@ CASES = {
     "exact-float": lambda: (_with_gaps(np.float32), {"max_error": 0.001}),
     "exact-nodata": lambda: (_with_nodata(0, np.int16), {"max_error": 1, "nodata": 0}),
     "exact-tiles": lambda: (field((1030, 2), 0, 255, np.uint8), LOSSLESS),
+    "exact-guided": lambda: (series(3, 20, 24), LOSSLESS),
+    "exact-guided-bounded": lambda: (_grey_series(np.int16, -3), PAGES | {"max_error": 4, "effort": "fast"}),
+    "exact-guided-levels": lambda: (_grey_series(np.uint16, 1, 48) ** 2, PAGES | {"effort": "best"}),
+    "exact-guided-ranks": lambda: (np.sqrt(_grey_series(np.float32, 1, 32)), PAGES),
+    "exact-guided-picture": _viewed,
     "dictionary-screen": lambda: (screenshot(40, 120), LOSSLESS | {"metadata": {"é": b"", "text": b"note " * 40}}),
     "dictionary-bool": lambda: (np.tile(_noise((16, 203), 2) > 0, (3, 1)), {}),
     "dictionary-labels": lambda: (np.tile(labels(6, 30, 9, np.int32), (8, 2)), {}),

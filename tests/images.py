@@ -82,6 +82,21 @@ def changed_model():
     return pcacodec.Model.from_changes(changes)
 
 
+def series(pages, height=48, width=40, seed=0):
+    """RGB frames of a still, finely textured scene, across which a square moves."""
+    rng = np.random.default_rng(seed)
+    frames = np.stack([photo(height, width) * 0.6 + rng.integers(10, 80, (height, width, 1))] * pages)
+    for page, frame in enumerate(frames):
+        frame[height // 4 :, 3 * page % width :][: height // 3, : width // 3] = 200, 120, 40
+    return rng.normal(frames, 1).round().astype(np.uint8)
+
+
+def with_picture(picture, arrays=()):
+    """A model that carries a picture, beside these arrays."""
+    data = np.frombuffer(pcacodec.encode(picture, lossless=True), np.uint8)
+    return pcacodec.Model("adaptive", {**dict(arrays), "view.picture": data})
+
+
 def same_bits(a, b):
     return (a.shape, a.dtype, a.tobytes()) == (b.shape, b.dtype, b.tobytes())
 

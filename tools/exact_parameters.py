@@ -52,7 +52,7 @@ def draw_examples(images: list[np.ndarray], samples: int, rng: np.random.Generat
             gain = 2 ** (rng.uniform(2, 8) if crop.itemsize == 1 else rng.uniform(-3, 4))
             crop = ((crop - crop.min() * rng.random() + rng.random(crop.shape)) * gain).clip(0, 65535).astype(np.uint16)
         examples.append(
-            (np.ascontiguousarray(crop), int(2 ** rng.uniform(0, 2 + crop.itemsize)) * (rng.random() < 0.15))
+            Example(np.ascontiguousarray(crop), int(2 ** rng.uniform(0, 2 + crop.itemsize)) * (rng.random() < 0.15))
         )
         samples -= max(crop.size, 2048)
     return examples

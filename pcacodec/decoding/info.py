@@ -100,7 +100,7 @@ def _describe_array(header: Header, size: int) -> dict[str, Any]:
 def _describe_untiled(file: Container) -> dict[str, Any]:
     coder = "jpeg" if file.part(Role.JPEG) else "bytes"
     exactness = {"lossless": True, "step": None, "max_error": 0}
-    return {"coder": coder, "coders": {}, **exactness, "tile": None, "tiles": 0, "exact_channels": []}
+    return {"coder": coder, "coders": {}, **exactness, "tile": None, "tiles": 0, "lag": 0, "exact_channels": []}
 
 
 def _describe_tiles(file: Container, part: Part) -> dict[str, Any]:
@@ -118,6 +118,7 @@ def _describe_tiles(file: Container, part: Part) -> dict[str, Any]:
         "max_error": None if None in bounds else max(bound or 0 for bound in bounds),
         "tile": list(header.longest_tile),
         "tiles": header.tiles,
+        "lag": header.lag,
         "exact_channels": list(header.exact_channels),
     }
     if classic := [index for index, layer in enumerate(layers) if layer.coder == Coder.CLASSIC]:

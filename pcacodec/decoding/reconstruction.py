@@ -8,16 +8,19 @@ from pcacodec.coders import Coder
 from pcacodec.format.fields import damaged
 from pcacodec.layers import filters
 from pcacodec.layers.corrections import apply_corrections
+from pcacodec.layers.guide import NO_GUIDE, Guide
 from pcacodec.layers.layer import Layer, step_of
 from pcacodec.layers.mapping import DIRECT, PIXEL_TABLE, empty_codes, from_codes
 from pcacodec.layers.overlay import apply_overlay, avoid
 from pcacodec.model import Model
 
 
-def decode_layer(layer: Layer, out: np.ndarray, model: Model | None, nodata: float | None) -> None:
+def decode_layer(
+    layer: Layer, out: np.ndarray, model: Model | None, nodata: float | None, guide: Guide = NO_GUIDE
+) -> None:
     """Fill `out`, a contiguous (H, W, C) array of the working type."""
     codes = empty_codes(layer.mapping, out)
-    _DECODERS[layer.coder](layer, codes, model)
+    _DECODERS[layer.coder](layer, codes, model, guide.codes(layer.mapping))
     finish_layer(layer, codes, out, nodata)
 
 
@@ -37,24 +40,24 @@ def finish_layer(layer: Layer, codes: np.ndarray, out: np.ndarray, nodata: float
         apply_overlay(layer.overlay, out)
 
 
-def _adaptive(layer: Layer, codes: np.ndarray, model: Model | None) -> None:
+def _adaptive(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarray | None) -> None:
     from pcacodec.coders.adaptive.decoder import decode_tile
 
-    decode_tile(layer.payload, codes, step_of(layer.parameter), _own_model("adaptive", model))
+    decode_tile(layer.payload, codes, step_of(layer.parameter), _own_model("adaptive", model), guide)
 
 
-def _exact(layer: Layer, codes: np.ndarray, model: Model | None) -> None:
+def _exact(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarray | None) -> None:
     from pcacodec.coders.exact.decoder import decode_tile
 
-    decode_tile(layer.payload, codes, layer.parameter, model)
+    decode_tile(layer.payload, codes, layer.parameter, model, guide)
 
 
-def _dictionary(layer: Layer, codes: np.ndarray, model: Model | None) -> None:
+def _dictionary(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarray | None) -> None:
     constant = layer.mapping.kind == PIXEL_TABLE and layer.mapping.entries == 1
     codes[...] = 0 if constant else filters.unpack_array(layer.payload, layer.parameter, codes.shape, codes.dtype)
 
 
-def _classic(layer: Layer, codes: np.ndarray, model: Model | None) -> None:
+def _classic(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarray | None) -> None:
     from pcacodec.coders.classic.decoder import decode_tile
 
     decode_tile(layer.payload, codes, _own_model("classic", model))
@@ -66,7 +69,7 @@ def _own_model(name: str, model: Model | None) -> Model:
     return model
 
 
-_DECODERS: dict[Coder, Callable[[Layer, np.ndarray, Model | None], None]] = {
+_DECODERS: dict[Coder, Callable[[Layer, np.ndarray, Model | None, np.ndarray | None], None]] = {
     Coder.ADAPTIVE: _adaptive,
     Coder.EXACT: _exact,
     Coder.DICTIONARY: _dictionary,

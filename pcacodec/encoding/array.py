@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pcacodec.encoding import targets
-from pcacodec.encoding.choice import Bound, Step
+from pcacodec.encoding.choice import Bound, Goal, Step
 from pcacodec.encoding.content import Content
 from pcacodec.encoding.options import LOSSLESS, Options, Rate, checked_channels, checked_nodata
 from pcacodec.encoding.passes import Pass, Passes, lossless
-from pcacodec.encoding.plan import plan_exact, plan_lossy
+from pcacodec.encoding.plan import Plan, plan_exact, plan_lossy
+from pcacodec.encoding.series import as_series
 from pcacodec.encoding.tile import Settings
 from pcacodec.errors import PcaCodecError
 from pcacodec.format import tiling
@@ -18,6 +19,8 @@ from pcacodec.format.writer import ArrayWriter
 from pcacodec.image import metrics
 from pcacodec.image.raster import Raster, loaded_if_small, windows
 from pcacodec.model import Model
+
+_USUAL_STEPS = 15  # in the range in use, as at the default quality
 
 
 class Loss(NamedTuple):
@@ -49,6 +52,15 @@ def array_header(
     )
 
 
+def _likely_goal(rate: Rate, plan: Plan) -> Goal | None:
+    """One that stands for the rate, before any pass has shown what a target needs."""
+    if plan.why_exact is not None:
+        return None
+    if rate.option == "max_error":
+        return Bound(rate.value)
+    return Step(rate.value if rate.option == "step" else plan.default_step or (plan.used.span or 255) / _USUAL_STEPS)
+
+
 class ArrayEncoder:
     def __init__(self, raster: Raster, header: Header, options: Options, rate: Rate, writer: ArrayWriter) -> None:
         raster, self._options, self._rate, self._writer = loaded_if_small(raster), options, rate, writer
@@ -61,6 +73,8 @@ class ArrayEncoder:
         if plan.exact_channels != header.exact_channels:
             header = header._replace(exact_channels=plan.exact_channels)
         settings = Settings(options.effort, options.model, header.nodata, plan.used)
+        if header.pages > 1 and not options.is_classic:
+            header = as_series(raster, header, settings, _likely_goal(rate, plan))
         self._plan, self._passes = plan, Passes(raster, header, plan.contents, settings, writer, options.threads)
         self._found: metrics.Extent | None = None
 

@@ -11,6 +11,7 @@ from pcacodec.encoding.tile import Candidate, LossyTile
 from pcacodec.image.metrics import distances
 from pcacodec.layers import mapping as mappings
 from pcacodec.layers.corrections import write_corrections
+from pcacodec.layers.guide import Guide
 from pcacodec.layers.layer import LARGEST_BOUND, Layer
 from pcacodec.layers.mapping import GRID, Mapping
 from pcacodec.layers.overlay import write_overlay
@@ -45,19 +46,19 @@ def bounded_codes(tile: LossyTile, max_error: float) -> BoundedCodes | None:
     return grid and BoundedCodes(grid, tile.codes(grid), bound)
 
 
-def predicted(tile: LossyTile, bounded: BoundedCodes) -> Candidate:
+def predicted(tile: LossyTile, bounded: BoundedCodes, guide: Guide) -> Candidate:
     from pcacodec.coders.exact.encoder import encode_tile
 
     mapping, codes, bound = bounded
     decoded = np.empty_like(codes)
-    payload = encode_tile(codes, bound, tile.settings.effort, tile.settings.model, decoded)
-    return tile.finish(Layer(Coder.EXACT, bound, payload, mapping), decoded)
+    payload = encode_tile(codes, bound, tile.settings.effort, tile.settings.model, decoded, guide.codes(mapping))
+    return tile.finish(Layer(Coder.EXACT, bound, payload, mapping, guide=guide.source), decoded)
 
 
-def corrected(tile: LossyTile, bounded: BoundedCodes) -> Candidate | None:
+def corrected(tile: LossyTile, bounded: BoundedCodes, guide: Guide) -> Candidate | None:
     mapping, codes, bound = bounded
     decoded = np.empty_like(codes)
-    layer = adaptive_layer(codes, mapping, 2 * bound + 1, tile.settings.effort, tile.settings.model, decoded)
+    layer = adaptive_layer(codes, mapping, 2 * bound + 1, tile.settings.effort, tile.settings.model, decoded, guide)
     if layer is None:
         return None
     wanted = codes if tile.holes is None else np.where(tile.holes, decoded, codes)

@@ -6,6 +6,7 @@ from pcacodec.coders import Coder
 from pcacodec.encoding.content import may_be_paletted
 from pcacodec.image.samples import as_bits, distinct, has_codes_type, pixel_keys
 from pcacodec.layers import filters
+from pcacodec.layers.guide import NO_GUIDE, Guide
 from pcacodec.layers.layer import Layer
 from pcacodec.layers.mapping import (
     IDENTITY,
@@ -24,14 +25,15 @@ Coded = tuple[Mapping, np.ndarray]
 _FEW_ROWS_FACTOR = 0.85  # unfiltered data gains the most from distant matches, which a few rows do not show
 
 
-def exact_layer(samples: np.ndarray, effort: str, model: Model | None) -> Layer | None:
+def exact_layer(samples: np.ndarray, effort: str, model: Model | None, guide: Guide = NO_GUIDE) -> Layer | None:
     """None if the samples do not fit 16-bit codes."""
     if not (coded := _ordered_codes(samples)):
         return None
     from pcacodec.coders.exact.encoder import encode_tile
 
     mapping, codes = coded
-    return Layer(Coder.EXACT, 0, encode_tile(codes, 0, effort, model), mapping)
+    payload = encode_tile(codes, 0, effort, model, guide=guide.codes(mapping))
+    return Layer(Coder.EXACT, 0, payload, mapping, guide=guide.source)
 
 
 def dictionary_layer(samples: np.ndarray, effort: str) -> Layer:

@@ -4,26 +4,35 @@ import numpy as np
 
 from pcacodec.coders import Coder
 from pcacodec.encoding.tile import Candidate, LossyTile
+from pcacodec.layers.guide import Guide
 from pcacodec.layers.layer import Layer, step_code, step_of
 from pcacodec.layers.mapping import Mapping
 from pcacodec.model import Model, builtin_model
 
 
 def adaptive_layer(
-    codes: np.ndarray, mapping: Mapping, step: float, effort: str, model: Model | None, decoded: np.ndarray | None
+    codes: np.ndarray,
+    mapping: Mapping,
+    step: float,
+    effort: str,
+    model: Model | None,
+    decoded: np.ndarray | None,
+    guide: Guide,
 ) -> Layer | None:
     """None if the step, in codes, is too fine for the coder. `decoded` is filled if it is given."""
     from pcacodec.coders.adaptive.encoder import encode_tile
 
     code = step_code(step)
-    payload = encode_tile(codes, step_of(code), effort, model or builtin_model(), decoded)
-    return None if payload is None else Layer(Coder.ADAPTIVE, code, payload, mapping)
+    payload = encode_tile(codes, step_of(code), effort, model or builtin_model(), decoded, guide.codes(mapping))
+    return None if payload is None else Layer(Coder.ADAPTIVE, code, payload, mapping, guide=guide.source)
 
 
-def at_step(tile: LossyTile, mapping: Mapping, step: float, effort: str, reconstruct: bool) -> Candidate | None:
+def at_step(
+    tile: LossyTile, mapping: Mapping, step: float, effort: str, reconstruct: bool, guide: Guide
+) -> Candidate | None:
     codes = tile.once(LossyTile.codes, tile, mapping)
     decoded = np.empty_like(codes) if reconstruct else None
-    layer = adaptive_layer(codes, mapping, step / mapping.scale, effort, tile.settings.model, decoded)
+    layer = adaptive_layer(codes, mapping, step / mapping.scale, effort, tile.settings.model, decoded, guide)
     return layer and tile.finish(layer, decoded)
 
 

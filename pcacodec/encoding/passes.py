@@ -1,13 +1,16 @@
 """Passes over an array's tiles. A rate target takes several, and a large array is never held."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pcacodec.coders import Coder
-from pcacodec.encoding.choice import Goal, choose_lossless, choose_lossy
+from pcacodec.decoding.guides import picture_for
+from pcacodec.encoding.choice import Goal, NoPayload, choose_lossless, choose_lossy
 from pcacodec.encoding.content import Content
+from pcacodec.encoding.guiding import Chain
 from pcacodec.encoding.tile import Candidate, LossyTile, Settings
 from pcacodec.format import tiling
 from pcacodec.format.header import Header
@@ -15,6 +18,7 @@ from pcacodec.format.writer import ArrayWriter
 from pcacodec.image import metrics
 from pcacodec.image.raster import WINDOW_BYTES, Raster, Window, byte_count
 from pcacodec.image.samples import working_copy
+from pcacodec.layers.guide import NO_GUIDE, Guide, GuideSource
 from pcacodec.layers.layer import Layer, sample_checksum, write_layer, write_tile
 from pcacodec.model import Model, builtin_model
 from pcacodec.threads import default_threads, map_in_threads
@@ -66,6 +70,8 @@ class Passes:
     ) -> None:
         self.raster, self.header, self.settings = raster, header, settings
         self._contents, self._writer, self._threads = contents, writer, threads
+        is_adaptive = settings.model is not None and settings.model.coder == "adaptive"
+        self._picture = picture_for(header, settings.model) if is_adaptive else None
         self._exact_layers: dict[tuple[int, int], Layer] | None = None
         self._lossy_tiles: dict[int, LossyTile] | None = None
 
@@ -79,7 +85,7 @@ class Passes:
         return self._as_pass(tiles)
 
     def attempt(self, goals: Goals, reconstruct: bool = False, last: Sequence[CodedTile] = ()) -> Pass:
-        """Code every tile but the `last`, which are coded already, and write nothing."""
+        """Code every tile but the `last`, which are coded already and begin a group. Write nothing."""
         size = byte_count(self.raster)
         if self._exact_layers is None and size <= _MOST_KEPT_CODED_BYTES:
             self._exact_layers, self._lossy_tiles = {}, {} if size <= _MOST_KEPT_SAMPLES_BYTES else None
@@ -99,28 +105,39 @@ class Passes:
         return self._writer.size_with(attempt.header, [tile.size for tile in attempt.tiles])
 
     def _as_pass(self, tiles: list[CodedTile]) -> Pass:
+        header = self.header
+        if header.lag and not any(tile.layer.guide == GuideSource.PAGE for tile in tiles):
+            header = header._replace(lag=0)
         if not any(tile.needs_model for tile in tiles):
-            return Pass(tiles, self.header, None)
+            return Pass(tiles, header, None)
         model = self.settings.model or builtin_model()
-        return Pass(tiles, self.header._replace(model_id=model.id), model)
+        return Pass(tiles, header._replace(model_id=model.id), model)
 
     def _coded(self, goals: Goals, reconstruct: bool, count: int) -> Iterator[CodedTile]:
         """The first `count` tiles."""
         header = self.header
         if header.tiles == 1:
-            yield self._code(0, self.raster[0:1, 0 : header.height, 0 : header.width][0], goals(0), reconstruct)
+            tile = self.raster[0:1, 0 : header.height, 0 : header.width][0]
+            yield self._code(0, tile, goals(0), reconstruct, Chain())
             return
+        unfinished: dict[int, Chain] = {}  # the chains that go on in a later window
         for window, indices in self._bands():
             if indices.start >= count:
                 return
             band = self.raster[window]
 
-            def code(index: int, band: np.ndarray = band, window: Window = window) -> CodedTile:
-                (page, rows, columns), top = header.tile(index), window[1].start
-                tile = band[page - window[0].start, rows.start - top : rows.stop - top, columns]
-                return self._code(index, tile, goals(index), reconstruct)
+            def code(run: list[int], band: np.ndarray = band, window: Window = window) -> list[tuple[int, CodedTile]]:
+                chain, coded = unfinished.pop(header.chain_of(run[0]), None) or Chain(), []
+                for index in run:
+                    (page, rows, columns), top = header.tile(index), window[1].start
+                    tile = band[page - window[0].start, rows.start - top : rows.stop - top, columns]
+                    coded.append((index, self._code(index, tile, goals(index), reconstruct, chain)))
+                if header.is_leaned_on(run[-1]):
+                    unfinished[header.chain_of(run[0])] = chain
+                return coded
 
-            yield from map_in_threads(code, range(indices.start, min(indices.stop, count)), self._threads)
+            runs = header.in_chains(range(indices.start, min(indices.stop, count)))
+            yield from (tile for _, tile in sorted(itertools.chain(*map_in_threads(code, runs, self._threads))))
             del band, code  # before the next is read
 
     def _bands(self) -> Iterator[tuple[Window, range]]:
@@ -139,33 +156,45 @@ class Passes:
                 first, end = page * header.tile_rows + row, (stop - 1) * header.tile_rows + last + 1
                 yield window, range(first * across, end * across)
 
-    def _code(self, index: int, tile: np.ndarray, goal: Goal | None, reconstruct: bool) -> CodedTile:
+    def _code(self, index: int, tile: np.ndarray, goal: Goal | None, reconstruct: bool, chain: Chain) -> CodedTile:
         header = self.header
         content = self._contents[index // (header.tile_rows * header.tile_columns)]
         whole = working_copy(tile)
         samples, *exact = [whole.take(part, axis=2) for part in header.layers] if header.exact_channels else [whole]
-        if goal is None or content is Content.LABELS:
-            main = Candidate(self._exact_layer(index, 0, samples))
+        lossy = None if goal is None or content is Content.LABELS else self._lossy_tile(index, samples, content)
+
+        def code(guide: Guide, reconstruct: bool) -> Candidate:
+            if lossy and goal is not None:
+                return choose_lossy(lossy, goal, reconstruct, guide)
+            if guide.source:
+                return Candidate(choose_lossless(samples, self.settings.effort, self.settings.model, guide))
+            return Candidate(self._exact_layer(index, 0, samples))
+
+        if (header.lag or self._picture is not None) and not isinstance(goal, NoPayload):
+            picture = None if self._picture is None else header.main_channels(self._picture[header.tile(index)[1:]])
+            main = chain.code(samples, picture, code, reconstruct, is_last=not header.is_leaned_on(index))
         else:
-            main = choose_lossy(self._lossy_tile(index, samples, content is Content.FLAT), goal, reconstruct)
+            main = code(NO_GUIDE, reconstruct)
         layers = [main.layer, *(self._exact_layer(index, 1, part) for part in exact)]
-        error = metrics.Error() if main.decoded is None else metrics.error(samples, main.decoded)
+        error = metrics.error(samples, main.decoded) if reconstruct and main.decoded is not None else metrics.Error()
         data = write_tile([write_layer(layer, samples.dtype) for layer in layers])
         data += sample_checksum(whole) if main.layer.lossless else b""
         outline = main.layer if header.tiles == 1 else main.layer.emptied()
         return CodedTile(data, len(data), goal, outline, any(map(self._needs_model, layers)), error)
 
     def _needs_model(self, layer: Layer) -> bool:
+        if layer.guide == GuideSource.PICTURE:
+            return True
         if layer.coder == Coder.EXACT and self.settings.model:
             from pcacodec.coders.exact.parameters import SOURCES
 
             return SOURCES[layer.payload[0]] == "trained"
         return layer.coder in (Coder.ADAPTIVE, Coder.CLASSIC)
 
-    def _lossy_tile(self, index: int, samples: np.ndarray, flat: bool) -> LossyTile:
+    def _lossy_tile(self, index: int, samples: np.ndarray, content: Content) -> LossyTile:
         tiles = {} if self._lossy_tiles is None else self._lossy_tiles
         if index not in tiles:
-            tiles[index] = LossyTile(samples, self.settings, flat)
+            tiles[index] = LossyTile(samples, self.settings, content is Content.FLAT)
         return tiles[index]
 
     def _exact_layer(self, index: int, place: int, samples: np.ndarray) -> Layer:

@@ -1,6 +1,7 @@
 """The header of an array (docs/format.md)."""
 
 import itertools
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,8 @@ AXES = tuple(
 # The bits of the form byte. The first three spare common images the fields that GENERAL brings.
 SQUARE, COLOUR, DEEP, GENERAL, TILED, HAS_MODEL, HAS_METADATA, HAS_EXTRAS = (1 << bit for bit in range(8))
 # The bits of the extras byte.
-ALPHA, HAS_EXACT_CHANNELS, HAS_NODATA, EMBEDS_MODEL = (1 << bit for bit in range(4))
+ALPHA, HAS_EXACT_CHANNELS, HAS_NODATA, EMBEDS_MODEL, HAS_LAG = (1 << bit for bit in range(5))
+GROUP_PAGES = 16  # the most that are decoded to reach one page
 _BIG_ENDIAN = 128
 _UINT8, _UINT16 = np.dtype(np.uint8), np.dtype(np.uint16)
 
@@ -39,6 +41,7 @@ class Header(NamedTuple):
     exact_channels: tuple[int, ...] = ()  # those in each tile's second layer
     nodata: int | float | None = None
     embedded_model_size: int = 0
+    lag: int = 0  # how many pages back "the page before" is; 0 if no page leans on another
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -47,6 +50,10 @@ class Header(NamedTuple):
     @property
     def tiles(self) -> int:
         return self.pages * self.tile_rows * self.tile_columns
+
+    @property
+    def lag_tiles(self) -> int:
+        return self.lag * self.tile_rows * self.tile_columns
 
     @property
     def pixels(self) -> int:
@@ -63,11 +70,34 @@ class Header(NamedTuple):
         first = [channel for channel in range(self.channels) if channel not in exact]
         return [first, list(self.exact_channels)] if exact else [first]
 
+    def main_channels(self, samples: np.ndarray) -> np.ndarray:
+        """The part of (H, W, C) samples that the first of `layers` holds."""
+        return samples.take(self.layers[0], axis=2) if self.exact_channels else samples
+
     def tile(self, index: int) -> tuple[int, slice, slice]:
         """The page, rows and columns that a tile covers."""
         page, place = divmod(index, self.tile_rows * self.tile_columns)
         row, column = divmod(place, self.tile_columns)
         return page, tiling.span(row, self.tile_rows, self.height), tiling.span(column, self.tile_columns, self.width)
+
+    def tile_before(self, index: int) -> int | None:
+        """The tile that this one may lean on, unless its page begins a group."""
+        return index - self.lag_tiles if self.chain_of(index) != index else None
+
+    def is_leaned_on(self, index: int) -> bool:
+        """Whether a later tile may lean on this one."""
+        return (later := index + self.lag_tiles) < self.tiles and self.tile_before(later) is not None
+
+    def chain_of(self, index: int) -> int:
+        """Names a tile's chain, the tiles at its place in the pages of its group, by the first of them."""
+        return index - index // self.lag_tiles % GROUP_PAGES * self.lag_tiles if self.lag else index
+
+    def in_chains(self, indices: Iterable[int]) -> list[list[int]]:
+        """Rising tiles, sorted into lists that do not lean on each other."""
+        chains: dict[int, list[int]] = {}
+        for index in indices:
+            chains.setdefault(self.chain_of(index), []).append(index)
+        return list(chains.values())
 
     def tile_sides(self, index: int) -> tuple[int, int]:
         _, rows, columns = self.tile(index)
@@ -96,7 +126,7 @@ def write_header(header: Header) -> bytes:
     if header.metadata_sizes:
         form |= HAS_METADATA
         fields += write_metadata_sizes(header.metadata_sizes) + number(header.packed_metadata_size)
-    if header.alpha or header.exact_channels or header.nodata is not None or header.embedded_model_size:
+    if header.alpha or header.exact_channels or header.nodata is not None or header.embedded_model_size or header.lag:
         form |= HAS_EXTRAS
         fields += _write_extras(header)
     return bytes([form]) + fields
@@ -117,6 +147,9 @@ def _write_extras(header: Header) -> bytes:
     if header.embedded_model_size:
         extras |= EMBEDS_MODEL
         fields += number(header.embedded_model_size)
+    if header.lag:
+        extras |= HAS_LAG
+        fields += number(header.lag)
     return bytes([extras]) + fields
 
 
@@ -167,7 +200,7 @@ def _read_extras(reader: Reader, header: Header) -> Header:
     extras = reader.byte()
     count = reader.number() if extras & HAS_EXACT_CHANNELS else 0
     if (
-        extras >= 2 * EMBEDS_MODEL
+        extras >= 2 * HAS_LAG
         or count >= header.channels
         or (count and header.dtype.kind == "c")
         or (extras & HAS_NODATA and header.dtype.kind not in "uif")
@@ -181,4 +214,8 @@ def _read_extras(reader: Reader, header: Header) -> Header:
     if nodata is not None and not np.isfinite(float(nodata)):
         raise damaged("its nodata value is not finite")
     size = reader.number() if extras & EMBEDS_MODEL else 0
-    return header._replace(alpha=bool(extras & ALPHA), exact_channels=exact, nodata=nodata, embedded_model_size=size)
+    if not bool(extras & HAS_LAG) <= (lag := reader.number() if extras & HAS_LAG else 0) < header.pages:
+        raise damaged("its lag is invalid")
+    return header._replace(
+        alpha=bool(extras & ALPHA), exact_channels=exact, nodata=nodata, embedded_model_size=size, lag=lag
+    )

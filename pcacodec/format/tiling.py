@@ -7,6 +7,7 @@ LARGEST_SIDE = 1024
 MOST_CHANNELS = 4096
 MOST_TILE_SAMPLES = CELL * CELL * MOST_CHANNELS
 MOST_ROW_BYTES = 1 << 26  # a very wide image gets lower tiles, as it is read and written by rows of them
+MOST_LAG_BYTES = 1 << 27  # the encoder leans no further back, as both sides hold the pages between
 _USUAL_SIDE = 768
 _USUAL_TILE_SAMPLES = 1 << 23
 

@@ -8,7 +8,8 @@ import numpy as np
 from pcacodec.coders import Coder
 from pcacodec.format.fields import LONGEST_NUMBER, Reader, chunk, damaged, number
 from pcacodec.image.samples import has_codes_type
-from pcacodec.layers.mapping import DIRECT, GRID, IDENTITY, Mapping, read_mapping, write_mapping
+from pcacodec.layers.guide import GuideSource
+from pcacodec.layers.mapping import DIRECT, GRID, IDENTITY, PIXEL_TABLE, Mapping, read_mapping, write_mapping
 
 STEP_UNIT = 256  # the adaptive coder's steps are in 1/256 of a code
 LARGEST_BOUND = 65535
@@ -18,8 +19,9 @@ _MANTISSA = 1024
 _STEP_CODES = 18 * _MANTISSA
 _HAS_CORRECTIONS, _HAS_OVERLAY, _PLAIN = 32, 64, 128
 _EXTENDED = 7  # in the mapping's three bits: a second byte follows, with the mapping and further flags
-_HAS_LEVELLING = 8
-_CODERS = tuple(Coder)
+_HAS_LEVELLING, _GUIDE_SHIFT = 8, 4
+_GUIDE_BITS = 3 << _GUIDE_SHIFT
+_CODERS, _GUIDES = tuple(Coder), tuple(GuideSource)
 _LARGEST_PARAMETER = {
     Coder.ADAPTIVE: _STEP_CODES - 1,
     Coder.EXACT: LARGEST_BOUND,
@@ -36,6 +38,7 @@ class Layer(NamedTuple):
     corrections: bytes = b""
     overlay: bytes = b""
     levelling: bytes = b""
+    guide: GuideSource = GuideSource.NONE
 
     @property
     def lossless(self) -> bool:
@@ -50,7 +53,8 @@ class Layer(NamedTuple):
     def emptied(self) -> "Layer":
         """Only what describes it, as all of a large file's layers may be held at once."""
         mapping = self.mapping._replace(table=b"") if self.mapping.table else self.mapping
-        return Layer(self.coder, self.parameter, b"", mapping, self.corrections[:LONGEST_NUMBER], self.overlay[:1])
+        corrections = self.corrections[:LONGEST_NUMBER]
+        return Layer(self.coder, self.parameter, b"", mapping, corrections, self.overlay[:1], b"", self.guide)
 
 
 def step_of(code: int) -> int:
@@ -66,24 +70,26 @@ def step_code(step: float) -> int:
 
 def write_layer(layer: Layer, dtype: np.dtype) -> bytes:
     parts = [chunk(part) for part in (layer.corrections, layer.overlay, layer.levelling) if part]
-    if layer.coder == Coder.ADAPTIVE and layer.mapping.kind == DIRECT and not parts:
+    if layer.coder == Coder.ADAPTIVE and layer.mapping.kind == DIRECT and not parts and not layer.guide:
         return (_PLAIN << 8 | layer.parameter).to_bytes(2, "big") + layer.payload
     flags = layer.coder | _HAS_CORRECTIONS * bool(layer.corrections) | _HAS_OVERLAY * bool(layer.overlay)
-    kind = layer.mapping.kind
-    start = bytes([flags | _EXTENDED << 2, kind | _HAS_LEVELLING] if layer.levelling else [flags | kind << 2])
+    kind, more = layer.mapping.kind, _HAS_LEVELLING * bool(layer.levelling) | layer.guide << _GUIDE_SHIFT
+    start = bytes([flags | _EXTENDED << 2, kind | more] if more else [flags | kind << 2])
     return b"".join([start, number(layer.parameter), write_mapping(layer.mapping, dtype), *parts, layer.payload])
 
 
 def read_layer(reader: Reader, dtype: np.dtype, with_payload: bool = True) -> Layer:
     """The layer that fills the rest of `reader`. `dtype` is the samples' working type."""
     flags, mapping, corrections, overlay, levelling = reader.byte(), IDENTITY, b"", b"", b""
+    guide = GuideSource.NONE
     if flags & _PLAIN:
         coder, parameter = Coder.ADAPTIVE, (flags - _PLAIN) << 8 | reader.byte()
     else:
         kind = flags >> 2 & 7
         kind = reader.byte() if kind == _EXTENDED else kind
         coder, parameter = _CODERS[flags & 3], reader.number()
-        mapping = read_mapping(reader, kind & ~_HAS_LEVELLING, dtype)
+        mapping = read_mapping(reader, kind & ~(_HAS_LEVELLING | _GUIDE_BITS), dtype)
+        guide = _read_guide(kind, coder, mapping) if kind & _GUIDE_BITS else guide
         corrections = reader.chunk() if flags & _HAS_CORRECTIONS else b""
         overlay = reader.chunk() if flags & _HAS_OVERLAY else b""
         levelling = reader.chunk() if kind & _HAS_LEVELLING else b""
@@ -91,10 +97,18 @@ def read_layer(reader: Reader, dtype: np.dtype, with_payload: bool = True) -> La
         raise damaged("a layer's parameter is invalid")
     if coder != Coder.DICTIONARY and mapping.kind == DIRECT and not has_codes_type(dtype):
         raise damaged("a layer's coder does not fit its sample type")
-    layer = Layer(coder, parameter, reader.rest() if with_payload else b"", mapping, corrections, overlay, levelling)
+    payload = reader.rest() if with_payload else b""
+    layer = Layer(coder, parameter, payload, mapping, corrections, overlay, levelling, guide)
     if levelling and (layer.lossless or mapping.kind > GRID):
         raise damaged("a layer that cannot have levelling has it")
     return layer
+
+
+def _read_guide(kind: int, coder: Coder, mapping: Mapping) -> GuideSource:
+    source = (kind & _GUIDE_BITS) >> _GUIDE_SHIFT
+    if source >= len(_GUIDES) or coder not in (Coder.ADAPTIVE, Coder.EXACT) or mapping.kind == PIXEL_TABLE:
+        raise damaged("a layer's guide is invalid")
+    return _GUIDES[source]
 
 
 def write_tile(layers: list[bytes]) -> bytes:

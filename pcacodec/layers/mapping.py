@@ -118,13 +118,18 @@ def from_codes(mapping: Mapping, codes: np.ndarray, out: np.ndarray) -> None:
     if mapping.kind == CLAMPED:
         out.clip(out.dtype.type(mapping.low), out.dtype.type(mapping.high), out=out)
     elif mapping.kind >= VALUE_TABLE:
-        channels = out.shape[2] if mapping.kind == PIXEL_TABLE else 1
-        if mapping.entries > codes.size:
-            raise damaged("a table has more entries than its tile can use")
-        table = filters.unpack_array(mapping.table, _TABLE_FILTERS, (1, mapping.entries, channels), out.dtype)[0]
-        table.take(codes.reshape(-1), axis=0, out=out.reshape(-1, channels), mode="clip")
+        table = table_of(mapping, out.shape, out.dtype)
+        table.take(codes.reshape(-1), axis=0, out=out.reshape(-1, table.shape[1]), mode="clip")
     elif mapping.kind != DIRECT:
         _levels(mapping, out.dtype).take(codes, out=out, mode="clip")
+
+
+def table_of(mapping: Mapping, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """The (entries, channels) or (entries, 1) table of a tile of this shape."""
+    channels = shape[2] if mapping.kind == PIXEL_TABLE else 1
+    if mapping.entries > math.prod(shape) // channels:
+        raise damaged("a table has more entries than its tile can use")
+    return filters.unpack_array(mapping.table, _TABLE_FILTERS, (1, mapping.entries, channels), dtype)[0]
 
 
 def _levels(mapping: Mapping, dtype: np.dtype) -> np.ndarray:

@@ -18,7 +18,6 @@ from pcacodec.learn.network import Dense, Network, Relu, fit
 from pcacodec.training.progress import Progress
 
 Arrays = dict[str, np.ndarray]
-Example = tuple[np.ndarray, int]  # (H, W, C) samples and a bound
 
 _BIAS_ROWS = 16  # channels that may have biases of their own
 _BATCH = 1024
@@ -33,6 +32,12 @@ class _Stage(NamedTuple):
 
 _TRACED, _STEPS = 1_500_000, 10_000
 _STAGES = (_Stage(0.15, 0.2, 0.0), _Stage(0.35, 1.0, 0.003))
+
+
+class Example(NamedTuple):
+    samples: np.ndarray  # (H, W, C)
+    bound: int
+    guide: np.ndarray | None = None
 
 
 class Findings(NamedTuple):
@@ -57,7 +62,7 @@ def train_exact(crops: Sequence[np.ndarray], progress: Progress = lambda done: N
     if not used:
         return {}
     builtin = builtin_parameters("default")
-    examples = [(crop, 2 * crop.itemsize if i % 8 == 7 else 0) for i, crop in enumerate(used)]
+    examples = [Example(crop, 2 * crop.itemsize if i % 8 == 7 else 0) for i, crop in enumerate(used)]
     arrays = builtin.arrays | {"exact.kind": np.array(kind, np.int16)}
 
     def size(parameters: Parameters) -> int:
@@ -93,11 +98,11 @@ def code_examples(arrays: Arrays, examples: Sequence[Example], channels: int = 0
     """Code the examples. Gather moments for so many `channels`, and the network's inputs at about `traced` samples."""
     parameters = Parameters(arrays)
     moments, tally = np.zeros((channels, TAPS + 1, TAPS + 1)), np.zeros((ROWS, ROW), np.int64)
-    spacing = sum(samples.size for samples, _ in examples) // max(traced, 1) + 1
+    spacing = sum(example.samples.size for example in examples) // max(traced, 1) + 1
     traces: list[tuple[np.ndarray, ...]]
     traces = [(np.empty((0, INPUTS), np.int16), np.empty(0, np.int16), np.empty((0, 2), np.float32))]
-    for samples, bound in examples:
-        tile = open_tile(parameters, samples, bound)
+    for samples, bound, guide in examples:
+        tile = open_tile(parameters, samples, bound, guide)
         height, width, depth = samples.shape
         for index in range(depth):
             header, view = write_header(tile, samples, index, "default"), tile.view

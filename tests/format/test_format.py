@@ -34,6 +34,9 @@ def test_cases_cover_the_format():
         parts = [fields.chunk(), fields.rest()] if head.exact else [fields.rest()]
         layers += [reference.read_layer(part, head.working) for part in parts]
         assert pcacodec.info(encoded(name)[0])["coder"] == name.split("-")[0], name
+        last = reference.Fields(tiles[-1])
+        last.take(last.number() if head.exact else 0)
+        assert "guided" not in name or reference.read_layer(last.rest(), head.working).guide, name
     assert types == set(reference.TYPES)
     assert {layer.mapping for layer in layers} == set(range(6))
     assert {layer.parameter for layer in layers if layer.coder == 2} == set(range(5))

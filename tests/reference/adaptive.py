@@ -12,6 +12,7 @@ SHAPES = [*STORED, (8, 4), (16, 4), (16, 8), (32, 8), (32, 16)]
 LAST_EDGES = [*range(18), 21, 25, 29, 33, 41, 49, 57, 65, 81, 97, 113, 129, 193, 257]
 INDEX_EDGES = [*range(13), 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096]
 INDEX_EDGES += [8192, 16384]
+GUIDE_WEIGHTS = [[[36, 0, 6, 6], [8, 0, 6, 6], [2, 0, 6, 6]], [[24, 12, 6, 6], [6, 3, 6, 6], [2, 1, 6, 6]]]
 
 
 def rounded(a, n):
@@ -26,12 +27,14 @@ def wrap(a):
     return (a + 2**31) % 2**32 - 2**31
 
 
-def decode_tile(payload, shape, largest, step, arrays):
+def decode_tile(payload, shape, largest, step, arrays, guide=None):
     height, width, channels = shape
     header = read_header(payload, channels)
     stream, planes = Stream(payload[header.length :]), []
     for number, precision in enumerate(header.precisions):
         plane = Plane(stream, Bank(arrays, number), height, width, precision, planes)
+        if guide is not None:
+            plane.guides = guide_planes(guide, header, number, step, arrays)
         for y in range(0, height, 64):
             for x in range(0, width, 64):
                 plane.decode_block(Block(x, y, 64, 64, right=64, down=0))
@@ -138,7 +141,7 @@ def border_places(h, w):
 class Plane:
     def __init__(self, stream, bank, height, width, precision, earlier):
         self.stream, self.bank, self.precision, self.earlier = stream, bank, precision, list(earlier)
-        self.height, self.width = height, width
+        self.height, self.width, self.guides = height, width, None
         self.samples = np.zeros((height, width), np.int64)
         self.cells = [[None] * width for _ in range(height)]
 
@@ -203,7 +206,13 @@ class Plane:
 
     def decode_leaf(self, block, context):
         x, y, h, w, _, _ = block
-        guided = self.symbol(weights(self.bank["guided"][SHAPES.index((h, w))][context.guided])) if self.earlier else 0
+        if self.guides:
+            guide = self.symbol(GUIDE_WEIGHTS[bool(self.earlier)][context.guided])
+        else:
+            guide = (
+                self.symbol(weights(self.bank["guided"][SHAPES.index((h, w))][context.guided])) if self.earlier else 0
+            )
+        guided = int(guide >= 2 if self.guides else guide)
         choices = self.bank.of_shape(h, w, "choices")[context.choice]
         network = self.bank.network(h, w, self.symbol(weights(choices.ravel() if h == w else choices[:, int(h > w)])))
         last = min(self.symbol(weights(network.lasts[context.last]), LAST_EDGES)[0], len(network.masks))
@@ -213,7 +222,7 @@ class Plane:
         cell = Cell(h, w, int(network.families[network.transposed]), guided, density, level, x, y)
         for row in self.cells[y : y + h]:
             row[x : x + w] = [cell] * len(row[x : x + w])
-        self.reconstruct(block, network, guided, outputs)
+        self.reconstruct(block, network, guide, outputs)
 
     def read_outputs(self, network, context, last):
         outputs, state = np.zeros(len(network.masks), np.int64), 0
@@ -248,17 +257,21 @@ class Plane:
         mean = (sum(adjacent) + (h + w) // 2) // (h + w)
         return np.array([value(*place) for place in places], np.int64) - mean, mean
 
-    def reconstruct(self, block, network, guided, outputs):
+    def reconstruct(self, block, network, guide, outputs):
         x, y, h, w, _, _ = block
         places = [place[::-1] for place in border_places(w, h)] if network.transposed else border_places(h, w)
         border, offset = self.border(block, places)
         within = np.s_[y : y + h, x : x + w]
-        if guided:
-            guide = self.earlier[0]
-            g, guide_mean = guide.border(block, places)
-            share = clamp((g @ border * 4096) // (g @ g + 1 + (len(g) * 4**guide.precision >> 3)), 32767)
+        if guide:
+            plane = self.earlier[0] if guide == 1 else self.guides[guide - 2]
+            g, guide_mean = plane.border(block, places)
+            if guide == 1:
+                share = clamp((g @ border * 4096) // (g @ g + 1 + (len(g) * 4**plane.precision >> 3)), 32767)
+            else:
+                d = len(g) * 4**self.precision
+                share = np.clip(((g @ border + d) * 4096) // (g @ g + d), 0, 6144)
             border = clamp(border - rounded(share * g, 12), 16382)
-            offset = clamp(offset + rounded(share * (guide.samples[within] - guide_mean), 12), 8191)
+            offset = clamp(offset + rounded(share * (plane.samples[within] - guide_mean), 12), 8191)
         features = clamp(rounded(network.probes @ border, network.shifts), 32767)
         amplitudes = clamp(rounded(outputs * network.gains, 15 - self.precision), 32767)
         sums = rounded(features @ network.patterns + amplitudes @ network.masks, 7)
@@ -269,17 +282,18 @@ class Plane:
 
     def filter_edges(self, least):
         for line, cells in zip(self.samples, self.cells, strict=True):
-            self.filter_line(line, [(cell.x, cell.w, cell.density) for cell in cells], least)
+            self.filter_line(line, [(cell.x, cell.w, cell) for cell in cells], least)
         for line, cells in zip(self.samples.T, zip(*self.cells, strict=True), strict=True):
-            self.filter_line(line, [(cell.y, cell.h, cell.density) for cell in cells], least)
+            self.filter_line(line, [(cell.y, cell.h, cell) for cell in cells], least)
 
     def filter_line(self, s, leaves, least):
         limit = 2 ** (self.precision + 1) - 1
         for i in range(1, len(s) - 1):
-            (_, before, density_before), (start, after, density_after) = leaves[i - 1], leaves[i]
-            if start == i and after >= least:
+            (_, before, one), (start, after, other) = leaves[i - 1], leaves[i]
+            inherited = self.guides and one.guided and other.guided and one.density + other.density < 32
+            if start == i and after >= least and not inherited:
                 kind = 8 * (min(before, 32).bit_length() - 3) + 2 * (min(after, 32).bit_length() - 3)
-                ramp = self.bank["ramps"][kind + (density_before + density_after < 96)].astype(np.int64)
+                ramp = self.bank["ramps"][kind + (one.density + other.density < 96)].astype(np.int64)
                 jump = (3 * (s[i] - s[i - 1]) - (s[i + 1] - s[i - 2])) >> 1
                 jump = clamp(jump, min(max(limit - ((abs(jump) - limit) >> 1), 0), limit))
                 near = np.arange(max(i - 8, 0), min(i + 8, len(s)))
@@ -322,16 +336,34 @@ def restore(planes, strengths, arrays):
 # 8. Planes to channels
 
 
-def to_channels(planes, header, step, largest, arrays):
-    masks = (arrays["adaptive.channels"] if header.from_model else 2**20 * np.eye(len(planes), dtype=int)).astype(
-        object
-    )
+def channel_masks(header, arrays):
+    identity = 2**20 * np.eye(len(header.offsets), dtype=int)
+    masks = (arrays["adaptive.channels"] if header.from_model else identity).astype(object)
     for i, axis in enumerate(header.axes):
         u = np.array(axis, object)
         along = (u @ masks[i:] * 4096) // (u @ u)
         masks[i:] = rounded(np.outer(u, along), 11) - masks[i:]
+    return masks
+
+
+def to_channels(planes, header, step, largest, arrays):
+    masks = channel_masks(header, arrays)
     quantum, point = 152 * step, 20 if largest == 255 else 14
     sums = ((4 * np.array(header.offsets, object) @ masks) * quantum >> (36 - point)) + 2 ** (point - 1)
     for plane, mask in zip(planes, masks, strict=True):
         sums = sums + plane.samples[..., None].astype(object) * rounded(mask * quantum, 36 - point + plane.precision)
     return (wrap(sums) >> point).astype(np.int64).clip(0, largest)
+
+
+# 9. A guide from outside
+
+
+def guide_planes(guide, header, k, step, arrays):
+    """The sharp and the blurred one, for plane k."""
+    (height, width, _), p = guide.shape, header.precisions[k]
+    factors = channel_masks(header, arrays)[k] * 2 ** (16 + p) // (152 * step)
+    sharp, blurred = (Plane(None, None, height, width, p, []) for _ in range(2))
+    sharp.samples = clamp(rounded(guide.astype(object) @ factors, 20) - 4 * header.offsets[k] * 2**p, 8191).astype(int)
+    padded, taps = np.pad(sharp.samples, 1, "edge"), np.outer([1, 2, 1], [1, 2, 1])
+    blurred.samples = rounded(sum(taps[i, j] * padded[i : i + height, j : j + width] for i, j in np.ndindex(3, 3)), 4)
+    return sharp, blurred

@@ -106,11 +106,13 @@ def read_header(fields):
     if has_metadata:
         head.entries = [(fields.chunk().decode(), fields.number()) for _ in range(fields.number())]
         head.metadata_length = fields.number()
-    _, has_exact, has_nodata, embeds_model, *unused = fields.flags() if has_extras else [0] * 8
+    _, has_exact, has_nodata, embeds_model, has_lag, *unused = fields.flags() if has_extras else [0] * 8
     assert not any(unused)
     head.exact = [fields.number() for _ in range(fields.number())] if has_exact else []
     head.nodata = fields.value(head.working) if has_nodata else None
     head.model_length = fields.number() if embeds_model else 0
+    head.lag = fields.number() if has_lag else 0
+    assert has_lag <= head.lag < head.pages
     return head
 
 
@@ -193,12 +195,13 @@ def parts(length, count):
 def read_layer(data, dtype):
     fields = Fields(data)
     first = fields.unsigned(1)
-    layer = SimpleNamespace(coder=0, mapping=0, corrections=b"", overlay=b"", levelling=b"", top=None)
+    layer = SimpleNamespace(coder=0, mapping=0, corrections=b"", overlay=b"", levelling=b"", top=None, guide=0)
     if first >= 128:
         layer.parameter = 256 * (first - 128) + fields.unsigned(1)
     else:
         second = fields.unsigned(1) if first // 4 % 8 == 7 else first // 4 % 8
-        assert second < 16
+        assert second < 48
+        layer.guide = second // 16
         layer.coder, layer.mapping, layer.parameter = first % 4, second % 8, fields.number()
         read_mapping(fields, layer, dtype)
         layer.corrections = fields.chunk() if first & 32 else b""
@@ -222,7 +225,27 @@ def read_mapping(fields, layer, dtype):
         layer.top, layer.table = fields.number() - 1, fields.chunk()
 
 
-def run_coder(layer, shape, code_type, arrays):
+def guide_codes(guide, layer, dtype):
+    """From the bits of (H, W, C) samples."""
+    assert layer.coder <= 1 and layer.mapping <= 4
+    if layer.mapping == 4:
+        table = [to_value(bits, dtype) for bits in packed_array(layer.table, (1, layer.top + 1, 1), dtype.itemsize, 3)]
+
+    def code(v):
+        if layer.mapping == 4:
+            return min(sum(entry < v or (math.isnan(v) and not math.isnan(entry)) for entry in table), layer.top)
+        if layer.mapping:
+            v = layer.low if math.isnan(v) else max(layer.low, min(layer.high, v))
+        if layer.mapping <= 1:
+            return v
+        if dtype.kind == "f":
+            return round((v - layer.low) / layer.scale)
+        return (v - layer.low + (layer.scale // 2 if layer.mapping == 3 else 0)) // layer.scale
+
+    return np.reshape([code(to_value(bits, dtype)) for bits in guide.ravel()], guide.shape)
+
+
+def run_coder(layer, shape, code_type, arrays, guide):
     if layer.coder == 2:
         if layer.mapping == 5 and layer.top == 0:
             return [0] * math.prod(shape)
@@ -230,9 +253,9 @@ def run_coder(layer, shape, code_type, arrays):
     largest = 256**code_type.itemsize - 1
     if layer.coder == 0:
         step = (1024 + layer.parameter % 1024) * 2 ** (layer.parameter // 1024) // 4
-        codes = adaptive.decode_tile(layer.payload, shape, largest, step, arrays)
+        codes = adaptive.decode_tile(layer.payload, shape, largest, step, arrays, guide)
     elif layer.coder == 1:
-        codes = exact.decode_tile(layer.payload, shape, largest, layer.parameter, arrays)
+        codes = exact.decode_tile(layer.payload, shape, largest, layer.parameter, arrays, guide)
     else:
         codes = classic.decode_tile(layer.payload, shape, largest, arrays)
     return np.ravel(codes).tolist()
@@ -321,11 +344,12 @@ def is_lossless(layer):
     return layer.mapping != 3 and (layer.coder == 2 or (layer.coder == 1 and layer.parameter == 0))
 
 
-def decode_layer(data, shape, head, arrays):
+def decode_layer(data, shape, head, arrays, guides=()):
     dtype = head.working
     layer = read_layer(data, dtype)
     code_type = dtype if layer.mapping <= 1 else np.dtype("u1" if layer.top < 256 else "u2")
-    codes = run_coder(layer, (*shape[:2], 1) if layer.mapping == 5 else shape, code_type, arrays)
+    guide = guide_codes(dict(guides)[layer.guide], layer, dtype) if layer.guide else None
+    codes = run_coder(layer, (*shape[:2], 1) if layer.mapping == 5 else shape, code_type, arrays, guide)
     if layer.corrections:
         correct(codes, layer.corrections, 256**code_type.itemsize - 1)
     samples = map_codes(codes, layer, shape[2], dtype)
@@ -338,27 +362,43 @@ def decode_layer(data, shape, head, arrays):
     return np.array(samples, f"u{dtype.itemsize}").reshape(shape)
 
 
-def decode_tile(data, out, head, arrays):
+def decode_tile(data, out, head, arrays, guides):
     fields, (height, width, channels) = Fields(data), out.shape
     if head.exact:
         out[:, :, head.exact] = decode_layer(fields.chunk(), (height, width, len(head.exact)), head, arrays)
     others = [channel for channel in range(channels) if channel not in head.exact]
     main = fields.rest()
     has_checksum = head.version >= 2 and is_lossless(read_layer(main, head.working))
-    out[:, :, others] = decode_layer(main[:-2] if has_checksum else main, (height, width, len(others)), head, arrays)
+    guides = {source: guide[:, :, others] for source, guide in guides.items()}
+    layer = main[:-2] if has_checksum else main
+    out[:, :, others] = decode_layer(layer, (height, width, len(others)), head, arrays, guides)
     if has_checksum:
         assert zlib.crc32(out.astype(f"<u{out.itemsize}").tobytes()) % 2**16 == int.from_bytes(main[-2:], "little")
 
 
-def decode(data, models):
-    """The image and its metadata. `models` maps ids to arrays."""
+def decode_pages(data, models):
+    """The header, the metadata, and the bits of (P, H, W, C) samples of the working type."""
     head, metadata, embedded, tiles = read_file(data)
     arrays = dict([read_model(embedded)] if embedded else models)[head.model_id] if head.model_id else {}
     channels = head.channels * (2 if head.type.kind == "c" else 1)
     bits = np.zeros((head.pages, head.height, head.width, channels), f"u{head.working.itemsize}")
     places = itertools.product(range(head.pages), parts(head.height, head.rows), parts(head.width, head.columns))
-    for tile, place in zip(tiles, places, strict=True):
-        decode_tile(tile, bits[place], head, arrays)
+    picture = None
+    if "view.picture" in arrays:
+        its, _, (picture,) = decode_pages(arrays["view.picture"].tobytes(), models)
+        picture = picture if (its.type, picture.shape) == (head.type, bits.shape[1:]) else None
+    for tile, (page, rows, columns) in zip(tiles, places, strict=True):
+        guides = {1: bits[page - head.lag, rows, columns]} if head.lag and page // head.lag % 16 else {}
+        guides |= {} if picture is None else {2: picture[rows, columns]}
+        decode_tile(tile, bits[page, rows, columns], head, arrays, guides)
+        if head.type.kind == "b":
+            bits[page, rows, columns] = bits[page, rows, columns] != 0
+    return head, metadata, bits
+
+
+def decode(data, models):
+    """The image and its metadata. `models` maps ids to arrays."""
+    head, metadata, bits = decode_pages(data, models)
     image = bits != 0 if head.type.kind == "b" else bits.view(head.type)
     image = np.einsum(f"PYXC->{head.axes}{''.join(a for a in 'PC' if a not in head.axes)}", image)
     image = image.reshape(image.shape[: len(head.axes)])

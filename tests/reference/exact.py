@@ -1,5 +1,6 @@
 """docs/format-exact.md, plainly. An invalid payload raises ValueError."""
 
+import bisect
 import lzma
 from pathlib import Path
 from types import SimpleNamespace
@@ -38,31 +39,47 @@ def require(valid):
         raise ValueError("invalid payload")
 
 
-def decode_tile(payload, shape, largest, error_bound, model_arrays=None):
+def decode_tile(payload, shape, largest, error_bound, model_arrays=None, guide=None):
     """The (H, W, C) samples, as int64."""
     arrays = parameters(payload, model_arrays or {})
     numbers, planes, out = Numbers(payload[1:], arrays["exact.tables"]), [], np.zeros(shape, np.int64)
     for c in range(shape[2]):
         default, biases = (arrays[name][min(c, len(arrays[name]) - 1)] for name in ("exact.predictors", "exact.biases"))
-        header = read_header(numbers, c, shape, largest, error_bound, default.tolist(), len(planes))
+        header = read_header(numbers, c, shape, largest, error_bound, default.tolist(), len(planes), guide is not None)
         if header.stride == 0:
             out[:, :, c] = out[:, :, c - 1]
         elif header.levels == 1:
             out[:, :, c] = header.offset
         else:
-            planes.insert(0, {"start": header.start} | {name: {} for name in "VRZTD"})
-            for y, x in sorted(np.ndindex(*shape[:2]), key=lambda p: (p[1] + 3 * p[0], p[0])):
+            if guide is not None:
+                lay_guide(guide[:, :, c], header, planes)
+            for y, x in begin_plane(planes, header, shape):
                 value = read_position(numbers, header, Position(planes, shape, y, x), arrays, biases)
                 out[y, x, c] = header.offset + header.stride * header.level[value]
     return out
 
 
+def begin_plane(planes, header, shape):
+    """Returns its positions, in order."""
+    planes.insert(0, {"start": header.start} | {name: {} for name in "VRZTD"})
+    return sorted(np.ndindex(*shape[:2]), key=lambda p: (p[1] + 3 * p[0], p[0]))
+
+
+def lay_guide(codes, header, planes):
+    samples = [header.offset + header.stride * level for level in header.level]
+    fixed = SimpleNamespace(weights=[640, 128, -384], top=header.top, bound=0)
+    for y, x in begin_plane(planes, header, codes.shape):
+        cell, value = Position(planes, codes.shape, y, x), max(bisect.bisect(samples, codes[y, x]) - 1, 0)
+        set_cells(cell, measure_unit(cell, fixed), value, (predict_linearly(cell, fixed) + 8) >> 4)
+
+
 def parameters(payload, model_arrays):
-    require(len(payload) > 0 and payload[0] <= 3)
+    require(len(payload) > 0 and payload[0] <= 6)
     if payload[0] == 3:
         require("exact.kind" in model_arrays)
         return model_arrays
-    with np.load(BUILTIN / f"{('fast', 'default', 'best')[payload[0]]}.npz") as arrays:
+    name = "guided-" * (payload[0] > 3) + ("fast", "default", "best")[payload[0] % 4]
+    with np.load(BUILTIN / f"{name}.npz") as arrays:
         return dict(arrays)
 
 
@@ -92,7 +109,7 @@ class Numbers:
             self.wait[row] = 4 + (sum(count) >> (gain + 5))
 
 
-def read_header(number, c, shape, largest, error_bound, default, earlier):
+def read_header(number, c, shape, largest, error_bound, default, earlier, guided):
     fields = [number(184 + i, 0) for i in range(7)]
     stride, offset, levels, start, background, grain, shift = fields
     header = SimpleNamespace(stride=stride, offset=offset, levels=levels, start=start, background=background - 1)
@@ -108,6 +125,7 @@ def read_header(number, c, shape, largest, error_bound, default, earlier):
     header.top = len(header.level) - 1
     header.bound = 0 if levels else min(error_bound // stride, header.top)
     require(max(start, header.background) <= header.top and offset + stride * header.level[-1] <= largest)
+    earlier += guided and levels != 1
     header.weights = [weight for weight, (_, k, _) in zip(default, TAPS, strict=True) if k <= earlier]
     for tap in range(len(header.weights) if grain else 0):
         n = number(192, shift)

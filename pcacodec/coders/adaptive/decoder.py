@@ -4,6 +4,7 @@ import numpy as np
 
 from pcacodec.coders.adaptive.decode.canvas import canvases
 from pcacodec.coders.adaptive.decode.edges import finish_plane
+from pcacodec.coders.adaptive.decode.guide import guide_planes
 from pcacodec.coders.adaptive.decode.header import read_header
 from pcacodec.coders.adaptive.decode.planes import masks_of, new_planes, to_samples
 from pcacodec.coders.adaptive.decode.reconstruct import reconstruct_plane
@@ -16,18 +17,19 @@ from pcacodec.errors import DamagedFileError
 from pcacodec.model import Model
 
 
-def decode_tile(payload: bytes, out: np.ndarray, step: int, model: Model) -> None:
-    """Fill `out`, an (H, W, C) array of uint8 or uint16. `step` is in 1/256 of a sample."""
+def decode_tile(payload: bytes, out: np.ndarray, step: int, model: Model, guide: np.ndarray | None = None) -> None:
+    """Fill `out`, an (H, W, C) array of uint8 or uint16. `step` is in 1/256 of a sample. A `guide` is like `out`."""
     height, width, channels = out.shape
     if max(height, width) > MAX_SIDE or channels > MAX_CHANNELS:
         raise DamagedFileError("a tile is too large for the adaptive coder")
     header, start = read_header(payload, channels)
     data = np.frombuffer(bytes(payload[start:]), np.uint8)
-    planes = new_planes(height, width, channels)
+    planes, masks = new_planes(height, width, channels), masks_of(header.rotation, channels, model)
+    guide = None if guide is None else guide_planes(guide, header, masks, step)
     with canvases.borrow() as canvas:
         for plane in range(channels):
             bank = unpacked(model, bank_number(model, plane))
-            begin_plane(canvas, planes, width, header, plane)
+            begin_plane(canvas, planes, width, header, plane, guide)
             code_plane(bank, canvas, data, NO_SYMBOLS)
             reconstruct_plane(bank, canvas)
             finish_plane(bank, canvas, planes[plane])
@@ -35,4 +37,4 @@ def decode_tile(payload: bytes, out: np.ndarray, step: int, model: Model) -> Non
                 cells = first_cells(canvas)
     if header.strengths:
         restore(planes, width, cells, header, model)
-    to_samples(planes, header, masks_of(header.rotation, channels, model), step, out)
+    to_samples(planes, header, masks, step, out)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pcacodec.coders.adaptive.decode.canvas import canvases, load_plane
 from pcacodec.coders.adaptive.decode.edges import finish_plane
+from pcacodec.coders.adaptive.decode.guide import guide_planes
 from pcacodec.coders.adaptive.decode.header import (
     FULL_STRENGTH,
     MAX_STRENGTH,
@@ -47,11 +48,16 @@ def quantum_of(step: float) -> float:
 
 
 def encode_tile(
-    samples: np.ndarray, step: int, effort: str, model: Model, decoded: np.ndarray | None = None
+    samples: np.ndarray,
+    step: int,
+    effort: str,
+    model: Model,
+    decoded: np.ndarray | None = None,
+    guide: np.ndarray | None = None,
 ) -> bytes | None:
     """Code (H, W, C) uint8 or uint16 samples with a step in 1/256 of a sample, and fill `decoded` if it is given.
 
-    Returns None if the step is too fine for this tile in 16-bit arithmetic.
+    A `guide` is like the samples. Returns None if the step is too fine for this tile in 16-bit arithmetic.
     """
     width, settings = samples.shape[1], EFFORTS[effort]
     if samples.shape[2] > MAX_CHANNELS or (converted := to_planes(samples, quantum_of(step / 256), model)) is None:
@@ -61,9 +67,9 @@ def encode_tile(
     if settings.restore and model.derived(filter_of):
         originals, header = planes[:RESTORED_PLANES].copy(), header.restored()
     symbols, error = [], 0.0
-    for coded in code_planes(
-        planes, width, header, settings, model, finish=decoded is not None or originals is not None
-    ):
+    guide = None if guide is None else guide_planes(guide, header, masks, step)
+    finish = decoded is not None or originals is not None
+    for coded in code_planes(planes, width, header, settings, model, finish=finish, guide=guide):
         symbols.append(coded.symbols)
         error += coded.search["error"]
         if coded.number == 0 and originals is not None:
@@ -87,16 +93,17 @@ def code_planes(
     model: Model,
     *,
     finish: bool = True,
+    guide: np.ndarray | None = None,
     searcher: Callable[[Record, Record, Record, Record], None] = search_plane,
 ) -> Iterator[CodedPlane]:
-    """Code each plane in turn. With `finish`, each is replaced by what it decodes to; the guide always is."""
+    """Code each plane in turn. With `finish`, each is replaced by what it decodes to; the first always is."""
     with canvases.borrow() as canvas, searches.borrow() as search:
         for name, value in zip(Effort._fields, effort, strict=True):
             search[name] = value
         for plane in range(len(planes)):
             number = bank_number(model, plane)
             bank = unpacked(model, number)
-            begin_plane(canvas, planes, width, header, plane)
+            begin_plane(canvas, planes, width, header, plane, guide)
             load_plane(planes[plane], planes.shape[1], width, search["source"])
             searcher(bank, analysis_of(model, number), canvas, search)
             symbols = np.empty((2, canvas["planned"]), np.int64)

@@ -11,7 +11,9 @@ from pcacodec.model import Model
 _NO_SYMBOLS, _NO_TALLY = np.empty(0, np.int64), np.empty((0, 0), np.int32)
 
 
-def decode_tile(payload: bytes | memoryview, out: np.ndarray, bound: int, model: Model | None) -> None:
+def decode_tile(
+    payload: bytes | memoryview, out: np.ndarray, bound: int, model: Model | None, guide: np.ndarray | None = None
+) -> None:
     """Fill the (H, W, C) uint8 or uint16 `out`. Any payload gives samples or DamagedFileError."""
     if not len(payload) or payload[0] >= len(SOURCES):
         raise DamagedFileError("the file is damaged: an exactly coded tile names no known parameters")
@@ -21,6 +23,7 @@ def decode_tile(payload: bytes | memoryview, out: np.ndarray, bound: int, model:
         raise DamagedFileError("the file is damaged: an exactly coded tile needs parameters that its model lacks")
     data = np.frombuffer(payload, np.uint8)[1:].copy()
     tables = parameters.starts.copy(), parameters.counts.copy()
-    tile = Tile(Channel(False, np.zeros(2, np.int64), _NO_SYMBOLS, data, *tables, _NO_TALLY), parameters, out, bound)
+    channel = Channel(False, np.zeros(2, np.int64), _NO_SYMBOLS, data, *tables, _NO_TALLY)
+    tile = Tile(channel, parameters, out, bound, guide)
     for index in range(out.shape[2]):
         tile.code_plane(index, tile.code_header(index, PlaneHeader()), out)

@@ -13,7 +13,8 @@ from pcacodec.kernels.entropy import TOTAL
 from pcacodec.model import Model
 from pcacodec.model.arrays import ANY_LENGTH, checked, require
 
-SOURCES = ("fast", "default", "best", "trained")  # a payload begins with an index into these
+# A payload begins with an index into these.
+SOURCES = ("fast", "default", "best", "trained", "guided-fast", "guided-default", "guided-best")
 FAN_OUT = 2  # the correction to the mean, and that to the scale
 _HIDDEN_WIDTHS = range(GROUP, WIDEST + 1, GROUP)
 
@@ -59,8 +60,8 @@ class Parameters:
 
 
 @functools.cache
-def builtin_parameters(effort: str) -> Parameters:
-    with np.load(Path(__file__).with_name("builtin") / f"{effort}.npz") as arrays:
+def builtin_parameters(source: str) -> Parameters:
+    with np.load(Path(__file__).with_name("builtin") / f"{source}.npz") as arrays:
         return Parameters(arrays)
 
 

@@ -156,7 +156,7 @@ def _keep(view: View, layer: int, position: int, inside: Lanes, lanes: Lanes) ->
 
 
 @inline
-def _remember(
+def remember(
     view: View,
     position: int,
     inside: Lanes,
@@ -203,9 +203,22 @@ def _code_run(
     store(scratch, _FLAG_ROW, _flag_rows(view, position, plane, mean, log_scale, calm))
     original = cell(view, VALUES, position) + MIDDLE
     value = _code_values(channel, plane, original, mean, count, scratch)
-    _remember(view, position, inside, value, value - ((mean + 8) >> 4), activity, unit, reciprocal)
+    remember(view, position, inside, value, value - ((mean + 8) >> 4), activity, unit, reciprocal)
     counted = inside & (near + activity > 0) & (load(scratch, _FLAG, LANES) == 0)
     return (original << 4) - linear, unit, convert(counted, np.int32)
+
+
+@inline
+def pad_corners(view: View, start: int) -> None:
+    pad_corner(view.cells, at(view.offsets, VALUES), view.pitch, start - MIDDLE)
+    for layer in (RESIDUALS, ACTIVITY):
+        pad_corner(view.cells, at(view.offsets, layer), view.pitch, wide(0))
+
+
+@inline
+def pad_diagonals(view: View, diagonal: int) -> None:
+    for layer in (VALUES, RESIDUALS, ACTIVITY):
+        pad_diagonal(view.cells, at(view.offsets, layer), view.pitch, view.height, view.width, diagonal)
 
 
 @kernel
@@ -217,9 +230,7 @@ def code_samples(
     `scratch` has SCRATCH_SIZE int32. Training passes a (runs, TRACE_ROWS, LANES) int32 `trace`, which is filled
     from one run of samples in every `spacing`.
     """
-    pad_corner(view.cells, at(view.offsets, VALUES), view.pitch, plane.start - MIDDLE)
-    for layer in (RESIDUALS, ACTIVITY):
-        pad_corner(view.cells, at(view.offsets, layer), view.pitch, wide(0))
+    pad_corners(view, plane.start)
     runs = traced = 0
     for diagonal in range(view.width + SKEW * (view.height - 1)):
         first, end = rows_of(view, diagonal)
@@ -232,5 +243,4 @@ def code_samples(
                     store(trace, traced + (INPUTS + index) * LANES, outcome[index])
                 traced += TRACE_ROWS * LANES
             runs += 1
-        for layer in (VALUES, RESIDUALS, ACTIVITY):
-            pad_diagonal(view.cells, at(view.offsets, layer), view.pitch, view.height, view.width, diagonal)
+        pad_diagonals(view, diagonal)

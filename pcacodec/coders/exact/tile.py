@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pcacodec.coders.exact.grid import MIDDLE, View, grid_cells, values_of, view_of
+from pcacodec.coders.exact.guide import fill_layers
 from pcacodec.coders.exact.numbers import FIELD_ROW, GAP_ROW, WEIGHT_ROW, Channel, code_numbers
 from pcacodec.coders.exact.parameters import Parameters
 from pcacodec.coders.exact.predict import PREDICTOR_LIMIT
@@ -47,13 +48,17 @@ class PlaneHeader:
 class Tile:
     """A tile on its way out or in, channel by channel."""
 
-    def __init__(self, channel: Channel, parameters: Parameters, like: np.ndarray, bound: int) -> None:
-        self.channel, self.parameters, self.bound = channel, parameters, bound
-        self._shape, self._largest = like.shape, (1 << 8 * like.itemsize) - 1
-        self._cells = grid_cells(*like.shape)
+    def __init__(
+        self, channel: Channel, parameters: Parameters, like: np.ndarray, bound: int, guide: np.ndarray | None = None
+    ) -> None:
+        self.channel, self.parameters, self.bound, self._guide = channel, parameters, bound, guide
+        height, width, channels = like.shape
+        self._shape = height, width, channels if guide is None else 2 * channels
+        self._largest = (1 << 8 * like.itemsize) - 1
+        self._cells = grid_cells(*self._shape)
         self._scratch = aligned_buffer(4 * SCRATCH_SIZE).view(np.int32)
         self._planes = 0
-        self.view = self._next_view()
+        self.view = view_of(self._cells, *self._shape, 0)
 
     def code_header(self, index: int, header: PlaneHeader) -> PlaneHeader:
         """Write the header of channel `index`, or read it in place of a blank one."""
@@ -71,11 +76,21 @@ class Tile:
             gaps = self._code_list(np.diff(header.levels) - 1, count - 1, GAP_ROW, 0)
             coded.levels = np.append(0, np.cumsum(gaps + 1))
             _require(offset + coded.stride * int(coded.levels[-1]) <= self._largest)
+        _require(max(coded.start, coded.background) <= coded.top(self._largest))
+        if coded.has_plane and not self.channel.writing:
+            self.lay_guide(index, coded)
         if grain:
             folded = self._code_list((header.changes << 1) ^ (header.changes >> 63), self.view.taps, WEIGHT_ROW, shift)
             coded.changes = (folded >> 1) ^ -(folded & 1)
-        _require(max(coded.start, coded.background) <= coded.top(self._largest))
         return coded
+
+    def lay_guide(self, index: int, header: PlaneHeader) -> None:
+        """Make the guide's channel `index`, if there is a guide, the plane before the one that the header is for."""
+        if self._guide is not None:
+            top = header.top(self._largest)
+            values_of(self.view)[:] = (_values_of(self._guide[:, :, index], header, top) ^ MIDDLE).view(np.int16)
+            fill_layers(self.view, top, header.start)
+            self._next_plane()
 
     def code_plane(
         self, index: int, header: PlaneHeader, out: np.ndarray | None, trace: np.ndarray = NO_TRACE, spacing: int = 1
@@ -90,21 +105,31 @@ class Tile:
                 predictor = changed.astype(np.int32)
             plane = Plane(predictor, top, min(header.bound(self.bound), top), header.start, header.background)
             code_samples(self.channel, view, plane, self.parameters.layers(index), self._scratch, trace, spacing)
-            self._planes += 1
-            self.view = self._next_view()
+            self._next_plane()
             if out is not None:
                 out[:, :, index] = _samples_of(view, header)
         elif out is not None:
             out[:, :, index] = header.offset if header.stride else out[:, :, index - 1]
 
-    def _next_view(self) -> View:
-        height, width, channels = self._shape
-        return view_of(self._cells, height, width, channels, self._planes)
+    def _next_plane(self) -> None:
+        self._planes += 1
+        self.view = view_of(self._cells, *self._shape, self._planes)
 
     def _code_list(self, numbers: np.ndarray, count: int, row: int, shift: int) -> np.ndarray:
         numbers = numbers if self.channel.writing else np.zeros(count, np.int64)
         code_numbers(self.channel, numbers, row, 0, shift)
         return numbers
+
+
+def _values_of(samples: np.ndarray, header: PlaneHeader, top: int) -> np.ndarray:
+    """For each sample, the last value that stands for no more than it; or the first, if all do."""
+    values = samples.astype(np.uint16)
+    if header.offset or header.stride > 1:
+        values = (np.maximum(values, header.offset) - header.offset) // header.stride
+    if header.levels.size:
+        gaps = np.append(np.diff(header.levels), 1)
+        return np.arange(top + 1, dtype=np.uint16).repeat(gaps).take(values, mode="clip")
+    return values
 
 
 def _samples_of(view: View, header: PlaneHeader) -> np.ndarray:

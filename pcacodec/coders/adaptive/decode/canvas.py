@@ -12,6 +12,7 @@ import numpy as np
 from pcacodec.coders.adaptive.model.layout import (
     CHILD,
     COLUMNS,
+    FIRST_PLANE,
     HEIGHT,
     MAX_OUTPUTS,
     MAX_RANK,
@@ -29,7 +30,8 @@ from pcacodec.kernels.vector import at, convert, load, splat, store, wide
 
 STRIDE = MAX_SIDE + 32
 ORIGIN = 8 * STRIDE  # the edge filter reaches 8 samples out
-PLANE = ("i2", (MAX_SIDE + 17) * STRIDE)
+PLANE_SIZE = (MAX_SIDE + 17) * STRIDE
+PLANE = ("i2", PLANE_SIZE)
 CELL_STRIDE = MAX_SIDE // 4 + 16  # a cell is 4 x 4 samples
 CELLS = (MAX_SIDE // 4 + 2) * CELL_STRIDE
 BORDER_STRIDE = 448
@@ -45,7 +47,8 @@ CANVAS = records.layout(
     width="i8",
     plane="i8",
     precision="i8",
-    guide_precision="i8",
+    guide_precision="i8",  # the first plane's
+    has_guide="i8",  # from outside the tile
     least_edge="i8",  # the edge filter acts before leaves that are at least this long
     state="i8",  # the entropy coder's
     position="i8",  # in the bytes being read, or among the symbols being written
@@ -59,7 +62,7 @@ CANVAS = records.layout(
     priors=("i4", MAX_OUTPUTS),
     cells=("u4", (2, CELLS)),  # of this plane and the previous one, by the plane's parity
     decoded=PLANE,
-    guide=PLANE,  # the first plane, decoded
+    guides=("i2", (3, PLANE_SIZE)),  # FIRST_PLANE, SHARP and BLURRED
     plan=("i2", 2 * MAX_SIDE * MAX_SIDE),  # every leaf's outputs, in quanta; the search's holds all other values too
     leaves=("i4", ((MAX_SIDE // 4) ** 2, LEAF_SIZE)),
 )
@@ -122,6 +125,16 @@ def within_tile(canvas: Record, block: Block) -> Block:
 @inline
 def corner_of(block: Block) -> int:
     return ORIGIN + block.y * STRIDE + block.x
+
+
+@inline
+def guide_start(guide: int) -> int:
+    return (guide - FIRST_PLANE) * PLANE_SIZE
+
+
+@inline
+def may_be_guided(canvas: Record) -> bool:
+    return canvas.plane + canvas.has_guide > 0
 
 
 @inline

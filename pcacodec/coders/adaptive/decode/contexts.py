@@ -6,6 +6,7 @@ import numpy as np
 
 from pcacodec.coders.adaptive.decode.canvas import CELL_STRIDE, LANES, Block, cell_index
 from pcacodec.coders.adaptive.model.bank import (
+    GUIDE_ROWS,
     GUIDED_ROWS,
     INDEX_ROWS,
     LAST_ROWS,
@@ -27,7 +28,9 @@ from pcacodec.coders.adaptive.model.layout import (
     NETWORK_CONTEXTS,
     SCALES,
     SHAPE_STRIDE,
+    SHARP,
     SPLIT_CONTEXTS,
+    UNGUIDED,
     WIDTH,
 )
 from pcacodec.kernels.entropy import ROW
@@ -37,6 +40,7 @@ from pcacodec.kernels.vector import at, bitmask, convert, count_ones, load, spla
 
 # A cell describes the leaf that covers it: shape (4 bits), family (4), guided (1), density (11) and level (12).
 # Density is the non-zero outputs in 1024 samples, and level the sum of their magnitudes in 256 samples.
+# In a tile with a guide from outside, only that one counts as guided.
 FAMILY_SHIFT, GUIDED_SHIFT, DENSITY_SHIFT, LEVEL_SHIFT = 4, 8, 9, 20
 
 # Classes of the number of non-zero outputs that a block's neighbours suggest, in quarters.
@@ -65,6 +69,11 @@ def shape_of(cell: int) -> int:
 @inline
 def _family_of(cell: int) -> int:
     return (cell & ((1 << GUIDED_SHIFT) - 1)) >> FAMILY_SHIFT
+
+
+@inline
+def is_guided(cell: int) -> int:
+    return (cell >> GUIDED_SHIFT) & 1
 
 
 @inline
@@ -117,10 +126,11 @@ def context_of(canvas: Record, block: Block) -> Context:
         last_hint = wide(under > 2) + (under > 6) + (under > 9)
         families = (left_family if height > width else top_family) * FAMILIES + _family_of(d)
         previous_level = _level(a, b, c, d)
-    guided = ((left0 >> GUIDED_SHIFT) & 1) + ((top0 >> GUIDED_SHIFT) & 1)
+    guided = is_guided(left0) + is_guided(top0)
+    table, kind = (GUIDE_ROWS, min(plane, 1)) if canvas.has_guide else (GUIDED_ROWS, shape)
     return Context(
         SPLIT_ROWS + (shape * SPLIT_CONTEXTS + (sizes * 6 + (busyness >> 1)) * 4 + split_hint) * SHORT_ROW,
-        GUIDED_ROWS + (shape * GUIDED_CONTEXTS + guided) * SHORT_ROW,
+        table + (kind * GUIDED_CONTEXTS + guided) * SHORT_ROW,
         NETWORK_ROWS + (shape * NETWORK_CONTEXTS + families) * NETWORK_ROW,
         busyness * 4 + last_hint,
         _level(left0, left1, top0, top1),
@@ -134,7 +144,7 @@ def last_row(bank: Record, shape: int, network: int, context: Context) -> int:
 
 
 @routine
-def mark_leaf(bank: Record, canvas: Record, block: Block, network: int, guided: int, start: int, last: int) -> None:
+def mark_leaf(bank: Record, canvas: Record, block: Block, network: int, guide: int, start: int, last: int) -> None:
     """Describe a leaf, whose outputs are in the plan from `start`, in the cells that it covers."""
     count, magnitudes = 0, splat(np.int32(0), 32)
     for output in range(0, last, 32):
@@ -143,6 +153,7 @@ def mark_leaf(bank: Record, canvas: Record, block: Block, network: int, guided: 
         magnitudes += convert(abs(outputs), np.int32)
     magnitude = wide(total(magnitudes))
     log_area = at(LOG_AREA, block.shape)
+    guided = wide(guide >= SHARP if canvas.has_guide else guide != UNGUIDED)
     cell = block.shape | at(bank.family, SHAPE_STRIDE * block.shape + network) << FAMILY_SHIFT | guided << GUIDED_SHIFT
     cell |= min(count << 10 >> log_area, 1024) << DENSITY_SHIFT | min(magnitude << 8 >> log_area, 4095) << LEVEL_SHIFT
     index = cell_index(canvas.plane, block.x, block.y)

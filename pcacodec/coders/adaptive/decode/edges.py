@@ -3,14 +3,14 @@
 import numpy as np
 
 from pcacodec.coders.adaptive.decode.canvas import LANES, ORIGIN, STRIDE, cell_index, copy_rows, leaf_block
-from pcacodec.coders.adaptive.decode.contexts import density_of, shape_of
+from pcacodec.coders.adaptive.decode.contexts import density_of, is_guided, shape_of
 from pcacodec.coders.adaptive.model.layout import EDGE_TAPS, HEIGHT, MAX_SAMPLE, WIDTH
 from pcacodec.kernels.jit import inline, kernel
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import Lanes, at, bit_length, convert, load, pick, store, where, wide
 
 REACH = EDGE_TAPS // 2
-QUIET_DENSITY = 96  # of the two leaves together
+QUIET_DENSITY, _INHERITED_DENSITY = 96, 32  # of the two leaves together
 
 
 @inline
@@ -19,6 +19,13 @@ def edge_class(before: int, after: int, sides: np.ndarray) -> int:
     size_before = bit_length(min(at(sides, shape_of(before)), 32))
     size_after = bit_length(min(at(sides, shape_of(after)), 32))
     return 8 * (size_before - 3) + 2 * (size_after - 3) + (density_of(before) + density_of(after) < QUIET_DENSITY)
+
+
+@inline
+def _is_inherited(canvas: Record, before: int, after: int) -> bool:
+    """Whether both leaves are little but the outside guide. Filtering its detail on every page would wear it away."""
+    is_guide = canvas.has_guide & is_guided(before & after) != 0
+    return is_guide and density_of(before) + density_of(after) < _INHERITED_DENSITY
 
 
 @inline
@@ -64,7 +71,10 @@ def finish_plane(bank: Record, canvas: Record, out: np.ndarray) -> None:
         if 0 < x < canvas.width - 1 and at(WIDTH, shape) >= canvas.least_edge:
             for y in range(top, min(top + at(HEIGHT, shape), canvas.height), 4):
                 cell, index = cell_index(canvas.plane, x, y), ORIGIN + y * STRIDE + x
-                kind = edge_class(wide(at(canvas.cells, cell - 1)), wide(at(canvas.cells, cell)), WIDTH)
+                left, right = wide(at(canvas.cells, cell - 1)), wide(at(canvas.cells, cell))
+                if _is_inherited(canvas, left, right):
+                    continue
+                kind = edge_class(left, right, WIDTH)
                 ramp, jumps = load(bank.ramps, kind * EDGE_TAPS, EDGE_TAPS), jumps_down(canvas, index)
                 for row in range(4):
                     _nudge(plane, index + row * STRIDE - REACH, ramp * jumps[row])
@@ -74,7 +84,8 @@ def finish_plane(bank: Record, canvas: Record, out: np.ndarray) -> None:
         end = min(x + at(WIDTH, shape), canvas.width) if is_filtered else 0
         while x < end:
             above = wide(at(canvas.cells, cell_index(canvas.plane, x, y - 1)))
-            kind = edge_class(above, wide(at(canvas.cells, cell_index(canvas.plane, x, y))), HEIGHT)
+            below = wide(at(canvas.cells, cell_index(canvas.plane, x, y)))
+            kind = edge_class(above, below, HEIGHT)
             run, index = min(at(WIDTH, shape_of(above)), end - x, 16), ORIGIN + y * STRIDE + x
             jumps = jump_at(
                 canvas,
@@ -84,7 +95,7 @@ def finish_plane(bank: Record, canvas: Record, out: np.ndarray) -> None:
                 load(plane, index + STRIDE, 16),
             )
             jumps = where(load(LANES, 0, 16) < run, jumps, 0)
-            for tap in range(EDGE_TAPS):
+            for tap in range(0 if _is_inherited(canvas, above, below) else EDGE_TAPS):
                 _nudge(plane, index + (tap - REACH) * STRIDE, jumps * at(bank.ramps, kind * EDGE_TAPS + tap))
             x += run
     copy_rows(plane, ORIGIN, STRIDE, out, 0, out.shape[1], canvas.height, canvas.width)

@@ -14,7 +14,7 @@ from pcacodec.model import Model
 from pcacodec.model.arrays import checked, require
 
 MASK_BITS = 20  # channel masks are in 1 / 2**20
-_QUANTUM = round(256 * QUANTUM_PER_STEP)
+QUANTUM = round(256 * QUANTUM_PER_STEP)  # in 1/256 of the step
 
 
 def new_planes(height: int, width: int, channels: int) -> np.ndarray:
@@ -68,7 +68,7 @@ def _reflect(masks: np.ndarray, axis: np.ndarray) -> None:
 
 def to_samples(planes: np.ndarray, header: TileHeader, masks: np.ndarray, step: int, out: np.ndarray) -> None:
     scales = np.array((header.precisions, header.offsets), np.int64)
-    _to_samples(planes, masks, scales, step * _QUANTUM, out)
+    _to_samples(planes, masks, scales, step * QUANTUM, out)
 
 
 @kernel

@@ -14,16 +14,28 @@ from pcacodec.coders.adaptive.decode.canvas import (
     Block,
     copy_rows,
     corner_of,
+    guide_start,
     leaf_block,
     leaf_field,
 )
-from pcacodec.coders.adaptive.model.layout import HEIGHT, LOG_AREA, MAX_RANK, MAX_SAMPLE, ROOT_SIDE, SHAPE_STRIDE, WIDTH
+from pcacodec.coders.adaptive.model.layout import (
+    FIRST_PLANE,
+    HEIGHT,
+    LOG_AREA,
+    MAX_RANK,
+    MAX_SAMPLE,
+    ROOT_SIDE,
+    SHAPE_STRIDE,
+    UNGUIDED,
+    WIDTH,
+)
 from pcacodec.kernels.jit import inline, kernel, routine
 from pcacodec.kernels.matrix import multiply_16, multiply_64
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import Lanes, at, convert, load, multiply_pairs, prefetch, splat, store, total, where, wide
 
 SHARE_BITS = 12  # the guide's share is in 1/4096
+_MOST_OUTSIDE_SHARE = 3 << SHARE_BITS >> 1  # pages differ in brightness by less
 
 
 @inline
@@ -32,9 +44,9 @@ def border_length(shape: int) -> int:
 
 
 @routine
-def _gather_border(canvas: Record, plane: np.ndarray, block: Block, start: int) -> int:
+def _gather_border(canvas: Record, plane: np.ndarray, corner: int, block: Block, start: int) -> int:
     """Put the block's border, less its mean and followed by zeros, at `start` in the canvas's. Returns the mean."""
-    border, corner = canvas.border, corner_of(block)
+    border = canvas.border
     height, width = at(HEIGHT, block.shape), at(WIDTH, block.shape)
     across, above, left = width + (width >> 1), corner - STRIDE, start + 4 + 3 * width
     known = min(width + block.right, across, canvas.width - block.x)
@@ -76,32 +88,42 @@ def _line(plane: np.ndarray, start: int, column: int, known: int) -> Lanes:
 
 
 @routine
-def prepare(canvas: Record, block: Block, guided: bool) -> int:
-    """Set the first border and offsets and, if `guided`, the second too. Returns the guide's share, if so."""
+def prepare(canvas: Record, block: Block, guide: int) -> int:
+    """Set the first border and offsets and, with a guide, the second too. Returns the guide's share, if so."""
     area, length = 1 << at(LOG_AREA, block.shape), border_length(block.shape)
-    mean = _gather_border(canvas, canvas.decoded, block, 0)
+    mean = _gather_border(canvas, canvas.decoded, corner_of(block), block, 0)
     for index in range(0, area, 32):
         store(canvas.offsets, index, splat(np.int16(mean), 32))
-    if not guided:
+    if guide == UNGUIDED:
         return 0
-    guide_mean = _gather_border(canvas, canvas.guide, block, BORDER_STRIDE)
+    corner = guide_start(guide) + corner_of(block)
+    guide_mean = _gather_border(canvas, canvas.guides, corner, block, BORDER_STRIDE)
     products = squares = splat(np.int64(0), 16)
     for index in range(0, length, 32):
-        guide = load(canvas.border, BORDER_STRIDE + index, 32)
-        products += convert(multiply_pairs(guide, load(canvas.border, index, 32)), np.int64)
-        squares += convert(multiply_pairs(guide, guide), np.int64)
-    damping = 1 + (length << 2 * canvas.guide_precision >> 3)
-    share = max(-32767, min((total(products) << SHARE_BITS) // (total(squares) + damping), 32767))
+        theirs = load(canvas.border, BORDER_STRIDE + index, 32)
+        products += convert(multiply_pairs(theirs, load(canvas.border, index, 32)), np.int64)
+        squares += convert(multiply_pairs(theirs, theirs), np.int64)
+    share = _share(canvas, guide, total(products), total(squares), length)
     for index in range(0, length, 16):
         own = convert(load(canvas.border, index, 16), np.int32)
         rest = own - _share_of(load(canvas.border, BORDER_STRIDE + index, 16), share)
         store(canvas.border, BORDER_STRIDE + index, _clamp(rest, 2 * MAX_SAMPLE))
     height, width = at(HEIGHT, block.shape), at(WIDTH, block.shape)
-    copy_rows(canvas.guide, corner_of(block), STRIDE, canvas.offsets, BLOCK_STRIDE, width, height, width)
+    copy_rows(canvas.guides, corner, STRIDE, canvas.offsets, BLOCK_STRIDE, width, height, width)
     for index in range(BLOCK_STRIDE, BLOCK_STRIDE + area, 16):
         offset = _share_of(load(canvas.offsets, index, 16) - guide_mean, share) + mean
         store(canvas.offsets, index, _clamp(offset, MAX_SAMPLE))
     return share
+
+
+@inline
+def _share(canvas: Record, guide: int, products: int, squares: int, length: int) -> int:
+    """By least squares on the border. A flat border gives none of the first plane, and all of an outside guide."""
+    if guide == FIRST_PLANE:
+        damping = 1 + (length << 2 * canvas.guide_precision >> 3)
+        return max(-32767, min((products << SHARE_BITS) // (squares + damping), 32767))
+    damping = length << 2 * canvas.precision
+    return max(0, min(((products + damping) << SHARE_BITS) // (squares + damping), _MOST_OUTSIDE_SHARE))
 
 
 @inline
@@ -188,7 +210,7 @@ def _prefetch_next_root(canvas: Record, block: Block) -> None:
         for half in (0, 32):
             prefetch(canvas.decoded, index + half)
             if canvas.plane:
-                prefetch(canvas.guide, index + half)
+                prefetch(canvas.guides, index + half)
 
 
 @kernel
@@ -203,15 +225,14 @@ def reconstruct_plane(bank: Record, canvas: Record) -> None:
             leaf_field(canvas, coming, NETWORK),
             leaf_field(canvas, coming, LAST),
         )
-        block, network, guided = (
+        block, network, guide = (
             leaf_block(canvas, leaf),
             leaf_field(canvas, leaf, NETWORK),
             leaf_field(canvas, leaf, GUIDED),
         )
         if (block.x | block.y) & (ROOT_SIDE - 1) == 0:
             _prefetch_next_root(canvas, block)
-        prepare(canvas, block, guided != 0)
-        synthesize(
-            bank, canvas, block.shape, network, guided, leaf_field(canvas, leaf, PLAN), leaf_field(canvas, leaf, LAST)
-        )
+        prepare(canvas, block, guide)
+        start, last = leaf_field(canvas, leaf, PLAN), leaf_field(canvas, leaf, LAST)
+        synthesize(bank, canvas, block.shape, network, wide(guide != UNGUIDED), start, last)
         place_block(canvas, block)

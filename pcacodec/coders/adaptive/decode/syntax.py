@@ -1,14 +1,22 @@
 """The order and meaning of a plane's symbols, written once for both directions.
 
 The reader takes them from bytes, and puts the outputs in the plan. The writer takes their values from the search's
-plan: for each block its split and, for a leaf, `guided`, its network, `last` and its first `last` outputs.
+plan: for each block its split and, for a leaf, its guide, its network, `last` and its first `last` outputs.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.decode.canvas import LEAF_SIZE, Block, child_of, has_part, root_at, within_tile
+from pcacodec.coders.adaptive.decode.canvas import (
+    LEAF_SIZE,
+    Block,
+    child_of,
+    has_part,
+    may_be_guided,
+    root_at,
+    within_tile,
+)
 from pcacodec.coders.adaptive.decode.contexts import (
     BAND,
     LAST_QUANTIZER,
@@ -36,6 +44,7 @@ from pcacodec.coders.adaptive.model.layout import (
     SHAPE_STRIDE,
     SMALLEST,
     TAPS,
+    UNGUIDED,
 )
 from pcacodec.kernels.entropy import (
     ROW,
@@ -108,7 +117,7 @@ def _code_block(bank: Record, canvas: Record, stream: Stream, block: Block) -> N
 def _code_leaf(bank: Record, canvas: Record, stream: Stream, block: Block, context: Context) -> None:
     """The tables outgrow the cache, so each row is asked for as soon as it is known which."""
     x, y, shape, right, down = block
-    guided = _code_choice(bank, canvas, stream, context.guided_row) if canvas.plane else 0
+    guide = _code_choice(bank, canvas, stream, context.guided_row) if may_be_guided(canvas) else UNGUIDED
     network = _code_token(bank, canvas, stream, context.network_row, load(bank.rows, context.network_row, NETWORK_ROW))
     place, row = wide(at(bank.place, SHAPE_STRIDE * shape + network)), last_row(bank, shape, network, context)
     prefetch(bank.rows, row)
@@ -119,14 +128,14 @@ def _code_leaf(bank: Record, canvas: Record, stream: Stream, block: Block, conte
     last = min(_code_last(bank, canvas, stream, row), at(bank.outputs, shape))
     for output in range(16, last, 2):
         prefetch(bank.taps, (place + output) * TAPS)
-    leaf = (x, y, shape, right, down, network, guided, last, canvas.planned, context.level, context.previous_level)
+    leaf = (x, y, shape, right, down, network, guide, last, canvas.planned, context.level, context.previous_level)
     for field in range(LEAF_SIZE):
         store(canvas.leaves, canvas.leaf_count * LEAF_SIZE + field, leaf[field])
     canvas.leaf_count += 1
     set_priors(bank, canvas, shape, place, context, last, last)
     _code_outputs(bank, canvas, stream, place, last)
     if not stream.writing:  # the search has done this for the writer
-        mark_leaf(bank, canvas, block, network, guided, canvas.planned, last)
+        mark_leaf(bank, canvas, block, network, guide, canvas.planned, last)
     canvas.planned += last
 
 

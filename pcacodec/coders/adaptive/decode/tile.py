@@ -7,13 +7,19 @@ from pcacodec.coders.adaptive.decode.header import TileHeader
 from pcacodec.kernels.records import Record
 
 
-def begin_plane(canvas: Record, planes: np.ndarray, width: int, header: TileHeader, plane: int) -> None:
-    """Set the canvas up for a plane. Those before it are decoded, in `planes`."""
+def begin_plane(
+    canvas: Record, planes: np.ndarray, width: int, header: TileHeader, plane: int, guide: np.ndarray | None = None
+) -> None:
+    """Set the canvas up for a plane. Those before it are decoded, in `planes`. `guide` is from `guide_planes`."""
     if plane == 0:
         canvas["height"], canvas["width"], canvas["guide_precision"] = planes.shape[1], width, header.precisions[0]
         canvas["least_edge"] = 4 if header.strengths else 16
+        canvas["has_guide"] = guide is not None
     elif plane == 1:
-        load_plane(planes[0], planes.shape[1], width, canvas["guide"])
+        load_plane(planes[0], planes.shape[1], width, canvas["guides"][0])
+    if guide is not None:
+        for version, target in zip(guide[plane], canvas["guides"][1:], strict=True):
+            load_plane(version, planes.shape[1], width, target)
     canvas["plane"], canvas["precision"] = plane, header.precisions[plane]
 
 

@@ -24,7 +24,8 @@ SHORT_ROW, NETWORK_ROW = 8, 2 * ROW  # for splits and guided, and for networks
 INDEX_ROWS = 0
 SPLIT_ROWS = INDEX_ROWS + layout.QUANTIZERS * layout.BANDS * layout.SCALES * ROW
 GUIDED_ROWS = SPLIT_ROWS + len(SHAPES) * layout.SPLIT_CONTEXTS * SHORT_ROW
-NETWORK_ROWS = padded(GUIDED_ROWS + len(SHAPES) * layout.GUIDED_CONTEXTS * SHORT_ROW, NETWORK_ROW)
+GUIDE_ROWS = GUIDED_ROWS + len(SHAPES) * layout.GUIDED_CONTEXTS * SHORT_ROW
+NETWORK_ROWS = padded(GUIDE_ROWS + layout.GUIDE_WEIGHTS[..., 0].size * SHORT_ROW, NETWORK_ROW)
 LAST_ROWS = NETWORK_ROWS + len(SHAPES) * layout.NETWORK_CONTEXTS * NETWORK_ROW
 ROWS_END = LAST_ROWS + MAX_STORED * layout.LAST_CONTEXTS * ROW
 
@@ -105,6 +106,11 @@ def tables(bank: Bank) -> Iterator[tuple[int, int, np.ndarray]]:
         stored += len(networks.lasts)
 
 
+def all_tables(bank: Bank) -> list[tuple[int, int, np.ndarray]]:
+    """The bank's own, and the one that the format fixes."""
+    return [*tables(bank), (GUIDE_ROWS, SHORT_ROW, layout.GUIDE_WEIGHTS)]
+
+
 def table_view(rows: np.ndarray, offset: int, length: int, weights: np.ndarray) -> np.ndarray:
     """One of `tables` within an array laid out like a bank's rows, with its rows at their full length."""
     return rows[offset : offset + weights[..., 0].size * length].reshape(*weights.shape[:-1], length)
@@ -113,7 +119,7 @@ def table_view(rows: np.ndarray, offset: int, length: int, weights: np.ndarray) 
 def _unpack(arrays: Arrays, number: int) -> Record:
     bank, record = read_bank(arrays, number), records.allocate(BANK)
     record["ramps"] = bank.ramps
-    for offset, length, weights in tables(bank):
+    for offset, length, weights in all_tables(bank):
         rows, tokens = table_view(record["rows"], offset, length, weights), weights.shape[-1]
         rows[..., :tokens] = cumulative(weights)
         rows[..., tokens:] = TOTAL

@@ -34,6 +34,11 @@ def _child(height: int, width: int, split: int) -> int:
 
 CHILD = np.array([[_child(*shape, split) for split in range(4)] for shape in SHAPES])  # -1: no such split
 
+# What a leaf leans on. The last two are a guide from outside the tile, and a blurred copy of it.
+UNGUIDED, FIRST_PLANE, SHARP, BLURRED = range(4)
+# Their weights in a tile that has such a guide: in its first plane and in later ones, by how many neighbours use it.
+GUIDE_WEIGHTS = np.array([[[36, 0, 6, 6], [8, 0, 6, 6], [2, 0, 6, 6]], [[24, 12, 6, 6], [6, 3, 6, 6], [2, 1, 6, 6]]])
+
 # A token stands for the values from its edge up to the next; raw bits say which.
 TOKENS = 31
 LAST_EDGES = np.array([*range(18), 21, 25, 29, 33, 41, 49, 57, 65, 81, 97, 113, 129, 193, 257])

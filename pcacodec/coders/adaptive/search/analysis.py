@@ -11,11 +11,11 @@ from pcacodec.coders.adaptive.model.bank import (
     MAX_PLACES,
     MAX_WEIGHTS,
     ROWS_END,
+    all_tables,
     for_bank,
     sides,
     store_matrices,
     table_view,
-    tables,
     transposed_blocks,
 )
 from pcacodec.coders.adaptive.model.layout import BANDS, MAX_NETWORKS, QUANTIZERS, SCALES, SHAPE_STRIDE, SHAPES
@@ -97,7 +97,7 @@ def analysis_of(model: Model, number: int) -> Record:
 
 def _unpack(arrays: Arrays, number: int) -> Record:
     bank, record = read_bank(arrays, number), records.allocate(ANALYSIS)
-    for offset, length, weights in tables(bank):
+    for offset, length, weights in all_tables(bank):
         rows, tokens = table_view(record["bits"], offset, length, weights), weights.shape[-1]
         odds = weights.astype(np.float32)
         rows[..., :tokens] = np.where(weights, np.log2(odds.sum(-1, keepdims=True) / np.maximum(odds, 1)), NEVER)

@@ -2,20 +2,31 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.decode.canvas import BLOCK_STRIDE, LANES, STRIDE, Block, copy_rows, corner_of
+from pcacodec.coders.adaptive.decode.canvas import (
+    BLOCK_STRIDE,
+    LANES,
+    STRIDE,
+    Block,
+    copy_rows,
+    corner_of,
+    may_be_guided,
+)
 from pcacodec.coders.adaptive.decode.contexts import Context, last_row
 from pcacodec.coders.adaptive.decode.reconstruct import predict, prefetch_network, prepare
 from pcacodec.coders.adaptive.model.layout import (
+    FIRST_PLANE,
     HEIGHT,
     LAST_TOKEN,
     LOG_AREA,
     MAX_NETWORKS,
     MAX_OUTPUTS,
     SHAPE_STRIDE,
+    UNGUIDED,
     WIDTH,
 )
 from pcacodec.coders.adaptive.search.analysis import SCORES
 from pcacodec.coders.adaptive.search.effort import BIT_COST, RUN
+from pcacodec.coders.adaptive.search.guides import best_guide
 from pcacodec.coders.adaptive.search.shortlist import rough_log2
 from pcacodec.coders.adaptive.search.trellis import INFINITE, ZERO
 from pcacodec.kernels.jit import inline, routine
@@ -56,7 +67,12 @@ def pair_squares(values: Lanes) -> Lanes:
 @routine
 def set_targets(canvas: Record, search: Record, block: Block) -> int:
     """Prepare a block and subtract its offsets from the source. Returns the ways in which it is worth trying."""
-    share = prepare(canvas, block, canvas.plane > 0)
+    search.guide, ways = FIRST_PLANE if canvas.plane else UNGUIDED, 0
+    if canvas.has_guide:
+        guide, roughness = best_guide(canvas, search, block)
+        if roughness < (1 if canvas.plane else search.guide_margin):  # else the first plane has its usual chance
+            search.guide, ways = guide, WITH_GUIDE | AS_IT_IS * (roughness * search.guide_margin > 1)
+    share = prepare(canvas, block, search.guide)
     height, width = at(HEIGHT, block.shape), at(WIDTH, block.shape)
     area, target = height * width, search.target
     copy_rows(search.source, corner_of(block), STRIDE, search.residual, 0, width, height, width)
@@ -72,8 +88,8 @@ def set_targets(canvas: Record, search: Record, block: Block) -> int:
         saving += plain * plain - guided * guided
         plain_sum += plain
         guided_sum += guided
-    if search.both_ways:
-        return AS_IT_IS | WITH_GUIDE
+    if ways or search.both_ways:
+        return ways or AS_IT_IS | WITH_GUIDE
     return WITH_GUIDE if total(saving) * area > total(plain_sum) ** 2 - total(guided_sum) ** 2 else AS_IT_IS
 
 
@@ -90,8 +106,8 @@ def set_residual(canvas: Record, search: Record, guided: int, area: int) -> floa
 
 
 @inline
-def choice_bits(analysis: Record, canvas: Record, context: Context, network: int, guided: int) -> float:
-    flag = at(analysis.bits, context.guided_row + guided) if canvas.plane else ZERO
+def choice_bits(analysis: Record, canvas: Record, search: Record, context: Context, network: int, guided: int) -> float:
+    flag = at(analysis.bits, context.guided_row + guided * search.guide) if may_be_guided(canvas) else ZERO
     return flag + at(analysis.bits, context.network_row + network)
 
 
@@ -152,7 +168,7 @@ def estimate(
     for field, value in enumerate((network, guided, last, min(count, at(bank.outputs, shape)))):
         store(search.slots, 4 * slot + field, value)
     store(search.unreached, slot, unreached)
-    return reached + unreached + cost + BIT_COST * choice_bits(analysis, canvas, context, network, guided)
+    return reached + unreached + cost + BIT_COST * choice_bits(analysis, canvas, search, context, network, guided)
 
 
 @inline

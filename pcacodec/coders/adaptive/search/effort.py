@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.decode.canvas import BLOCK_STRIDE, PLANE
-from pcacodec.coders.adaptive.model.layout import MAX_OUTPUTS, ROOT_SIDE
+from pcacodec.coders.adaptive.decode.canvas import BLOCK_STRIDE, PLANE, STRIDE
+from pcacodec.coders.adaptive.model.layout import BLURRED, MAX_OUTPUTS, ROOT_SIDE
 from pcacodec.coders.adaptive.search.analysis import HIDDEN, MAX_FEATURES, SCORES, TAP_SPAN, TEXTURES
 from pcacodec.kernels import records
 
@@ -22,13 +22,14 @@ class Effort(NamedTuple):
     finalists: int  # how many of those, by an estimate of their cost, may be really quantized
     both_ways: bool  # whether a block is tried both with and without its guide
     restore: bool  # whether the restoring filter is used
+    guide_margin: float = 1  # both ways are tried where an outside guide changes the roughness by less than this factor
 
 
 EFFORTS = {
     "fast": Effort(0.0, 0.0, 1.2, 4.0, 0.0, 1, 1, False, False),
-    "default": Effort(1.0, 2.0, 0.0, 2.0, 2.5, 5, 2, False, False),
-    "best": Effort(4.5, 2.0, 0.0, 0.0, 6.0, 16, 5, True, True),
-    "scout": Effort(1.5, 2.0, 0.0, 0.0, 3.0, 6, 2, True, True),  # foretells best's size and error, for rate targets
+    "default": Effort(1.0, 2.0, 0.0, 2.0, 2.5, 5, 2, False, False, 1.5),
+    "best": Effort(4.5, 2.0, 0.0, 0.0, 6.0, 16, 5, True, True, 1e9),
+    "scout": Effort(1.5, 2.0, 0.0, 0.0, 3.0, 6, 2, True, True, 1e9),  # foretells best's results, for rate targets
 }
 BIT_COST = np.float32(0.30)  # the squared error, in squared quanta, that is worth one bit
 
@@ -45,13 +46,16 @@ SEARCH = records.layout(
     missed_detail="i8",  # whether the latest leaf errs by more than quantization would, as its masks cannot hold all
     error="f8",  # of the plane so far, in squared quanta
     # The shortlister's.
-    sums=("i4", (CORNERS, CORNERS, 4)),  # of each direction's differences, over the cells above and left of a corner
+    # Of each direction's differences over the cells above and left of a corner, in what each guide leaves of a root.
+    sums=("i4", (BLURRED + 1, CORNERS, CORNERS, 4)),
+    rest=("i2", (ROOT_SIDE + 1) * STRIDE),
     cell_sums=("i4", (4, ROOT_CELLS)),
     textures=("i4", TEXTURES),
     features=("i2", TEXTURES + MAX_FEATURES),
     hidden=("i2", HIDDEN),
     scores=("f4", (2, SCORES)),
     # A leaf's. Each network that is tried has a slot.
+    guide="i8",  # the one that the block is tried with
     target=("i2", (2, BLOCK_STRIDE)),  # the block less its offsets
     residual=("i2", BLOCK_STRIDE),
     estimates=("f4", SLOTS),

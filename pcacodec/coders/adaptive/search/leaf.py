@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.decode.canvas import LANES, STRIDE, Block, copy_rows, corner_of
+from pcacodec.coders.adaptive.decode.canvas import LANES, STRIDE, Block, copy_rows, corner_of, may_be_guided
 from pcacodec.coders.adaptive.decode.contexts import Context, last_row, mark_leaf
 from pcacodec.coders.adaptive.decode.reconstruct import place_block, synthesize
 from pcacodec.coders.adaptive.model.layout import HEIGHT, LAST_TOKEN, WIDTH
@@ -45,7 +45,8 @@ def _quantize(
 ) -> tuple[float, float, int]:
     """Put a slot's outputs in the trial, or none if that is cheaper. Returns their cost, their bits and `last`."""
     network, guided, guess, count = _slot_of(search, slot)
-    row, side_bits = last_row(bank, shape, network, context), choice_bits(analysis, canvas, context, network, guided)
+    row = last_row(bank, shape, network, context)
+    side_bits = choice_bits(analysis, canvas, search, context, network, guided)
     empty_bits = side_bits + at(analysis.bits, row)
     empty_cost = _energy_from(search, slot, 0) + BIT_COST * empty_bits
     guess, reach = begin(search, slot * RUN, guess, min(count, guess + (guess >> 1) + 8))
@@ -75,7 +76,7 @@ def code_leaf(
     Returns its cost, or INFINITE with nothing done if that is unlikely to be under `limit`.
     """
     shape, slots = block.shape, 0
-    start = canvas.planned + 2 + (canvas.plane > 0)  # where its outputs will be in the plan
+    start = canvas.planned + 2 + may_be_guided(canvas)  # where its outputs will be in the plan
     for guided in range(2):
         if ways >> guided & 1:
             slots = estimate_shortlist(bank, analysis, canvas, search, shape, context, guided, slots)
@@ -94,12 +95,12 @@ def code_leaf(
     if best >= min(1.01 * limit, INFINITE):
         return INFINITE
     network, guided, _, _ = _slot_of(search, best_slot)
-    if canvas.plane:
-        plan(canvas, guided)
+    if may_be_guided(canvas):
+        plan(canvas, guided * search.guide)
     plan(canvas, network)
     plan(canvas, best_last)
     canvas.planned += best_last
-    mark_leaf(bank, canvas, block, network, guided, start, best_last)
+    mark_leaf(bank, canvas, block, network, guided * search.guide, start, best_last)
     synthesize(bank, canvas, shape, network, guided, start, best_last)
     place_block(canvas, block)
     error, worst = squared_error(canvas, search, block)

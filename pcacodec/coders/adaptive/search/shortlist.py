@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.decode.canvas import BLOCK_STRIDE, BORDER_STRIDE, LANES, ORIGIN, STRIDE, Block
+from pcacodec.coders.adaptive.decode.canvas import BLOCK_STRIDE, BORDER_STRIDE, LANES, STRIDE, Block
 from pcacodec.coders.adaptive.decode.contexts import Context
 from pcacodec.coders.adaptive.decode.reconstruct import border_length
-from pcacodec.coders.adaptive.model.layout import HEIGHT, LOG_AREA, MAX_NETWORKS, ROOT_SIDE, WIDTH
+from pcacodec.coders.adaptive.model.layout import HEIGHT, LOG_AREA, MAX_NETWORKS, ROOT_SIDE, SHARP, UNGUIDED, WIDTH
 from pcacodec.coders.adaptive.search.analysis import HIDDEN, MAX_FEATURES, SCORES, TEXTURES, UNIT
 from pcacodec.coders.adaptive.search.effort import CORNERS, ROOT_CELLS
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.matrix import multiply_16, multiply_64
 from pcacodec.kernels.records import Record
-from pcacodec.kernels.vector import Lanes, at, convert, gather, load, pick, reinterpret, splat, store
+from pcacodec.kernels.vector import Lanes, at, convert, gather, load, pick, reinterpret, splat, store, total
 
 SCORE_PER_BIT = 0.6  # how much a choice's own bits lower its score
 _EVEN, _ODD = tuple(range(0, 32, 2)), tuple(range(1, 32, 2))
@@ -19,21 +19,18 @@ _DIRECTIONS = np.array([[0, 1], [0, STRIDE], [0, STRIDE + 1], [1, STRIDE]])  # t
 
 
 @routine
-def sum_textures(search: Record, x: int, y: int) -> None:
-    """Tabulate, for a root, running sums of the source's differences in four directions."""
+def sum_textures(search: Record, source: np.ndarray, start: int, guide: int) -> None:
+    """Tabulate, for the root at `start`, running sums of its differences in four directions."""
     for row in range(ROOT_CELLS):
-        corner = ORIGIN + (y + 4 * row) * STRIDE + x
+        corner = start + 4 * row * STRIDE
         for direction in range(4):
             first, second = corner + at(_DIRECTIONS, 2 * direction), corner + at(_DIRECTIONS, 2 * direction + 1)
-            left, right = (
-                _differences(search.source, first, second),
-                _differences(search.source, first + 32, second + 32),
-            )
+            left, right = _differences(source, first, second), _differences(source, first + 32, second + 32)
             store(search.cell_sums, ROOT_CELLS * direction, pick(left, right, _EVEN) + pick(left, right, _ODD))
         running = splat(np.int32(0), 4)
         for column in range(ROOT_CELLS):
             running += gather(search.cell_sums, load(LANES, 0, 4) * ROOT_CELLS + column)
-            above = 4 * (CORNERS * row + column + 1)
+            above = 4 * (CORNERS * (CORNERS * guide + row) + column + 1)
             store(search.sums, above + 4 * CORNERS, running + load(search.sums, above, 4))
 
 
@@ -59,18 +56,31 @@ def _squash(values: Lanes) -> Lanes:
 
 
 @inline
-def _set_textures(search: Record, block: Block) -> None:
+def _first_sum(block: Block, guide: int) -> int:
+    return 4 * CORNERS * CORNERS * guide + CORNERS * (block.y & (ROOT_SIDE - 1)) + (block.x & (ROOT_SIDE - 1))
+
+
+@inline
+def _sums_within(search: Record, start: int, down: int, across: int) -> Lanes:
+    outer = load(search.sums, start, 4) + load(search.sums, start + down + across, 4)
+    return outer - load(search.sums, start + down, 4) - load(search.sums, start + across, 4)
+
+
+@inline
+def texture_of(search: Record, block: Block, guide: int) -> int:
+    """The sum of the differences in all four directions, in what a guide leaves of the block."""
+    down, across = CORNERS * at(HEIGHT, block.shape), at(WIDTH, block.shape)
+    return total(_sums_within(search, _first_sum(block, guide), down, across))
+
+
+@inline
+def _set_textures(search: Record, block: Block, guide: int) -> None:
     rows, columns = at(HEIGHT, block.shape) >> 2, at(WIDTH, block.shape) >> 2
     down, across = 4 * CORNERS * max(rows >> 1, 1), 4 * max(columns >> 1, 1)
-    first = CORNERS * (block.y & (ROOT_SIDE - 1)) + (block.x & (ROOT_SIDE - 1))
+    first = _first_sum(block, guide)
     for quarter in range(4):
         start = first + (quarter >> 1) * 4 * CORNERS * (rows >> 1) + (quarter & 1) * 4 * (columns >> 1)
-        outer = load(search.sums, start, 4) + load(search.sums, start + down + across, 4)
-        store(
-            search.textures,
-            4 * quarter,
-            outer - load(search.sums, start + down, 4) - load(search.sums, start + across, 4),
-        )
+        store(search.textures, 4 * quarter, _sums_within(search, start, down, across))
     # A quarter of a quantum a sample is 1.
     scale = search.per_quantum * np.float32(4 * CORNERS) / np.float32(down * across)
     store(search.features, 0, _squash(convert(load(search.textures, 0, 16), np.float32) * scale))
@@ -102,7 +112,7 @@ def score_choices(
     """Fill one of the search's rows of scores, from the border and target that are set."""
     shape, weights, offsets = block.shape, analysis.weights, analysis.shortlister_at
     length, area, count = border_length(shape), 1 << at(LOG_AREA, shape), at(analysis.features, shape)
-    _set_textures(search, block)
+    _set_textures(search, block, search.guide if guided and search.guide >= SHARP else UNGUIDED)
     for feature in range(0, count, 16):
         start = at(offsets, 4 * shape) + feature * ((length + 7) & -8)
         sums = multiply_16(weights, start, canvas.border, guided * BORDER_STRIDE, length)

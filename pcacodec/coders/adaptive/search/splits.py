@@ -18,10 +18,11 @@ from pcacodec.coders.adaptive.decode.canvas import (
     within_tile,
 )
 from pcacodec.coders.adaptive.decode.contexts import Context, context_of
-from pcacodec.coders.adaptive.model.layout import HEIGHT, LEAF, MAX_NETWORKS, ROOT_SIDE, SMALLEST, WIDTH
+from pcacodec.coders.adaptive.model.layout import HEIGHT, LEAF, MAX_NETWORKS, ROOT_SIDE, SMALLEST, UNGUIDED, WIDTH
 from pcacodec.coders.adaptive.search.analysis import NEVER, SCORES
 from pcacodec.coders.adaptive.search.costs import WITH_GUIDE, set_targets
 from pcacodec.coders.adaptive.search.effort import BIT_COST, ROOT_CELLS, SAVED_CELLS
+from pcacodec.coders.adaptive.search.guides import sum_guided_textures
 from pcacodec.coders.adaptive.search.leaf import code_leaf, plan, squared_error
 from pcacodec.coders.adaptive.search.shortlist import score_choices, sum_textures
 from pcacodec.coders.adaptive.search.trellis import INFINITE
@@ -55,7 +56,9 @@ def search_roots(bank: Record, analysis: Record, canvas: Record, search: Record,
     search.per_quantum = 1 / (1 << canvas.precision)
     for y in range(0, canvas.height, ROOT_SIDE):
         for x in range(0, canvas.width, ROOT_SIDE):
-            sum_textures(search, x, y)
+            sum_textures(search, search.source, corner_of(root_at(x, y)), UNGUIDED)
+            if canvas.has_guide:
+                sum_guided_textures(canvas, search, root_at(x, y))
             _search_block(bank, analysis, canvas, search, observer, root_at(x, y), wide(0), INFINITE)
             search.error += squared_error(canvas, search, root_at(x, y))[0]
 

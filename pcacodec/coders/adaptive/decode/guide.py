@@ -1,0 +1,51 @@
+"""A guide from outside the tile, as planes: through the tile's own masks and scales, in integers."""
+
+import numpy as np
+
+from pcacodec.coders.adaptive.decode.header import TileHeader
+from pcacodec.coders.adaptive.decode.planes import MASK_BITS, QUANTUM, new_planes
+from pcacodec.coders.adaptive.model.layout import MAX_SAMPLE
+from pcacodec.kernels.jit import kernel
+from pcacodec.kernels.vector import at, convert, load, splat, store
+
+
+def guide_planes(guide: np.ndarray, header: TileHeader, masks: np.ndarray, step: int) -> np.ndarray:
+    """For each plane, the (H, W, C) guide's and a blurred copy of it. `step` is in 1/256 of a sample."""
+    height, width, channels = guide.shape
+    planes = new_planes(height, width, 2 * channels).reshape(channels, 2, height, -1)
+    scales = np.array((header.precisions, header.offsets), np.int64)
+    _project(np.array(guide.transpose(0, 2, 1), np.uint16, order="C"), masks, scales, step * QUANTUM, planes)
+    return planes
+
+
+@kernel
+def _project(guide: np.ndarray, masks: np.ndarray, scales: np.ndarray, quantum: int, planes: np.ndarray) -> None:
+    """From (H, C, W) codes. `quantum` is in 1 / 2**16 of a code; sums are in 1 / 2**20 of a plane's unit."""
+    (height, channels, width), pitch = guide.shape, planes.shape[3]
+    factors, sums = np.empty(channels, np.int64), np.empty(pitch + 32, np.int64)
+    columns = np.empty(pitch + 32, np.int16)
+    for plane in range(channels):
+        precision, offset, sharp = at(scales, plane), at(scales, channels + plane), 2 * plane * height * pitch
+        for channel in range(channels):
+            store(factors, channel, (at(masks, plane * channels + channel) << precision + 16) // quantum)
+        for y in range(height):
+            for x in range(0, pitch, 8):
+                store(sums, x, splat((1 << MASK_BITS >> 1) - (4 * offset << precision + MASK_BITS), 8))
+            for channel in range(channels):
+                start, factor = (y * channels + channel) * width, at(factors, channel)
+                for x in range(width):
+                    store(sums, x, at(sums, x) + factor * at(guide, start + x))
+            for x in range(0, pitch, 8):
+                values = min(max(load(sums, x, 8) >> MASK_BITS, -MAX_SAMPLE), MAX_SAMPLE)
+                store(planes, sharp + y * pitch + x, convert(values, np.int16))
+        for y in range(height):  # the blur: 1 2 1 down and then across
+            above, below = sharp + max(y - 1, 0) * pitch, sharp + min(y + 1, height - 1) * pitch
+            for x in range(0, pitch, 16):
+                middle = load(planes, sharp + y * pitch + x, 16)
+                store(columns, x + 1, load(planes, above + x, 16) + middle + middle + load(planes, below + x, 16))
+            store(columns, 0, at(columns, 1))
+            store(columns, width + 1, at(columns, width))
+            for x in range(0, pitch, 16):
+                sides = convert(load(columns, x, 16), np.int32) + convert(load(columns, x + 2, 16), np.int32)
+                blurred = (sides + convert(load(columns, x + 1, 16), np.int32) * 2 + 8) >> 4
+                store(planes, sharp + (height + y) * pitch + x, convert(blurred, np.int16))

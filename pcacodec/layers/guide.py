@@ -1,0 +1,37 @@
+"""A guide: samples from outside a tile, which both sides have, for its coder to lean on (docs/format.md)."""
+
+import enum
+from typing import NamedTuple
+
+import numpy as np
+
+from pcacodec.layers.mapping import DIRECT, VALUE_TABLE, Mapping, table_of, to_codes
+
+
+class GuideSource(enum.IntEnum):
+    """By their numbers in a file."""
+
+    NONE = 0
+    PAGE = 1  # the same tile of the page before, decoded
+    PICTURE = 2  # the same part of the model's picture
+
+
+class Guide(NamedTuple):
+    source: GuideSource
+    samples: np.ndarray | None  # (H, W, C) of the working type, like the layer's own
+
+    def codes(self, mapping: Mapping) -> np.ndarray | None:
+        """The codes nearest to its samples under a layer's mapping, which is not a pixel table."""
+        samples = self.samples
+        if samples is None or mapping.kind == DIRECT:
+            return samples
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            if mapping.kind == VALUE_TABLE:
+                entries = np.sort(table_of(mapping, samples.shape, samples.dtype)[:, 0])
+                return entries[:-1].searchsorted(samples).astype(mapping.code_type)
+            low, high = samples.dtype.type(mapping.low), samples.dtype.type(mapping.high)
+            within = samples.clip(low, high)
+            return to_codes(mapping, np.where(np.isnan(within), low, within) if within.dtype.kind == "f" else within)
+
+
+NO_GUIDE = Guide(GuideSource.NONE, None)
