@@ -1,5 +1,6 @@
 """Whether a tile leans on a guide. A trial codes it both ways, and the verdict stands for the next pages."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -14,6 +15,7 @@ LayerCoder = Callable[[Guide, bool], Candidate]  # with a guide, and whether to 
 
 _GUIDE_BYTES = 4  # the most that naming a guide adds to a layer, or its model to a file
 _LEAST_PAGE_GAIN = 0.01  # a page that leans on another is slower to reach, and shares its damage
+_COMPARED_SAMPLES, _LEAST_CORRELATION = 1 << 14, 0.1
 _PAUSE = 7  # pages from a trial that the page before lost to the next, so that a group has two
 _SURPRISE = 1.15  # a guided tile that outgrows the last unguided one by this factor may show a new scene
 _BLANK_BYTES = 32  # a tile so small says nothing of those that follow
@@ -39,6 +41,18 @@ def saving(samples: np.ndarray, alone: Candidate, guided: Candidate) -> float:
     return plain
 
 
+def resembles(samples: np.ndarray, guide: np.ndarray) -> bool:
+    """Whether they correlate at all. If not, a trial is wasted, or is won by chance."""
+    stride = math.ceil(math.sqrt(samples.size / _COMPARED_SAMPLES))
+    own, other = (one[::stride, ::stride].astype(np.float64).ravel() for one in (samples, guide))
+    with np.errstate(all="ignore"):
+        if samples.dtype.kind == "f":
+            is_finite = np.isfinite(own + other)
+            own, other = own[is_finite], other[is_finite]
+        own, other = (values - values.sum() / len(values) for values in (own, other))
+        return bool(own @ other > _LEAST_CORRELATION * np.sqrt(own @ own) * np.sqrt(other @ other))
+
+
 def _is_at_step(candidate: Candidate) -> bool:
     return candidate.layer.coder == Coder.ADAPTIVE
 
@@ -47,36 +61,54 @@ class Chain:
     """The tiles at one place in a group's pages, coded in turn."""
 
     def __init__(self) -> None:
-        self._before: np.ndarray | None = None  # the last tile as it decodes, if the next may want it
-        self._source = GuideSource.NONE  # the last trial's winner...
-        self._alone_bytes = 0  # ...and what the tile took without a guide
+        self.source = GuideSource.NONE  # what the last tile was coded with
+        self._before: np.ndarray | None = None  # that tile as it decodes, if the next may want it
+        self._alone_bytes = 0  # of the last trial's tile, without a guide
         self._pause = 0
 
-    def code(
-        self, samples: np.ndarray, picture: np.ndarray | None, coder: LayerCoder, reconstruct: bool, is_last: bool
+    def choose(
+        self, samples: np.ndarray, picture: np.ndarray | None, coder: LayerCoder, reconstruct: bool, has_next: bool
     ) -> Candidate:
-        guides = {GuideSource.PAGE: self._before, GuideSource.PICTURE: picture}
-        keeps = not is_last and (self._source == GuideSource.PAGE or self._pause <= 1)
-        known = None
-        if self._pause or self._source == GuideSource.PAGE:
+        """Code the next tile with the last one's guide or, if that verdict may not hold, with the best."""
+        guides, known = self._guides(picture), None
+        if self._pause or self.source == GuideSource.PAGE:
             self._pause = max(self._pause - 1, 0)
-            known = coder(Guide(self._source, guides.get(self._source)), reconstruct or keeps or bool(self._source))
-        if known is None or (self._source and known.layer.size > _SURPRISE * self._alone_bytes):
-            offered = [Guide(source, guide) for source, guide in guides.items() if guide is not None]
-            keeps = not is_last
-            known = self._try(samples, offered, coder, known) if offered else coder(NO_GUIDE, reconstruct or keeps)
-        self._before = None if not keeps else samples.copy() if known.decoded is None else known.decoded
-        return known
+            known = coder(guides[self.source], reconstruct or not self._pause or bool(self.source))
+        if known is None or (self.source and known.layer.size > _SURPRISE * self._alone_bytes):
+            known = self._try(samples, guides, coder, known)
+        return self._remember(samples, known, has_next and not self._pause)
+
+    def follow(
+        self,
+        source: GuideSource,
+        samples: np.ndarray,
+        picture: np.ndarray | None,
+        coder: LayerCoder,
+        reconstruct: bool,
+        is_wanted: bool,
+    ) -> Candidate:
+        """Code the next tile as an earlier pass chose to. `is_wanted` says that the one after leans on it."""
+        self.source = source
+        return self._remember(samples, coder(self._guides(picture)[source], reconstruct or is_wanted), is_wanted)
+
+    def _guides(self, picture: np.ndarray | None) -> list[Guide]:
+        return [NO_GUIDE, Guide(GuideSource.PAGE, self._before), Guide(GuideSource.PICTURE, picture)]
+
+    def _remember(self, samples: np.ndarray, coded: Candidate, is_wanted: bool) -> Candidate:
+        self._before = None if not is_wanted else samples.copy() if coded.decoded is None else coded.decoded
+        return coded
 
     def _try(self, samples: np.ndarray, guides: list[Guide], coder: LayerCoder, known: Candidate | None) -> Candidate:
         best = alone = coder(NO_GUIDE, True)
         most = 0.0
         for guide in guides:
-            guided = known if known and guide.source == self._source else coder(guide, True)
+            if guide.samples is None or not resembles(samples, guide.samples):
+                continue
+            guided = known if known and guide.source == self.source else coder(guide, True)
             least = _LEAST_PAGE_GAIN * alone.layer.size if guide.source == GuideSource.PAGE else 0
             if guided.layer.guide and (gain := saving(samples, alone, guided) - least) > most:
                 best, most = guided, gain
-        self._source, self._alone_bytes = best.layer.guide, alone.layer.size
-        has_lost = self._before is not None and self._source != GuideSource.PAGE
+        self.source, self._alone_bytes = best.layer.guide, alone.layer.size
+        has_lost = self._before is not None and self.source != GuideSource.PAGE
         self._pause = _PAUSE if has_lost and alone.layer.size > _BLANK_BYTES else 0
         return best

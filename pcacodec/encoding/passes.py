@@ -8,7 +8,7 @@ import numpy as np
 
 from pcacodec.coders import Coder
 from pcacodec.decoding.guides import picture_for
-from pcacodec.encoding.choice import Goal, NoPayload, choose_lossless, choose_lossy
+from pcacodec.encoding.choice import Goal, NoPayload, Step, choose_lossless, choose_lossy
 from pcacodec.encoding.content import Content
 from pcacodec.encoding.guiding import Chain
 from pcacodec.encoding.tile import Candidate, LossyTile, Settings
@@ -28,10 +28,16 @@ Goals = Callable[[int], Goal | None]  # for a tile's index; None is lossless
 # From pass to pass, an array up to these sizes keeps its tiles' working arrays, and their coded bytes.
 _MOST_KEPT_SAMPLES_BYTES, _MOST_KEPT_CODED_BYTES = 1 << 25, 1 << 27
 _THREADS_A_WINDOW = 4
+_NEAR_STEPS = 1.5
 
 
 def lossless(index: int) -> None:
     """The goal of every tile in a lossless pass."""
+
+
+def _are_near(a: Goal | None, b: Goal | None) -> bool:
+    """Whether the guides that suit one goal will suit the other, so that a pass needs no trials of its own."""
+    return isinstance(a, Step) and isinstance(b, Step) and a.step / _NEAR_STEPS < b.step < a.step * _NEAR_STEPS
 
 
 class CodedTile(NamedTuple):
@@ -39,6 +45,7 @@ class CodedTile(NamedTuple):
     size: int
     goal: Goal | None
     layer: Layer  # the main one, emptied of its bytes
+    source: GuideSource  # the guide that it was offered
     needs_model: bool
     error: metrics.Error
 
@@ -74,28 +81,32 @@ class Passes:
         self._picture = picture_for(header, settings.model) if is_adaptive else None
         self._exact_layers: dict[tuple[int, int], Layer] | None = None
         self._lossy_tiles: dict[int, LossyTile] | None = None
+        self._tried: list[CodedTile] = []  # the last attempt that chose its own guides
 
-    def write(self, goals: Goals, reconstruct: bool) -> Pass:
-        """Code every tile, and give it to the writer."""
+    def write(self, goals: Goals, reconstruct: bool, like: Sequence[CodedTile] = ()) -> Pass:
+        """Code every tile, and give it to the writer. With `like`, they take the guides that those tiles took."""
         tiles = []
-        for tile in self._coded(goals, reconstruct, self.header.tiles):
+        for tile in self._coded(goals, reconstruct, self.header.tiles, like):
             assert tile.data is not None
             self._writer.add_block(tile.data)
             tiles.append(tile if self.header.tiles == 1 else tile._replace(data=None))
         return self._as_pass(tiles)
 
     def attempt(self, goals: Goals, reconstruct: bool = False, last: Sequence[CodedTile] = ()) -> Pass:
-        """Code every tile but the `last`, which are coded already and begin a group. Write nothing."""
+        """Code every tile but the `last`, which are coded already and lean on none of the rest. Write nothing."""
         size = byte_count(self.raster)
         if self._exact_layers is None and size <= _MOST_KEPT_CODED_BYTES:
             self._exact_layers, self._lossy_tiles = {}, {} if size <= _MOST_KEPT_SAMPLES_BYTES else None
-        tiles = self._coded(goals, reconstruct, self.header.tiles - len(last))
-        return self._as_pass([*(t if size <= _MOST_KEPT_CODED_BYTES else t._replace(data=None) for t in tiles), *last])
+        like = self._tried if self._tried and _are_near(self._tried[0].goal, goals(0)) else []
+        coded = self._coded(goals, reconstruct, self.header.tiles - len(last), like)
+        tiles = [*(tile if size <= _MOST_KEPT_CODED_BYTES else tile._replace(data=None) for tile in coded), *last]
+        self._tried = like or tiles
+        return self._as_pass(tiles)
 
     def keep(self, attempt: Pass) -> Pass:
         """Write an attempt, coding it again if it was too large to hold."""
         if attempt.tiles[0].data is None:
-            self.write(lambda index: attempt.tiles[index].goal, reconstruct=False)
+            self.write(lambda index: attempt.tiles[index].goal, reconstruct=False, like=attempt.tiles)
         else:
             for tile in attempt.tiles:
                 self._writer.add_block(tile.data or b"")
@@ -113,12 +124,12 @@ class Passes:
         model = self.settings.model or builtin_model()
         return Pass(tiles, header._replace(model_id=model.id), model)
 
-    def _coded(self, goals: Goals, reconstruct: bool, count: int) -> Iterator[CodedTile]:
+    def _coded(self, goals: Goals, reconstruct: bool, count: int, like: Sequence[CodedTile]) -> Iterator[CodedTile]:
         """The first `count` tiles."""
         header = self.header
         if header.tiles == 1:
             tile = self.raster[0:1, 0 : header.height, 0 : header.width][0]
-            yield self._code(0, tile, goals(0), reconstruct, Chain())
+            yield self._code(0, tile, goals(0), reconstruct, Chain(), like)
             return
         unfinished: dict[int, Chain] = {}  # the chains that go on in a later window
         for window, indices in self._bands():
@@ -131,7 +142,7 @@ class Passes:
                 for index in run:
                     (page, rows, columns), top = header.tile(index), window[1].start
                     tile = band[page - window[0].start, rows.start - top : rows.stop - top, columns]
-                    coded.append((index, self._code(index, tile, goals(index), reconstruct, chain)))
+                    coded.append((index, self._code(index, tile, goals(index), reconstruct, chain, like)))
                 if header.is_leaned_on(run[-1]):
                     unfinished[header.chain_of(run[0])] = chain
                 return coded
@@ -156,7 +167,15 @@ class Passes:
                 first, end = page * header.tile_rows + row, (stop - 1) * header.tile_rows + last + 1
                 yield window, range(first * across, end * across)
 
-    def _code(self, index: int, tile: np.ndarray, goal: Goal | None, reconstruct: bool, chain: Chain) -> CodedTile:
+    def _code(
+        self,
+        index: int,
+        tile: np.ndarray,
+        goal: Goal | None,
+        reconstruct: bool,
+        chain: Chain,
+        like: Sequence[CodedTile],
+    ) -> CodedTile:
         header = self.header
         content = self._contents[index // (header.tile_rows * header.tile_columns)]
         whole = working_copy(tile)
@@ -172,7 +191,12 @@ class Passes:
 
         if (header.lag or self._picture is not None) and not isinstance(goal, NoPayload):
             picture = None if self._picture is None else header.main_channels(self._picture[header.tile(index)[1:]])
-            main = chain.code(samples, picture, code, reconstruct, is_last=not header.is_leaned_on(index))
+            has_next = header.is_leaned_on(index)
+            if like:
+                is_wanted = has_next and like[index + header.lag_tiles].source == GuideSource.PAGE
+                main = chain.follow(like[index].source, samples, picture, code, reconstruct, is_wanted)
+            else:
+                main = chain.choose(samples, picture, code, reconstruct, has_next)
         else:
             main = code(NO_GUIDE, reconstruct)
         layers = [main.layer, *(self._exact_layer(index, 1, part) for part in exact)]
@@ -180,7 +204,7 @@ class Passes:
         data = write_tile([write_layer(layer, samples.dtype) for layer in layers])
         data += sample_checksum(whole) if main.layer.lossless else b""
         outline = main.layer if header.tiles == 1 else main.layer.emptied()
-        return CodedTile(data, len(data), goal, outline, any(map(self._needs_model, layers)), error)
+        return CodedTile(data, len(data), goal, outline, chain.source, any(map(self._needs_model, layers)), error)
 
     def _needs_model(self, layer: Layer) -> bool:
         if layer.guide == GuideSource.PICTURE:

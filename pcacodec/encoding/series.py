@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pcacodec.encoding.choice import Goal, choose_lossless, choose_lossy
-from pcacodec.encoding.guiding import saving
+from pcacodec.encoding.guiding import resembles, saving
 from pcacodec.encoding.tile import Candidate, LossyTile, Settings
 from pcacodec.format import tiling
 from pcacodec.format.header import GROUP_PAGES, Header
@@ -77,7 +77,8 @@ def _tried_gain(raster: Raster, header: Header, settings: Settings, goal: Goal |
         if goal is not None and (decoded := code(before, NO_GUIDE).decoded) is not None:
             before = decoded
         alone = code(samples, NO_GUIDE)
-        saved += saving(samples, alone, code(samples, Guide(GuideSource.PAGE, before)))
+        if resembles(samples, before):
+            saved += saving(samples, alone, code(samples, Guide(GuideSource.PAGE, before)))
         size += alone.layer.size
     return saved / max(size, 1)
 

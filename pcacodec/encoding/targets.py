@@ -14,6 +14,7 @@ from pcacodec.encoding.passes import CodedTile, Pass, Passes, lossless
 from pcacodec.errors import TargetError
 from pcacodec.format.header import GROUP_PAGES
 from pcacodec.image import metrics
+from pcacodec.layers.guide import GuideSource
 
 _PSNR_WINDOW_DB = 0.1
 _LEAST_SIZE_SHARE = 0.98
@@ -191,7 +192,9 @@ def _nudged(search: _Search, near: Pass, place: float, move: float) -> Pass | No
     """A pass on target, if moving the first few tiles' step further can stand for a small move of every tile's."""
     sums = list(itertools.accumulate(map(search.share, near.tiles)))
     count = bisect.bisect(sums, sums[-1] * abs(move) / _TILE_STEP_SPREAD) + 1
-    count += -count % max(GROUP_PAGES * search.passes.header.lag_tiles, 1)  # the rest must not lean on these
+    lag = search.passes.header.lag_tiles
+    if any(tile.source == GuideSource.PAGE for tile in near.tiles[count : count + lag]):
+        count += -count % (GROUP_PAGES * lag)  # the rest must not lean on these
     if count >= len(sums) or sums[count - 1] > 0.75 * sums[-1]:
         return None
     move, start = move * sums[-1] / sums[count - 1], search.measure(near)

@@ -44,7 +44,7 @@ def test_other_indices_are_refused(opened, key):
 
 
 def test_only_the_tiles_that_are_needed_are_read():
-    image = field((3, 8, 2304), 0, 255, np.uint8)
+    image = np.random.default_rng(0).integers(64, size=(3, 8, 2304), dtype=np.uint8)  # no page leans on another
     data = bytearray(pcacodec.encode(image, axes="PYX"))
     file = Container(data)
     for index in (0, 1, 2, 4):

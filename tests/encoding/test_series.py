@@ -66,7 +66,7 @@ def test_unrelated_pages_stay_apart(pages, rate):
 
 
 def test_many_pages_of_a_series_form_groups():
-    assert sum(sources(pcacodec.encode(series(160, 24, 23), step=10))) >= 140
+    assert sum(sources(pcacodec.encode(series(160, 16, 256), step=10))) == 150
 
 
 def test_a_hyperstack_leans_on_the_page_of_its_own_channel():
