@@ -66,7 +66,7 @@ def test_tiles_and_strips_gain_by_sharing_a_payload(shape):
 def test_a_photo_is_smaller_than_jpeg_xl_makes_it_and_more_effort_helps(progressive):
     blob = saved(photo(320, 320), quality=85, optimize=True, progressive=progressive)
     fast, default, best = (len(round_trip([blob], effort)) for effort in EFFORTS)
-    assert max(best, default, fast) < 0.95 * len(imagecodecs.jpegxl_encode_jpeg(blob))
+    assert best < default < fast < 0.95 * len(imagecodecs.jpegxl_encode_jpeg(blob))
 
 
 def test_a_tiny_jpeg_stays_tiny():
