@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from pcacodec.batch.inputs import Gatherer, task_for
-from pcacodec.batch.names import converted_names, is_coded, is_housekeeping, is_reserved, source_name
+from pcacodec.batch.names import PCA, converted_names, is_coded, is_housekeeping, is_reserved, source_name
 from pcacodec.batch.tasks import PIPE, Action, Task
 from pcacodec.decoding.file import is_restored_as
 from pcacodec.decoding.pack_catalogue import Catalogue, entry_data
@@ -64,7 +64,7 @@ class Archive(Gatherer):
             self._add_coded(found, is_named)
         elif is_housekeeping(found.relative):
             pass
-        elif self._whole and not os.path.isfile(f"{found.path}.pca"):  # noqa: PTH113 (else it is that file's original)
+        elif self._whole and not _is_beside_its_coded_file(found):
             self.batch.tasks.append(task_for(found, Action.COPY))
         elif not found.relative.lower().endswith(".pcam"):
             self.batch.others += 1
@@ -152,6 +152,11 @@ def mapped(path: Path) -> Data:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except (OSError, ValueError):
         return b""
+
+
+def _is_beside_its_coded_file(found: Found) -> bool:
+    """As `encode` without -o leaves an original. The coded file is the one to give back."""
+    return is_coded(found.relative + PCA) and os.path.isfile(f"{found.path}{PCA}")  # noqa: PTH113
 
 
 def _depends_on_content(name: str) -> bool:

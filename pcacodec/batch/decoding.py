@@ -11,10 +11,10 @@ from typing import BinaryIO, NamedTuple
 
 from pcacodec.atomic import same_content
 from pcacodec.batch.archive import NO_CONVERSION, Conversion
-from pcacodec.batch.attempt import STREAMED_FROM, Product, Room
 from pcacodec.batch.names import FALLBACKS
-from pcacodec.batch.storage import store
+from pcacodec.batch.running.attempt import STREAMED_FROM, Product, Room
 from pcacodec.batch.tasks import PIPE, Action, Target, Task
+from pcacodec.batch.writing import store
 from pcacodec.decoding.decode import verify_file
 from pcacodec.decoding.file import is_restored_as, write_decoded
 from pcacodec.decoding.kept import source_digest

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
 from pcacodec.atomic import same_content
-from pcacodec.batch.attempt import STREAMED_FROM, Product, Room
-from pcacodec.batch.storage import Spool, store
+from pcacodec.batch.running.attempt import STREAMED_FROM, Product, Room
 from pcacodec.batch.tasks import PIPE, Action, Task
+from pcacodec.batch.writing import Spool, store
 from pcacodec.encoding.array import Loss
 from pcacodec.encoding.source import write_source
 from pcacodec.errors import DamagedFileError, PcaCodecError
@@ -88,6 +88,8 @@ class Encoder:
                 self._leave_model(task.root)
             if file.origin is None or task.stamp is None:
                 return Product(False)
+            if file.origin.fate is Fate.LOSSY and self.options.get("lossless"):
+                raise PcaCodecError(f"{output} exists, but is lossy (--force replaces it)")
             is_same = was_made_from(file, task.source)
         if not is_same:
             raise PcaCodecError(f"it has changed since {output} was made, or is another file (--force replaces that)")

@@ -13,8 +13,8 @@ import click
 from pcacodec.cli import console, options
 
 if TYPE_CHECKING:
-    from pcacodec.batch.attempt import Operation
-    from pcacodec.batch.targets import Output
+    from pcacodec.batch.outputs import Output
+    from pcacodec.batch.running.attempt import Operation
     from pcacodec.batch.tasks import Batch, Task
     from pcacodec.model import Model
 
@@ -58,7 +58,7 @@ def checked_output(
     text: str | None, paths: list[Path], suffixes: Collection[str], is_batch: bool, scheduler: str | None, **flags: bool
 ) -> "Output":
     """-o names a file if there is one input and the name has a suffix; else it names a folder."""
-    from pcacodec.batch.targets import Output
+    from pcacodec.batch.outputs import Output
     from pcacodec.batch.tasks import PIPE
 
     if flags["force"] and flags["skip_existing"]:
@@ -112,7 +112,7 @@ def carry_out(
     take: Callable[["Task", Any], Any] = lambda task, result: result,
 ) -> list[Done]:
     """The tasks that succeeded, in order, with what `take` made of each result. The others join the failures."""
-    from pcacodec.batch.run import run
+    from pcacodec.batch.running.run import run
 
     sizes, done, so_far = [task.size for task in batch.tasks if task.is_file], [], 0
     delay = 0 if sizes and min(sizes) > SLOW_FROM else console.PROGRESS_DELAY

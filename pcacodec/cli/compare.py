@@ -74,7 +74,7 @@ def command(
     A PATH is an original image, a folder to search, or - for standard input.
     """
     from pcacodec.batch.inputs import task_for
-    from pcacodec.batch.targets import check_single_output
+    from pcacodec.batch.outputs import check_single_output
     from pcacodec.batch.tasks import Action, Batch
     from pcacodec.compare.copies import Copies
     from pcacodec.compare.measure import Measurer

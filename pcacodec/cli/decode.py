@@ -61,8 +61,8 @@ def command(
     """
     from pcacodec.batch.archive import Archive, Conversion, mapped
     from pcacodec.batch.decoding import Decoder
-    from pcacodec.batch.storage import folders_and_links
-    from pcacodec.batch.targets import give_targets
+    from pcacodec.batch.outputs import give_targets
+    from pcacodec.batch.writing import folders_and_links
     from pcacodec.files.formats import SUFFIXES
     from pcacodec.format.pack import is_pack
 

@@ -12,7 +12,7 @@ from pcacodec.cli import batches, console, options
 
 if TYPE_CHECKING:
     from pcacodec.batch.encoding import Encoder
-    from pcacodec.batch.targets import Output
+    from pcacodec.batch.outputs import Output
 
 EXAMPLES = console.examples(
     "pcacodec encode photo.png                          # writes photo.png.pca",
@@ -84,8 +84,8 @@ def command(
 
 
 def _into_files(batch: Batch, place: "Output", protected: list[Path], run: Run) -> list[batches.Done]:
-    from pcacodec.batch.storage import folders_and_links
-    from pcacodec.batch.targets import give_targets
+    from pcacodec.batch.outputs import give_targets
+    from pcacodec.batch.writing import folders_and_links
     from pcacodec.files.formats import IMAGE_SUFFIXES
 
     give_targets(batch, place, protected)
@@ -98,8 +98,8 @@ def _into_files(batch: Batch, place: "Output", protected: list[Path], run: Run) 
 
 def _into_pack(batch: Batch, path: Path, encoder: "Encoder", protected: list[Path], run: Run) -> list[batches.Done]:
     from pcacodec.atomic import write_atomically
-    from pcacodec.batch.packing import add_to_pack, order_for_pack, pack_stamp
-    from pcacodec.batch.targets import check_single_output
+    from pcacodec.batch.outputs import check_single_output
+    from pcacodec.batch.pack_entries import add_to_pack, order_for_pack, pack_stamp
     from pcacodec.encoding.pack import PackWriter
 
     def write(sink: BinaryIO) -> None:

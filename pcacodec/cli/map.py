@@ -29,7 +29,7 @@ def command(paths: tuple[Path, ...], output: Path, standardize: bool, axes: str 
 
     Each page of a stack is a point. Of more than 10,000, an evenly spread sample is drawn.
     """
-    from pcacodec.batch.targets import check_single_output
+    from pcacodec.batch.outputs import check_single_output
     from pcacodec.files import find_images
     from pcacodec.plots import picture_format
     from pcacodec.plots.collection import Point, draw_map

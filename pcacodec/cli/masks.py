@@ -20,7 +20,7 @@ from pcacodec.cli import console, options
 @options.quiet
 def command(model: Path | None, output: Path, bpp: float | None, force: bool) -> None:
     """Draw the masks of MODEL, or of the built-in model, with their variances and bits."""
-    from pcacodec.batch.targets import check_single_output
+    from pcacodec.batch.outputs import check_single_output
     from pcacodec.model import Model, builtin_model
     from pcacodec.plots.masks import draw_masks
 

@@ -53,7 +53,7 @@ def command(
     **choices: Any,
 ) -> None:
     """Learn a model from images, and measure on some that are held back whether it is worth using."""
-    from pcacodec.batch.targets import check_single_output
+    from pcacodec.batch.outputs import check_single_output
     from pcacodec.files import find_images
     from pcacodec.training.sampling import Reading
     from pcacodec.training.trainer import TrainingOptions, run_training

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 import pcacodec
-from pcacodec.batch.attempt import Product, Room
 from pcacodec.batch.encoding import decoded_size
+from pcacodec.batch.running.attempt import Product, Room
 from pcacodec.batch.tasks import PIPE, Task
 from pcacodec.compare.copies import Copies
 from pcacodec.compare.matching import Coded, PeerCoder, UnsuitedError

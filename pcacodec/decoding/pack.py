@@ -17,7 +17,7 @@ from pcacodec.decoding.pack_catalogue import Catalogue
 from pcacodec.decoding.reader import FileReader
 from pcacodec.errors import DamagedFileError, DamagedModelError, PcaCodecError
 from pcacodec.format.data import Source, as_data
-from pcacodec.format.pack import EntryKind, Table
+from pcacodec.format.pack import EntryKind, EntryTable
 from pcacodec.model import ModelSource
 from pcacodec.model.finding import Places
 from pcacodec.threads import check_threads
@@ -127,7 +127,7 @@ class Pack:
                 except PcaCodecError as error:
                     raise type(error)(f"{entry.name}: {error}") from error
 
-    def _find(self, key: int | str) -> tuple[Table, int]:
+    def _find(self, key: int | str) -> tuple[EntryTable, int]:
         if isinstance(key, str | os.PathLike):
             name = key if isinstance(key, str) else Path(key).as_posix()
             if (found := self._catalogue.find(name)) and found[0].kind(found[1]) in (EntryKind.IMAGE, EntryKind.FILE):

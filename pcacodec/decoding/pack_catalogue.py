@@ -14,7 +14,7 @@ from pcacodec.errors import DamagedFileError, DamagedModelError
 from pcacodec.format import pack
 from pcacodec.format.data import FileMap
 from pcacodec.format.fields import Data, damaged
-from pcacodec.format.pack import Entry, EntryKind, Table
+from pcacodec.format.pack import Entry, EntryKind, EntryTable
 from pcacodec.format.signature import PACK
 from pcacodec.model import Model
 
@@ -38,13 +38,13 @@ class Catalogue:
         self.signature = len(data), data[max(0, len(data) - _SIGNATURE_BYTES) : len(data)]
         self.table = functools.lru_cache(_TABLES_KEPT)(self._read_table)
 
-    def image(self, index: int) -> tuple[Table, int]:
+    def image(self, index: int) -> tuple[EntryTable, int]:
         """The table and the row of an image, by its number."""
         group = bisect.bisect_right(self._images_before, index) - 1
         table = self.table(group)
         return table, table.images.item(index - self._images_before[group])
 
-    def find(self, name: str) -> tuple[Table, int] | None:
+    def find(self, name: str) -> tuple[EntryTable, int] | None:
         group = bisect.bisect_right(self._first_names, pack.name_bytes(name)) - 1
         if group < 0 or name not in (names := self.table(group).names):
             return None
@@ -56,7 +56,7 @@ class Catalogue:
             names += itertools.compress(table.names, (table.kinds == kind).tolist())
         return names
 
-    def content(self, table: Table, row: int) -> bytes:
+    def content(self, table: EntryTable, row: int) -> bytes:
         return self._span(table.starts.item(row), table.starts.item(row + 1))
 
     def _span(self, start: int, stop: int) -> bytes:
@@ -78,7 +78,7 @@ class Catalogue:
         except DamagedModelError:
             raise DamagedModelError("the model in the pack is damaged") from None
 
-    def tables(self) -> Iterator[Table]:
+    def tables(self) -> Iterator[EntryTable]:
         """All that are not lost."""
         for group in range(len(self.groups)):
             with contextlib.suppress(DamagedFileError):
@@ -92,15 +92,15 @@ class Catalogue:
             yield "it is cut short or its index is damaged, so entries may be missing"
             return
         for group in self.groups:
-            lost = [position for position in (group.table, group.copy) if Table.at(self.data, position) is None]
+            lost = [position for position in (group.table, group.copy) if EntryTable.at(self.data, position) is None]
             if len(lost) == 2:
                 yield f"the table of the entries from {pack.name_text(group.first_name)!r} on is lost, and they with it"
             elif lost:
                 yield f"a table at byte {lost[0]:,} is damaged, which costs no entry as it has a spare"
 
-    def _read_table(self, index: int) -> Table:
+    def _read_table(self, index: int) -> EntryTable:
         group = self.groups[index]
-        table = Table.at(self.data, group.table) or Table.at(self.data, group.copy)
+        table = EntryTable.at(self.data, group.table) or EntryTable.at(self.data, group.copy)
         if table is None or (table.position, len(table.images)) != (group.table, group.images):
             raise damaged("a table of its entries is lost, and so is the copy")
         return table

@@ -105,7 +105,7 @@ def table_record(position: int, body: bytes) -> bytes:
     return _record(_TABLE_MARK, position, body)
 
 
-class Table:
+class EntryTable:
     """The entries of one group. They stay in arrays until they are asked for."""
 
     def __init__(self, body: bytes) -> None:
@@ -131,7 +131,7 @@ class Table:
         self.images = np.flatnonzero(self.kinds == EntryKind.IMAGE)
 
     @classmethod
-    def at(cls, data: Data, position: int) -> "Table | None":
+    def at(cls, data: Data, position: int) -> "EntryTable | None":
         body = _body(data, _TABLE_MARK, position)
         try:
             return None if body is None else cls(body)
@@ -188,9 +188,9 @@ def search_groups(data: Data) -> list[Group]:
     return sorted(groups.values())
 
 
-def _tables(data: Data) -> Iterator[tuple[int, Table]]:
+def _tables(data: Data) -> Iterator[tuple[int, EntryTable]]:
     position = 0
     while (position := data.find(_TABLE_MARK, position)) >= 0:
-        if (table := Table.at(data, position)) is not None:
+        if (table := EntryTable.at(data, position)) is not None:
             yield position, table
         position = min(int(table.starts[-1]), len(data)) if table and table.position == position else position + 1

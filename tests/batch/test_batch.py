@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import pcacodec
-from pcacodec.batch.run import FORK_FROM
+from pcacodec.batch.running.run import FORK_FROM
 from pcacodec.files import read_image
 from tests.command_line import assert_same, names, noise, refused, run, save_png, start
 

@@ -6,8 +6,8 @@ import time
 import pytest
 
 import pcacodec
-from pcacodec.batch.attempt import Room, attempt
 from pcacodec.batch.encoding import Encoder
+from pcacodec.batch.running.attempt import Room, attempt
 from pcacodec.batch.tasks import Target, Task
 from pcacodec.files import read_image
 from tests.command_line import assert_same, names, refused, run, save_png, scene, start

@@ -172,6 +172,12 @@ def test_resuming_fails_on_a_changed_source_and_replaces_nothing(tmp_path, folde
     assert contents(tmp_path / "out") | {".": 0} == before
 
 
+def test_a_lossy_file_is_not_done_for_a_lossless_run():
+    run("encode", "in", "-o", "out")
+    result = run("encode", "in", "-o", "out", "--lossless", "--skip-existing", status=1)
+    assert "out/deep/a.npy.pca exists, but is lossy" in result.stderr
+
+
 @pytest.mark.parametrize("option", [[], ["--force"], ["--skip-existing"]])
 @pytest.mark.parametrize("pair", [("A.png", "a.png"), ("A/x.txt", "a/x.txt"), ("A/x.png", "a/y.png")])
 def test_names_that_a_drive_takes_for_one_fail(tmp_path, monkeypatch, option, pair):

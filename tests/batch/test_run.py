@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import tifffile
 
-from pcacodec.batch import processes
-from pcacodec.batch.attempt import SHARED_BYTES, Product, Room, attempt
 from pcacodec.batch.decoding import Verifier
 from pcacodec.batch.encoding import Encoder
-from pcacodec.batch.run import run
+from pcacodec.batch.running import processes
+from pcacodec.batch.running.attempt import SHARED_BYTES, Product, Room, attempt
+from pcacodec.batch.running.run import run
 from pcacodec.batch.tasks import Target, Task
 
 TASKS = [Task(source=None, size=number) for number in range(200)]

@@ -5,7 +5,7 @@ import time
 
 from pcacodec.atomic import Stamp
 from pcacodec.batch.encoding import Report
-from pcacodec.batch.targets import real_place
+from pcacodec.batch.outputs import real_place
 from pcacodec.batch.tasks import Action, Batch, Task
 from pcacodec.encoding.pack import PackWriter
 from pcacodec.format.pack import name_bytes

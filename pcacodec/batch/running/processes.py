@@ -15,7 +15,7 @@ from collections.abc import Generator, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from pcacodec.atomic import abandon_writes
-from pcacodec.batch.attempt import Operation, Outcome, Room, attempt
+from pcacodec.batch.running.attempt import Operation, Outcome, Room, attempt
 from pcacodec.batch.tasks import Task
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import pytest
 
 import pcacodec
 from pcacodec.atomic import Stamp
-from pcacodec.batch.run import FORK_FROM
+from pcacodec.batch.running.run import FORK_FROM
 from pcacodec.encoding.pack import PackWriter
 from tests.command_line import assert_same, names, noise, refused, run, save_png, scene, start
 

@@ -1,23 +1,18 @@
 """What a worker does with a few tasks, wherever it runs."""
 
-import ctypes
-import gc
-import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from pcacodec.batch.storage import copier, store
+from pcacodec.batch.running.memory import free_earlier_files
 from pcacodec.batch.tasks import PIPE, Action, Target, Task
+from pcacodec.batch.writing import copier, store
 from pcacodec.errors import PcaCodecError, describe_error
 
 STREAMED_FROM = 1 << 21  # bytes: a smaller output waits in memory, to be written together with others
 SHARED_BYTES, LEAST_SHARE = 160 << 20, 1 << 25  # of decoded samples: for all the tasks that run at once, and for each
 WRITERS = 32
 MOST_WAITING = 1 << 24  # bytes coded and not yet written
-_RELEASED_FROM = 1 << 26  # decoded bytes: coding so many takes ten times as long as a collection
-
-_unreleased = 0
 
 
 class Outcome(NamedTuple):
@@ -45,18 +40,7 @@ class Room(NamedTuple):
         """Call it before decoding anything. A task too large to share the machine ends here, and runs alone later."""
         if self.tasks > 1 and decoded_size > max(SHARED_BYTES // self.tasks, LEAST_SHARE):
             raise _NoRoomError
-        _release_earlier_files(decoded_size)
-
-
-def _release_earlier_files(next_size: int) -> None:
-    """Readers leave samples in reference cycles, and glibc keeps what each thread has freed. Neither goes by bytes."""
-    global _unreleased
-    if _unreleased >= _RELEASED_FROM:
-        _unreleased = 0
-        gc.collect()
-        if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-            libc.malloc_trim(0)
-    _unreleased += next_size
+        free_earlier_files(decoded_size)
 
 
 Operation = Callable[[Task, Room], Product]  # encoding, decoding, verifying or comparing; it pickles and is thread-safe

@@ -6,8 +6,9 @@ import itertools
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from pcacodec.batch import processes
-from pcacodec.batch.attempt import Operation, Outcome, Room, attempt, failure
+from pcacodec.batch.running import processes
+from pcacodec.batch.running.attempt import Operation, Outcome, Room, attempt, failure
+from pcacodec.batch.running.memory import share_one_heap
 from pcacodec.batch.tasks import Action, Task
 from pcacodec.errors import PcaCodecError, describe_error
 from pcacodec.threads import default_threads
@@ -21,6 +22,7 @@ def run(
     operation: Operation, tasks: Sequence[Task], threads: int | None, scheduler: str | None = None
 ) -> Generator[tuple[Task, Outcome], None, None]:
     """Each task with its outcome, in order. One task's failure stops no other."""
+    share_one_heap()
     alone = Room(threads or default_threads())
     if scheduler is not None:
         outcomes = _on_cluster(scheduler, operation, tasks, Room(threads or 1))
