@@ -91,6 +91,15 @@ def series(pages, height=48, width=40, seed=0):
     return rng.normal(frames, 1).round().astype(np.uint8)
 
 
+def drifting(pages, height, width):
+    """RGB frames of a photo, whose upper and lower parts drift by different fractions of a pixel."""
+    fine = np.asarray(Image.fromarray(photo(height + 40, width + 40)).resize((4 * (width + 40), 4 * (height + 40))))
+    frames = [fine[80 + 5 * page :: 4, 80 - 7 * page :: 4][:height, :width].copy() for page in range(pages)]
+    for page, frame in enumerate(frames):
+        frame[height // 2 :] = fine[80 - 2 * page :: 4, 80 + 9 * page :: 4][height // 2 : height, :width]
+    return np.stack(frames)
+
+
 def with_picture(picture, arrays=()):
     """A model that carries a picture, beside these arrays."""
     data = np.frombuffer(pcacodec.encode(picture, lossless=True), np.uint8)

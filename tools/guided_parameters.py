@@ -4,7 +4,9 @@ Half of the examples are pages of real stacks. The others are made from still im
 """
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +19,21 @@ from tools.exact_parameters import HIDDEN
 _CHANNELS = 3  # with predictors and biases of their own
 _SIDE = 128
 _MARGIN = 3  # around a crop of a still image, for it to move in
+
+
+class Sources(NamedTuple):
+    stacks: list[np.ndarray]  # (pages, H, W, C)
+    stills: list[list[np.ndarray]]  # (H, W, C) images, by kind
+
+
+def add_sources(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--stacks", nargs="+", type=Path, required=True, help=".npy files of (pages, H, W) counts")
+    parser.add_argument("--stills", nargs="+", type=Path, required=True, help="folders, each of one kind of image")
+
+
+def read_sources(stacks: list[Path], stills: list[Path]) -> Sources:
+    unsigned = [stack.view(f"u{stack.itemsize}")[..., None] for stack in map(np.load, stacks)]
+    return Sources(unsigned, [read_folder(folder) for folder in stills])
 
 
 def _window(shape: tuple[int, ...], side: int, rng: np.random.Generator) -> tuple[slice, ...]:
@@ -49,31 +66,33 @@ def from_still(image: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray,
     return pair[0], pair[1]
 
 
-def draw_examples(
-    stacks: list[np.ndarray], stills: list[list[np.ndarray]], count: int, rng: np.random.Generator
-) -> list[Example]:
-    """Turned at random. Some have a bound, and a guide with errors within it."""
-    examples = []
+def draw_pairs(sources: Sources, count: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Samples and their guides, turned at random."""
     for number in range(count):
-        kind = stills[rng.integers(len(stills))]
+        kind = sources.stills[rng.integers(len(sources.stills))]
         if number % 2:
             pair = from_still(kind[rng.integers(len(kind))], rng)
         else:
-            pair = from_stack(stacks[rng.integers(len(stacks))], rng)
-        turns, bound = int(rng.integers(4)), int(2 ** rng.uniform(0, 2 + pair[0].itemsize)) * (rng.random() < 0.2)
-        samples, guide = (np.rot90(one, turns).copy() for one in pair)
+            pair = from_stack(sources.stacks[rng.integers(len(sources.stacks))], rng)
+        turns = int(rng.integers(4))
+        yield np.rot90(pair[0], turns).copy(), np.rot90(pair[1], turns).copy()
+
+
+def draw_examples(sources: Sources, count: int, rng: np.random.Generator) -> list[Example]:
+    """Some have a bound, and a guide with errors within it."""
+    examples = []
+    for samples, guide in draw_pairs(sources, count, rng):
+        bound = int(2 ** rng.uniform(0, 2 + samples.itemsize)) * (rng.random() < 0.2)
         guide = (guide + rng.integers(-bound, bound + 1, guide.shape)).clip(0, np.iinfo(guide.dtype).max)
         examples.append(Example(samples, bound, guide.astype(samples.dtype)))
     return examples
 
 
-def train_guided(
-    effort: str, stacks: list[np.ndarray], stills: list[list[np.ndarray]], steps: int = 45_000, count: int = 700
-) -> Arrays:
+def train_guided(effort: str, sources: Sources, steps: int = 45_000, count: int = 700) -> Arrays:
     """Train in rounds, because the network's inputs include its own earlier errors."""
     rng, arrays = np.random.default_rng(0), builtin_parameters(effort).arrays
     for round_number, (share, rate) in enumerate(((0.2, 0.006), (0.4, 0.004), (0.4, 0.0015))):
-        examples = draw_examples(stacks, stills, count, rng)
+        examples = draw_examples(sources, count, rng)
         if round_number == 0:
             arrays = learn_predictors(arrays, examples, _CHANNELS)
         arrays = learn_network(arrays, examples, _CHANNELS, 3000 * count, int(steps * share), rate, rng)
@@ -83,12 +102,10 @@ def train_guided(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("effort", choices=HIDDEN)
-    parser.add_argument("--stacks", nargs="+", type=Path, required=True, help=".npy files of (pages, H, W) counts")
-    parser.add_argument("--stills", nargs="+", type=Path, required=True, help="folders, each of one kind of image")
+    add_sources(parser)
     parser.add_argument("-o", "--output", type=new_file, required=True, help="a .npz file")
     args = parser.parse_args()
-    stacks = [stack.view(f"u{stack.itemsize}")[..., None] for stack in map(np.load, args.stacks)]
-    trained = train_guided(args.effort, stacks, [read_folder(folder) for folder in args.stills])
+    trained = train_guided(args.effort, read_sources(args.stacks, args.stills))
     with args.output.open("xb") as file:
         np.savez_compressed(file, allow_pickle=False, **trained)
 

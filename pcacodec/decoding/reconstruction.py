@@ -20,7 +20,12 @@ def decode_layer(
 ) -> None:
     """Fill `out`, a contiguous (H, W, C) array of the working type."""
     codes = empty_codes(layer.mapping, out)
-    _DECODERS[layer.coder](layer, codes, model, guide.codes(layer.mapping))
+    guide_codes = guide.codes(layer.mapping)
+    if guide_codes is not None and layer.moves:
+        from pcacodec.layers.moves import moved
+
+        guide_codes = moved(guide_codes, layer.moves)
+    _DECODERS[layer.coder](layer, codes, model, guide_codes)
     finish_layer(layer, codes, out, nodata)
 
 

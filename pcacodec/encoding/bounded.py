@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacodec.coders import Coder
+from pcacodec.encoding.alignment import aligned
 from pcacodec.encoding.lossy import adaptive_layer
 from pcacodec.encoding.tile import Candidate, LossyTile
 from pcacodec.image.metrics import distances
@@ -51,8 +52,9 @@ def predicted(tile: LossyTile, bounded: BoundedCodes, guide: Guide) -> Candidate
 
     mapping, codes, bound = bounded
     decoded = np.empty_like(codes)
-    payload = encode_tile(codes, bound, tile.settings.effort, tile.settings.model, decoded, guide.codes(mapping))
-    return tile.finish(Layer(Coder.EXACT, bound, payload, mapping, guide=guide.source), decoded)
+    guide_codes, moves = aligned(guide, codes, mapping, 2 * bound + 1)
+    payload = encode_tile(codes, bound, tile.settings.effort, tile.settings.model, decoded, guide_codes)
+    return tile.finish(Layer(Coder.EXACT, bound, payload, mapping, guide=guide.source, moves=moves), decoded)
 
 
 def corrected(tile: LossyTile, bounded: BoundedCodes, guide: Guide) -> Candidate | None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pcacodec.coders import Coder
+from pcacodec.encoding.alignment import aligned
 from pcacodec.encoding.content import may_be_paletted
 from pcacodec.image.samples import as_bits, distinct, has_codes_type, pixel_keys
 from pcacodec.layers import filters
@@ -32,8 +33,9 @@ def exact_layer(samples: np.ndarray, effort: str, model: Model | None, guide: Gu
     from pcacodec.coders.exact.encoder import encode_tile
 
     mapping, codes = coded
-    payload = encode_tile(codes, 0, effort, model, guide=guide.codes(mapping))
-    return Layer(Coder.EXACT, 0, payload, mapping, guide=guide.source)
+    guide_codes, moves = aligned(guide, codes, mapping, 1)
+    payload = encode_tile(codes, 0, effort, model, guide=guide_codes)
+    return Layer(Coder.EXACT, 0, payload, mapping, guide=guide.source, moves=moves)
 
 
 def dictionary_layer(samples: np.ndarray, effort: str) -> Layer:

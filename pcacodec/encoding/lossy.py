@@ -3,6 +3,7 @@
 import numpy as np
 
 from pcacodec.coders import Coder
+from pcacodec.encoding.alignment import aligned
 from pcacodec.encoding.tile import Candidate, LossyTile
 from pcacodec.layers.guide import Guide
 from pcacodec.layers.layer import Layer, step_code, step_of
@@ -23,8 +24,9 @@ def adaptive_layer(
     from pcacodec.coders.adaptive.encoder import encode_tile
 
     code = step_code(step)
-    payload = encode_tile(codes, step_of(code), effort, model or builtin_model(), decoded, guide.codes(mapping))
-    return None if payload is None else Layer(Coder.ADAPTIVE, code, payload, mapping, guide=guide.source)
+    guide_codes, moves = aligned(guide, codes, mapping, step)
+    payload = encode_tile(codes, step_of(code), effort, model or builtin_model(), decoded, guide_codes)
+    return None if payload is None else Layer(Coder.ADAPTIVE, code, payload, mapping, guide=guide.source, moves=moves)
 
 
 def at_step(

@@ -19,7 +19,7 @@ _MANTISSA = 1024
 _STEP_CODES = 18 * _MANTISSA
 _HAS_CORRECTIONS, _HAS_OVERLAY, _PLAIN = 32, 64, 128
 _EXTENDED = 7  # in the mapping's three bits: a second byte follows, with the mapping and further flags
-_HAS_LEVELLING, _GUIDE_SHIFT = 8, 4
+_HAS_LEVELLING, _GUIDE_SHIFT, _HAS_MOVES = 8, 4, 64
 _GUIDE_BITS = 3 << _GUIDE_SHIFT
 _CODERS, _GUIDES = tuple(Coder), tuple(GuideSource)
 _LARGEST_PARAMETER = {
@@ -39,6 +39,7 @@ class Layer(NamedTuple):
     overlay: bytes = b""
     levelling: bytes = b""
     guide: GuideSource = GuideSource.NONE
+    moves: bytes = b""  # of the guide
 
     @property
     def lossless(self) -> bool:
@@ -48,7 +49,8 @@ class Layer(NamedTuple):
     @property
     def size(self) -> int:
         """Near enough to choose between layers."""
-        return sum(map(len, (self.payload, self.mapping.table, self.corrections, self.overlay, self.levelling)))
+        parts = self.payload, self.mapping.table, self.corrections, self.overlay, self.levelling, self.moves
+        return sum(map(len, parts))
 
     def emptied(self) -> "Layer":
         """Only what describes it, as all of a large file's layers may be held at once."""
@@ -69,11 +71,12 @@ def step_code(step: float) -> int:
 
 
 def write_layer(layer: Layer, dtype: np.dtype) -> bytes:
-    parts = [chunk(part) for part in (layer.corrections, layer.overlay, layer.levelling) if part]
+    parts = [chunk(part) for part in (layer.corrections, layer.overlay, layer.levelling, layer.moves) if part]
     if layer.coder == Coder.ADAPTIVE and layer.mapping.kind == DIRECT and not parts and not layer.guide:
         return (_PLAIN << 8 | layer.parameter).to_bytes(2, "big") + layer.payload
     flags = layer.coder | _HAS_CORRECTIONS * bool(layer.corrections) | _HAS_OVERLAY * bool(layer.overlay)
-    kind, more = layer.mapping.kind, _HAS_LEVELLING * bool(layer.levelling) | layer.guide << _GUIDE_SHIFT
+    kind = layer.mapping.kind
+    more = _HAS_LEVELLING * bool(layer.levelling) | layer.guide << _GUIDE_SHIFT | _HAS_MOVES * bool(layer.moves)
     start = bytes([flags | _EXTENDED << 2, kind | more] if more else [flags | kind << 2])
     return b"".join([start, number(layer.parameter), write_mapping(layer.mapping, dtype), *parts, layer.payload])
 
@@ -81,24 +84,25 @@ def write_layer(layer: Layer, dtype: np.dtype) -> bytes:
 def read_layer(reader: Reader, dtype: np.dtype, with_payload: bool = True) -> Layer:
     """The layer that fills the rest of `reader`. `dtype` is the samples' working type."""
     flags, mapping, corrections, overlay, levelling = reader.byte(), IDENTITY, b"", b"", b""
-    guide = GuideSource.NONE
+    guide, moves = GuideSource.NONE, b""
     if flags & _PLAIN:
         coder, parameter = Coder.ADAPTIVE, (flags - _PLAIN) << 8 | reader.byte()
     else:
         kind = flags >> 2 & 7
         kind = reader.byte() if kind == _EXTENDED else kind
         coder, parameter = _CODERS[flags & 3], reader.number()
-        mapping = read_mapping(reader, kind & ~(_HAS_LEVELLING | _GUIDE_BITS), dtype)
-        guide = _read_guide(kind, coder, mapping) if kind & _GUIDE_BITS else guide
+        mapping = read_mapping(reader, kind & ~(_HAS_LEVELLING | _GUIDE_BITS | _HAS_MOVES), dtype)
+        guide = _read_guide(kind, coder, mapping) if kind & (_GUIDE_BITS | _HAS_MOVES) else guide
         corrections = reader.chunk() if flags & _HAS_CORRECTIONS else b""
         overlay = reader.chunk() if flags & _HAS_OVERLAY else b""
         levelling = reader.chunk() if kind & _HAS_LEVELLING else b""
+        moves = reader.chunk() if kind & _HAS_MOVES else b""
     if parameter > _LARGEST_PARAMETER[coder] or (corrections and coder != Coder.ADAPTIVE):
         raise damaged("a layer's parameter is invalid")
     if coder != Coder.DICTIONARY and mapping.kind == DIRECT and not has_codes_type(dtype):
         raise damaged("a layer's coder does not fit its sample type")
     payload = reader.rest() if with_payload else b""
-    layer = Layer(coder, parameter, payload, mapping, corrections, overlay, levelling, guide)
+    layer = Layer(coder, parameter, payload, mapping, corrections, overlay, levelling, guide, moves)
     if levelling and (layer.lossless or mapping.kind > GRID):
         raise damaged("a layer that cannot have levelling has it")
     return layer
@@ -106,7 +110,7 @@ def read_layer(reader: Reader, dtype: np.dtype, with_payload: bool = True) -> La
 
 def _read_guide(kind: int, coder: Coder, mapping: Mapping) -> GuideSource:
     source = (kind & _GUIDE_BITS) >> _GUIDE_SHIFT
-    if source >= len(_GUIDES) or coder not in (Coder.ADAPTIVE, Coder.EXACT) or mapping.kind == PIXEL_TABLE:
+    if not 0 < source < len(_GUIDES) or coder not in (Coder.ADAPTIVE, Coder.EXACT) or mapping.kind == PIXEL_TABLE:
         raise damaged("a layer's guide is invalid")
     return _GUIDES[source]
 

@@ -10,7 +10,7 @@ from pcacodec.encoding import passes
 from pcacodec.errors import DamagedFileError, DamagedModelError
 from pcacodec.format.container import Container
 from pcacodec.model import builtin_model
-from tests.images import disc, field, photo, same_bits, series, with_picture
+from tests.images import drifting, field, photo, same_bits, series, with_picture
 
 RATES = [{"lossless": True}, {"step": 10}, {"max_error": 3}]
 
@@ -46,7 +46,7 @@ def test_a_series_is_far_smaller_than_its_pages_in_groups_of_sixteen(rate):
 @pytest.mark.parametrize("bound", [0, 1, 6])
 def test_bounds_holes_and_exact_channels_hold_in_every_type(dtype, bound):
     stack = (series(5) // 2).astype(dtype)
-    stack[:, ~disc(48, 40), :2] = 0
+    stack[:, :6, :9, :2] = 0
     if stack.dtype.kind == "f":
         stack[1, 20:24, 20], stack[2, 30, 30] = np.nan, -np.inf
     data = pcacodec.encode(stack, max_error=bound, nodata=0, exact_channels=[2])
@@ -63,6 +63,14 @@ def test_unrelated_pages_stay_apart(pages, rate):
         np.stack([field((28, 28), 0, 255, np.uint8, seed) for seed in range(pages)]), axes="PYX", **rate
     )
     assert not any(sources(data)) and pcacodec.info(data)["lag"] == 0
+
+
+@pytest.mark.parametrize("rate", RATES)
+def test_what_drifts_is_followed(rate):
+    stack = drifting(6, 96, 128)
+    data, pages = pcacodec.encode(stack, **rate), [pcacodec.encode(page, **rate) for page in stack]
+    assert len(data) < 0.8 * sum(map(len, pages))
+    assert squares(stack, data) <= 1.2 * np.mean([squares(*pair) for pair in zip(stack, pages, strict=True)])
 
 
 def test_many_pages_of_a_series_form_groups():

@@ -36,7 +36,8 @@ def test_cases_cover_the_format():
         assert pcacodec.info(encoded(name)[0])["coder"] == name.split("-")[0], name
         last = reference.Fields(tiles[-1])
         last.take(last.number() if head.exact else 0)
-        assert "guided" not in name or reference.read_layer(last.rest(), head.working).guide, name
+        layer = reference.read_layer(last.rest(), head.working)
+        assert ("guided" not in name or layer.guide) and ("moved" not in name or layer.moves), name
     assert types == set(reference.TYPES)
     assert {layer.mapping for layer in layers} == set(range(6))
     assert {layer.parameter for layer in layers if layer.coder == 2} == set(range(5))

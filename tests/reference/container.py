@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from tests.reference import adaptive, classic, exact
+from tests.reference import adaptive, classic, exact, moves
 from tests.reference.model import read_model
 
 TYPES = ["b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
@@ -195,18 +195,21 @@ def parts(length, count):
 def read_layer(data, dtype):
     fields = Fields(data)
     first = fields.unsigned(1)
-    layer = SimpleNamespace(coder=0, mapping=0, corrections=b"", overlay=b"", levelling=b"", top=None, guide=0)
+    layer = SimpleNamespace(
+        coder=0, mapping=0, corrections=b"", overlay=b"", levelling=b"", top=None, guide=0, moves=b""
+    )
     if first >= 128:
         layer.parameter = 256 * (first - 128) + fields.unsigned(1)
     else:
         second = fields.unsigned(1) if first // 4 % 8 == 7 else first // 4 % 8
-        assert second < 48
-        layer.guide = second // 16
+        assert second < 128
+        layer.guide = second // 16 % 4
         layer.coder, layer.mapping, layer.parameter = first % 4, second % 8, fields.number()
         read_mapping(fields, layer, dtype)
         layer.corrections = fields.chunk() if first & 32 else b""
         layer.overlay = fields.chunk() if first & 64 else b""
         layer.levelling = fields.chunk() if second & 8 else b""
+        layer.moves = fields.chunk() if second & 64 else b""
     layer.payload = fields.rest()
     return layer
 
@@ -349,6 +352,7 @@ def decode_layer(data, shape, head, arrays, guides=()):
     layer = read_layer(data, dtype)
     code_type = dtype if layer.mapping <= 1 else np.dtype("u1" if layer.top < 256 else "u2")
     guide = guide_codes(dict(guides)[layer.guide], layer, dtype) if layer.guide else None
+    guide = moves.moved(guide, layer.moves, 256**code_type.itemsize - 1) if layer.moves else guide
     codes = run_coder(layer, (*shape[:2], 1) if layer.mapping == 5 else shape, code_type, arrays, guide)
     if layer.corrections:
         correct(codes, layer.corrections, 256**code_type.itemsize - 1)
