@@ -84,7 +84,7 @@ def main() -> None:
         total = sum(map(len, files))
         for name, (size, there, back) in zip(chosen, np.sum(runs[1:], axis=0), strict=True):
             speeds = f"{total / there / 1e6:.1f} | {total / back / 1e6:.1f}"
-            print(f"| {folder.name} | {name} | {1 - size / total:.1%} | {speeds} |")
+            print(f"| {folder.parent.name}/{folder.name} | {name} | {1 - size / total:.1%} | {speeds} |")
 
 
 if __name__ == "__main__":

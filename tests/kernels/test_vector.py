@@ -51,6 +51,17 @@ def test_integer_primitives_match_numpy():
     assert np.array_equal(out, np.concatenate([*expected, a[b & 15]]))
 
 
+def test_rearranging_matches_numpy():
+    @njit
+    def run(first, second, out):
+        v.store(out, 0, v.interleave(v.load(first, 0, 16), v.load(second, 0, 16)))
+        return v.swap_bytes(v.at(first, 0))
+
+    a, b, out = lanes(np.int64), lanes(np.int64), np.zeros(32, np.int64)
+    assert run(a, b, out) == a.byteswap()[0]
+    assert np.array_equal(out, np.column_stack([a, b]).ravel())
+
+
 @pytest.mark.parametrize("index", [-1, 9])
 def test_bounds_checking_covers_every_lane(index):
     run = njit(boundscheck=True)(lambda array, index: v.total(v.load(array, index, 8)))

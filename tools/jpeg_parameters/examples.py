@@ -46,11 +46,8 @@ class Examples:
         """Cut, mirrored and transposed without leaving the DCT."""
         units = np.array(band[-1].blocks.shape[:2])
         size = np.minimum(units, _SIDE // 8 * units // band[0].blocks.shape[:2])
-        corner, mirrorings, pieces = (
-            self._rng.integers(units - size + 1),
-            self._rng.integers(2, size=self._rng.integers(2, 4)),
-            [],
-        )
+        corner, pieces = self._rng.integers(units - size + 1), []
+        mirrorings = self._rng.integers(2, size=self._rng.integers(2, 4))  # each is followed by a transposition
         for blocks, steps, _ in band:
             (y, x), (height, width) = (each * blocks.shape[:2] // units for each in (corner, size))
             blocks = blocks[y : y + height, x : x + width]

@@ -20,6 +20,7 @@ Samples = list[tuple[np.ndarray, np.ndarray]]  # for each index: int16 inputs, a
 
 _BATCH = 64  # for each index
 BANDS, TURNS = 240, 20  # a round traces so many turns of each plane of so many bands
+_WHITENED = 2000  # samples of each index, from which the whitening is found
 _ROUND = 2500  # steps
 _OWN = np.float32(0.3)  # an index's own weights learn more slowly than the shared ones
 
@@ -62,10 +63,8 @@ class Pupil:
         self._layers = [ByIndex(*pair, layer == 0, 1, rng) for layer, pair in enumerate(widths)]
         self._layers.append(ByIndex(hidden[-1], GAINS + self._terms, True, 0.05, rng))
         self._layers[-1].bias[GAINS:] = [1, 1] + [0.2] * cues + [0] * filters
-        self._centres, self._whitening = (
-            np.zeros((64, 1, self._inputs), np.float32),
-            np.eye(self._inputs, dtype=np.float32),
-        )
+        self._centres = np.zeros((64, 1, self._inputs), np.float32)
+        self._whitening = np.eye(self._inputs, dtype=np.float32)
 
     def arrays(self) -> Arrays:
         arrays = {}
@@ -73,7 +72,7 @@ class Pupil:
             weights, biases = layer.affine()
             if number == 0:
                 weights = self._whitening @ weights
-            weights = np.rint(weights * 2 ** (WEIGHT_BITS - 2)) * 4  # coarser weights lose nothing, and pack smaller
+            weights = np.rint(weights * 2 ** (WEIGHT_BITS - 2)) * 4  # coarser weights pack smaller
             if number == 0:
                 biases = biases - self._centres @ weights / 2**WEIGHT_BITS
             arrays[f"{self.kind}.weights{number}"] = np.ascontiguousarray(weights.swapaxes(1, 2), np.int16)
@@ -81,9 +80,8 @@ class Pupil:
         return arrays
 
     def train(self, others: Arrays, draw: Callable[[], Band], steps: int, rate: float) -> list[float]:
-        inputs = (
-            np.stack([rows[self._rng.integers(len(rows), size=2000)] for rows, _ in self._observe(others, draw)]) / 256
-        )
+        samples = self._observe(others, draw)
+        inputs = np.stack([rows[self._rng.integers(len(rows), size=_WHITENED)] for rows, _ in samples]) / 256
         self._centres = inputs.mean(1, keepdims=True).astype(np.float32)
         variances, axes = np.linalg.eigh(np.cov((inputs - self._centres).reshape(-1, self._inputs).T))
         self._whitening = (axes / np.sqrt(variances + 0.01) @ axes.T).astype(np.float32)
@@ -100,10 +98,8 @@ class Pupil:
             targets = np.column_stack([targets, weights])
             for _ in range(_ROUND):
                 chosen = starts[:, None] + self._rng.integers(counts[:, None], size=(64, _BATCH))
-                yield (
-                    (inputs.take(chosen, 0) * np.float32(1 / 256) - self._centres) @ self._whitening,
-                    targets.take(chosen, 0),
-                )
+                centred = inputs.take(chosen, 0) * np.float32(1 / 256) - self._centres
+                yield centred @ self._whitening, targets.take(chosen, 0)
 
     def _observe(self, others: Arrays, draw: Callable[[], Band]) -> Samples:
         parameters, first, traces = JpegParameters(others | self.arrays()), self.kind == KINDS[0], []
