@@ -24,6 +24,7 @@ from pcacodec.errors import PcaCodecError
 from pcacodec.files.picture import CannotHoldError
 from pcacodec.format.container import Container
 from pcacodec.format.data import Source
+from pcacodec.format.pack import is_pack
 from pcacodec.format.parts import Fate, Role
 from pcacodec.model import Model
 
@@ -65,6 +66,8 @@ class Verifier:
             source = entry_data(task.source, task.start, task.size)
         elif task.source == PIPE:
             source = sys.stdin.buffer.read()
+            if is_pack(source):
+                raise PcaCodecError("this is a pack, which is read only from a file: give its path")
         reader = FileReader(source, self.pack_models.get(task.source, self.model), room.threads, (), self.max_bytes)
         room.claim(_decoded_size(reader.file))
         return reader

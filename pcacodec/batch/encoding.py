@@ -9,12 +9,13 @@ from typing import Any, BinaryIO, NamedTuple, cast
 from pcacodec.atomic import same_content
 from pcacodec.batch.running.attempt import STREAMED_FROM, Product, Room
 from pcacodec.batch.tasks import PIPE, Action, Task
-from pcacodec.batch.writing import Spool, store
+from pcacodec.batch.writing import store
 from pcacodec.encoding.array import Loss
 from pcacodec.encoding.source import write_source
 from pcacodec.errors import DamagedFileError, PcaCodecError
 from pcacodec.files.readers import READ_WHOLE
 from pcacodec.files.source import SourceFile, open_source
+from pcacodec.files.spool import Spool
 from pcacodec.format.container import Container
 from pcacodec.format.parts import Fate
 from pcacodec.image.raster import byte_count

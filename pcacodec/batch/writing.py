@@ -1,34 +1,21 @@
 """A task's output: a file, standard output, a folder or a link."""
 
 import contextlib
-import io
 import os
 import shutil
 import stat
 import sys
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from pcacodec.atomic import Stamp, Writer, partial_name, write_atomically
 from pcacodec.batch.tasks import PIPE, Action, Batch, Target, Task
 from pcacodec.errors import PcaCodecError, describe_error
 from pcacodec.files.find import stays_within
+from pcacodec.files.spool import Spool
 
 COPY_BYTES = 1 << 20
-_MOST_IN_MEMORY = 1 << 24
-
-
-class Spool(tempfile.SpooledTemporaryFile[bytes]):
-    """Output that waits for a pipe or a pack: in memory while it is small, and then in a file with no name."""
-
-    def __init__(self, folder: Path | None = None) -> None:
-        super().__init__(_MOST_IN_MEMORY, dir=None if folder is None else str(folder))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        self.seek(0)
-        return io.BytesIO, (self.read(),)
 
 
 def store(target: Target, content: bytes | Writer, stamp: Stamp | None) -> None:
@@ -77,7 +64,7 @@ def folders_and_links(batch: Batch) -> Iterator[None]:
             task.stamp.apply(task.targets[0].path)
 
 
-def _tried(batch: Batch, task: Task, make: Any) -> bool:
+def _tried(batch: Batch, task: Task, make: Callable[[Task, Path], None]) -> bool:
     try:
         make(task, task.targets[0].path)
     except (OSError, PcaCodecError) as error:

@@ -67,7 +67,7 @@ def checked_output(
         raise click.UsageError("-o is empty; name a file or a folder.")
     if text == "-" or (text is None and paths == [PIPE]):
         if is_batch or scheduler:
-            raise click.UsageError("standard output (-o -) takes a single file, and no --scheduler.")
+            raise click.UsageError("standard output (-o -) takes one file: no folder, pack or --scheduler.")
         if sys.stdout.isatty():
             raise click.UsageError("standard output is a terminal; redirect it, or name a file with -o.")
         return Output(PIPE)

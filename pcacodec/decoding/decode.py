@@ -1,6 +1,5 @@
 """A .pca file to an array."""
 
-import tempfile
 from collections.abc import Sequence
 from typing import BinaryIO, cast
 
@@ -11,7 +10,7 @@ from pcacodec.decoding.reader import FileReader
 from pcacodec.format.data import Source, as_data
 from pcacodec.format.pack import is_pack
 from pcacodec.format.parts import Role
-from pcacodec.image.raster import WINDOW_BYTES, byte_count
+from pcacodec.image.raster import byte_count
 from pcacodec.model import ModelSource
 from pcacodec.model.finding import Places
 
@@ -69,7 +68,9 @@ def verify_file(reader: FileReader) -> None:
     if reader.file.embeds_model:
         reader.embedded_model()  # which a given model may have stood in for
     if reader.file.is_restorable:
-        with tempfile.SpooledTemporaryFile(WINDOW_BYTES) as scratch:
+        from pcacodec.files.spool import Spool
+
+        with Spool() as scratch:
             reader.kept().restore(cast(BinaryIO, scratch))
     else:
         for raster in rasters:

@@ -1,12 +1,12 @@
 """What a file is put together from, and what each kind of recipe does with it."""
 
 import os
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol, cast
 
-from pcacodec.files.assembly.lazy_bytes import BLOCK, LazyBytes
+from pcacodec.files.assembly.lazy_bytes import LazyBytes
+from pcacodec.files.spool import Spool
 from pcacodec.format.fields import damaged
 from pcacodec.image.raster import Raster
 
@@ -37,4 +37,4 @@ def scratch_file(beside: BinaryIO | None = None) -> BinaryIO:
     """In memory while it is small. Then beside a named file, as the folder for temporary files may be in memory too."""
     name = getattr(beside, "name", None)
     folder = str(Path(name).parent) if isinstance(name, str | os.PathLike) and Path(name).is_file() else None
-    return cast(BinaryIO, tempfile.SpooledTemporaryFile(2 * BLOCK, dir=folder))
+    return cast(BinaryIO, Spool(folder))
