@@ -19,7 +19,7 @@ from pcacodec.cli import console, options
 @options.force
 @options.quiet
 def command(model: Path | None, output: Path, bpp: float | None, force: bool) -> None:
-    """Draw the masks of MODEL, or of the built-in model, with their variances and bits."""
+    """Draw the masks of MODEL, or of the built-in model, with their variances and bits, and any picture in it."""
     from pcacodec.batch.outputs import check_single_output
     from pcacodec.model import Model, builtin_model
     from pcacodec.plots.masks import draw_masks

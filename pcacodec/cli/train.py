@@ -115,6 +115,9 @@ def _report(model: "Model", path: Path) -> Iterator[str]:
     if model.coder == "classic":
         yield from _classic_verdict(notes, held)
     elif "gain" in notes:
+        if shape := notes.get("picture_shape"):
+            size = console.file_size(notes["picture_bytes"])
+            yield f"They share a view of {shape[1]} x {shape[0]} pixels, and the model holds a picture of it ({size})."
         yield f"On {held}, against the built-in model:"
         yield from _adaptive_verdict(notes, model.size)
     else:

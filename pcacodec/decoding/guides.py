@@ -6,11 +6,11 @@ from pcacodec.errors import DamagedModelError, PcaCodecError
 from pcacodec.format.container import Container
 from pcacodec.format.header import Header
 from pcacodec.image.samples import working_copy
-from pcacodec.model import Model
+from pcacodec.layers.guide import GuideSource
+from pcacodec.model import PICTURE, Model, builtin_model
 from pcacodec.model.arrays import ANY_LENGTH, checked
 from pcacodec.model.finding import builtin_ids, find_model
 
-PICTURE = "view.picture"  # the bytes of a .pca file
 MOST_PICTURE_BYTES = 1 << 28  # decoded, as it stays in memory with its model
 
 
@@ -24,6 +24,11 @@ def picture_for(header: Header, model: Model | None) -> np.ndarray | None:
     if model is None or PICTURE not in model.arrays:
         return None
     return picture_of(model) if _kind(model.derived(_picture_file)[1]) == _kind(header) else None
+
+
+def networks_for(guide: GuideSource, model: Model) -> Model:
+    """The model that codes a layer. One with a picture learned only what that leaves, and suits no other."""
+    return builtin_model() if PICTURE in model.arrays and guide != GuideSource.PICTURE else model
 
 
 def _kind(header: Header) -> tuple[object, ...]:

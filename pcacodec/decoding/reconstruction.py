@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pcacodec.coders import Coder
+from pcacodec.decoding.guides import networks_for
 from pcacodec.format.fields import damaged
 from pcacodec.layers import filters
 from pcacodec.layers.corrections import apply_corrections
@@ -48,7 +49,8 @@ def finish_layer(layer: Layer, codes: np.ndarray, out: np.ndarray, nodata: float
 def _adaptive(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarray | None) -> None:
     from pcacodec.coders.adaptive.decoder import decode_tile
 
-    decode_tile(layer.payload, codes, step_of(layer.parameter), _own_model("adaptive", model), guide)
+    networks = networks_for(layer.guide, _own_model("adaptive", model))
+    decode_tile(layer.payload, codes, step_of(layer.parameter), networks, guide)
 
 
 def _exact(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarray | None) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacodec.coders import Coder
+from pcacodec.decoding.guides import networks_for
 from pcacodec.encoding.alignment import aligned
 from pcacodec.encoding.lossy import adaptive_layer
 from pcacodec.encoding.tile import Candidate, LossyTile
@@ -53,7 +54,8 @@ def predicted(tile: LossyTile, bounded: BoundedCodes, guide: Guide) -> Candidate
     mapping, codes, bound = bounded
     decoded = np.empty_like(codes)
     guide_codes, moves = aligned(guide, codes, mapping, 2 * bound + 1)
-    payload = encode_tile(codes, bound, tile.settings.effort, tile.settings.model, decoded, guide_codes)
+    model = tile.settings.model and networks_for(guide.source, tile.settings.model)
+    payload = encode_tile(codes, bound, tile.settings.effort, model, decoded, guide_codes)
     return tile.finish(Layer(Coder.EXACT, bound, payload, mapping, guide=guide.source, moves=moves), decoded)
 
 

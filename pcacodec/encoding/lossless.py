@@ -3,6 +3,7 @@
 import numpy as np
 
 from pcacodec.coders import Coder
+from pcacodec.decoding.guides import networks_for
 from pcacodec.encoding.alignment import aligned
 from pcacodec.encoding.content import may_be_paletted
 from pcacodec.image.samples import as_bits, distinct, has_codes_type, pixel_keys
@@ -34,7 +35,7 @@ def exact_layer(samples: np.ndarray, effort: str, model: Model | None, guide: Gu
 
     mapping, codes = coded
     guide_codes, moves = aligned(guide, codes, mapping, 1)
-    payload = encode_tile(codes, 0, effort, model, guide=guide_codes)
+    payload = encode_tile(codes, 0, effort, model and networks_for(guide.source, model), guide=guide_codes)
     return Layer(Coder.EXACT, 0, payload, mapping, guide=guide.source, moves=moves)
 
 

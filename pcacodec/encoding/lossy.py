@@ -3,6 +3,7 @@
 import numpy as np
 
 from pcacodec.coders import Coder
+from pcacodec.decoding.guides import networks_for
 from pcacodec.encoding.alignment import aligned
 from pcacodec.encoding.tile import Candidate, LossyTile
 from pcacodec.layers.guide import Guide
@@ -23,9 +24,9 @@ def adaptive_layer(
     """None if the step, in codes, is too fine for the coder. `decoded` is filled if it is given."""
     from pcacodec.coders.adaptive.encoder import encode_tile
 
-    code = step_code(step)
+    code, model = step_code(step), networks_for(guide.source, model or builtin_model())
     guide_codes, moves = aligned(guide, codes, mapping, step)
-    payload = encode_tile(codes, step_of(code), effort, model or builtin_model(), decoded, guide_codes)
+    payload = encode_tile(codes, step_of(code), effort, model, decoded, guide_codes)
     return None if payload is None else Layer(Coder.ADAPTIVE, code, payload, mapping, guide=guide.source, moves=moves)
 
 

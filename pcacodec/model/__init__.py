@@ -21,6 +21,7 @@ Derived = TypeVar("Derived")
 SUFFIX = ".pcam"
 BUILTIN_FOLDER = Path(__file__).parent / "builtin"
 BUILTIN_NAME = "photo-1"
+PICTURE = "view.picture"  # the array in which a model may carry a view that its images share: a .pca file
 
 _deriving = threading.RLock()
 

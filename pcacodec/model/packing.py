@@ -12,7 +12,7 @@ from pcacodec.model.changes import MOST_STEP, Change, Changes, Term
 
 # A few kilobytes can describe any number of zeros. These are several times what the largest trained model has.
 _MOST_VALUES, _MOST_DIRECTORY = 1 << 26, 1 << 20  # in all the arrays and terms together; bytes
-_MOST_IN_ARRAY = 1 << 23  # its sums take 8 bytes each
+MOST_IN_ARRAY = 1 << 23  # its sums take 8 bytes each
 _MOST_TERMS = 8  # of one array
 _WIDTHS = tuple("12345")  # the bytes of a term's value
 _TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "f2", "f4")
@@ -73,7 +73,7 @@ def _check_sizes(entries: Any) -> None:
     """A term counts as its whole array, which is the work of adding it."""
     sizes = [(checked_size(shape), len(terms)) for _, _, shape, _, terms in entries]
     if (
-        any(size > _MOST_IN_ARRAY for size, _ in sizes)
+        any(size > MOST_IN_ARRAY for size, _ in sizes)
         or sum(size * (1 + terms) for size, terms in sizes) > _MOST_VALUES
     ):
         raise ValueError("too large")

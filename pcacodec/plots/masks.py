@@ -11,11 +11,13 @@ from matplotlib.ticker import MaxNLocator
 from pcacodec.coders.adaptive.model.networks import Description, describe
 from pcacodec.coders.classic.encoder import allocate_bits
 from pcacodec.coders.classic.layout import unpack_model
+from pcacodec.decoding.guides import picture_of
 from pcacodec.model import Model
 from pcacodec.plots import BLUE, ORANGE, slide
 from pcacodec.plots.panels import as_rgb, contact_sheet, displayable
 
 _MOST_MASKS, _WALKS = 64, 4
+_PICTURE_SIDE = 2000  # pixels that are drawn, at most
 _DEVIATIONS = np.arange(-4, 5)
 _ROWS, _COLUMNS, _SHAPES_SHOWN = 11, 10, [(4, 4), (8, 16), (16, 16), (32, 32), (64, 64)]
 _SIGMA, _TIMES = "\N{GREEK SMALL LETTER SIGMA}", "\N{MULTIPLICATION SIGN}"
@@ -27,23 +29,38 @@ def draw_masks(model: Model, path: str | os.PathLike[str], *, bpp: float = 1.0, 
         if model.coder == "classic":
             _draw_classic(figure, model, bpp)
         else:
-            _draw_adaptive(figure, describe(model))
+            _draw_adaptive(figure, describe(model), picture_of(model))
 
 
-def _panels(figure: Figure) -> list[Axes]:
-    """The sheet on the left; the spectrum and the walks on the right."""
-    panels = figure.subplot_mosaic("AB;AC", width_ratios=[1.15, 1], gridspec_kw={"wspace": 0.05, "hspace": 0.06})
+def _panels(figure: Figure, picture: np.ndarray | None = None) -> list[Axes]:
+    """The sheet on the left; the spectrum and the walks on the right. A picture is drawn before them."""
+    mosaic, widths = ("AB;AC", [1.15, 1]) if picture is None else ("PAB;PAC", [1.1, 0.95, 1.15])
+    panels = figure.subplot_mosaic(mosaic, width_ratios=widths, gridspec_kw={"wspace": 0.05, "hspace": 0.06})
+    if picture is not None:
+        _draw_picture(panels["P"], picture)
     return [panels[name] for name in "ABC"]
 
 
-def _draw_adaptive(figure: Figure, shapes: list[Description]) -> None:
+def _draw_picture(axes: Axes, picture: np.ndarray) -> None:
+    """Stretched over the values that it has, so that faint dust and shading show."""
+    height, width, channels = picture.shape
+    has_alpha = channels in (2, 4) and np.ptp(picture[..., -1]) == 0
+    stride = math.ceil(max(height, width) / _PICTURE_SIDE)
+    colours = as_rgb(picture[::stride, ::stride, : channels - int(has_alpha)].astype(np.float64))
+    finite = colours[np.isfinite(colours)]
+    black, white = np.percentile(finite, [0.5, 99.5]) if finite.size else (0, 1)
+    axes.imshow(np.nan_to_num((colours - black) / (white - black or 1)).clip(0, 1), interpolation="antialiased")
+    axes.set(title=f"The view that its images share, {width} {_TIMES} {height}", xticks=[], yticks=[], frame_on=False)
+
+
+def _draw_adaptive(figure: Figure, shapes: list[Description], picture: np.ndarray | None) -> None:
     """Of the first plane's networks: a varied few of one size, and the busiest one of each other size."""
     first_plane = [shape for shape in shapes if shape.bank == 0]
     main = min(first_plane, key=lambda shape: abs(shape.height - 8) + abs(shape.width - 8))
     others = [shape for shape in first_plane if shape is not main and (shape.height, shape.width) in _SHAPES_SHOWN]
     shown = [(main, network) for network in _varied(main, _ROWS - len(others))]
     shown += [(shape, _busiest(shape)) for shape in others]
-    sheet, spectrum, walks = _panels(figure)
+    sheet, spectrum, walks = _panels(figure, picture)
 
     rows = [[displayable(mask[..., None]) for mask in shape.masks[network, :_COLUMNS]] for shape, network in shown]
     names = [f"{shape.height} {_TIMES} {shape.width}, no. {network + 1}" for shape, network in shown]

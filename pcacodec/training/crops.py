@@ -6,16 +6,32 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcacodec.encoding.alignment import aligned
 from pcacodec.encoding.options import checked_nodata
 from pcacodec.encoding.plan import plan_lossy
 from pcacodec.encoding.tile import LossyTile, Settings
 from pcacodec.files import Picture
 from pcacodec.image.metrics import without_alpha
 from pcacodec.image.samples import has_codes_type, working_copy
+from pcacodec.layers.guide import Guide, GuideSource
+from pcacodec.layers.mapping import IDENTITY
 from pcacodec.model import fingerprint
 
 _SIDE, _LARGEST_CROP = 256, 1 << 20  # pixels; samples
 _PLANNED_PAGES = 256  # they show a stack's step as well as all would
+
+
+class Codes(NamedTuple):
+    """A crop as a tile coder takes it."""
+
+    samples: np.ndarray  # (H, W, C) uint8 or uint16
+    step: float  # in their units
+    guide: np.ndarray | None = None  # like the samples
+
+    def aligned(self) -> tuple["Codes", int]:
+        """With the guide moved into line, as the encoder would, and the bytes that saying so takes."""
+        guide, moves = aligned(Guide(GuideSource.PICTURE, self.guide), self.samples, IDENTITY, self.step)
+        return self._replace(guide=guide), len(moves)
 
 
 class PageKind(NamedTuple):
@@ -41,17 +57,26 @@ class Crop(NamedTuple):
         """The samples in its page."""
         return self.kind.height * self.kind.width * int(self.samples.shape[2])
 
-    def codes(self, classic: bool = False) -> tuple[np.ndarray, float]:
-        """The 8- or 16-bit codes that a lossy coder is given, and the default step in their units."""
-        samples = self.samples if classic or not self.lossy_channels else self.samples.take(self.lossy_channels, 2)
+    @property
+    def window(self) -> tuple[slice, ...]:
+        """Where it lies in its (H, W, C) page."""
+        return tuple(slice(start, start + n) for start, n in zip((*self.corner, 0), self.samples.shape, strict=True))
+
+    def codes(self, classic: bool = False, behind: np.ndarray | None = None) -> Codes:
+        """What a lossy coder is given. `behind` is a guide like its samples."""
+        channels = slice(None) if classic or not self.lossy_channels else self.lossy_channels
+        samples = np.ascontiguousarray(self.samples[..., channels])
         tile = LossyTile(samples, self.settings)
         if (mapping := tile.classic_mapping if classic or tile.is_constant else tile.finest) is None:
-            return np.zeros(samples.shape, np.uint8), float(np.clip(self.step, 1, 255))
+            return Codes(np.zeros(samples.shape, np.uint8), float(np.clip(self.step, 1, 255)))
         codes = tile.codes(mapping)
-        return codes, float(np.clip(self.step / mapping.scale, 1, np.iinfo(codes.dtype).max))
+        guide = Guide(GuideSource.PICTURE, None if behind is None else np.ascontiguousarray(behind[..., channels]))
+        return Codes(
+            codes, float(np.clip(self.step / mapping.scale, 1, np.iinfo(codes.dtype).max)), guide.codes(mapping)
+        )
 
-    def exact_codes(self) -> np.ndarray:
-        return self.samples if has_codes_type(self.samples.dtype) else self.codes(classic=True)[0]
+    def exact_codes(self, behind: np.ndarray | None = None) -> Codes:
+        return Codes(self.samples, 1, behind) if has_codes_type(self.samples.dtype) else self.codes(True, behind)
 
 
 def cut(picture: Picture, source: int, rng: np.random.Generator) -> Iterator[Crop]:

@@ -1,5 +1,6 @@
 """Training the exact coder: default predictors by least squares, the network by Adam, first tables by counting."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -50,23 +51,33 @@ class Findings(NamedTuple):
     tally: np.ndarray  # (ROWS, ROW)
 
 
-def train_exact(crops: Sequence[np.ndarray], progress: Progress = lambda done: None) -> Arrays:
-    """Arrays for the commonest kind among (H, W, C) crops, or none if they do not beat the built-in ones."""
+def train_exact(
+    crops: Sequence[np.ndarray], progress: Progress = lambda done: None, guides: Sequence[np.ndarray] = ()
+) -> Arrays:
+    """Arrays for the commonest kind among (H, W, C) crops, or none if they do not beat the built-in ones.
+
+    With `guides`, one like each crop, they are for tiles that have a guide.
+    """
     kinds = [(crop.shape[2], crop.itemsize) for crop in crops]
     kind = max(sorted(set(kinds)), key=kinds.count, default=(1, 1))
     rng = np.random.default_rng(0)
-    pieces = [piece for crop, its in zip(crops, kinds, strict=True) if its == kind for piece in _cut(crop)]
+    pieces = [
+        Example(crop[window], 0, guides[index][window] if guides else None)
+        for index, crop in enumerate(crops)
+        if kinds[index] == kind
+        for window in _windows(*crop.shape)
+    ]
     pieces = [pieces[i] for i in rng.permutation(len(pieces))[: _MOST_PLANES // kind[0]]]
-    pieces = pieces[: np.searchsorted(np.cumsum([piece.size for piece in pieces]), _MOST_SAMPLES)]
+    pieces = pieces[: np.searchsorted(np.cumsum([piece.samples.size for piece in pieces]), _MOST_SAMPLES)]
     held, used = pieces[: len(pieces) // 6 + 1], pieces[len(pieces) // 6 + 1 :]
     if not used:
         return {}
-    builtin = builtin_parameters("default")
-    examples = [Example(crop, 2 * crop.itemsize if i % 8 == 7 else 0) for i, crop in enumerate(used)]
+    builtin = builtin_parameters("guided-default" if guides else "default")
+    examples = [piece._replace(bound=2 * kind[1] if i % 8 == 7 else 0) for i, piece in enumerate(used)]
     arrays = builtin.arrays | {"exact.kind": np.array(kind, np.int16)}
 
     def size(parameters: Parameters) -> int:
-        return sum(len(encode_with(parameters, crop, 0, "default")) for crop in held)
+        return sum(len(encode_with(parameters, samples, 0, "default", guide=guide)) for samples, _, guide in held)
 
     before, arrays = size(builtin), learn_predictors(arrays, examples, kind[0])
     for stage in _STAGES:
@@ -87,11 +98,11 @@ def _coarse(widths: np.ndarray) -> np.ndarray:
     return np.where(rounded.min(1, keepdims=True) > 0, rounded, widths).astype(np.int16)
 
 
-def _cut(crop: np.ndarray) -> list[np.ndarray]:
+def _windows(height: int, width: int, channels: int) -> list[tuple[slice, ...]]:
     """Pieces of at most about half a million samples, so that one deep crop can be both learned from and held out."""
-    side = max(48, math.isqrt(2**19 // crop.shape[2]))
-    strips = np.array_split(crop, math.ceil(crop.shape[0] / side))
-    return [piece for strip in strips for piece in np.array_split(strip, math.ceil(crop.shape[1] / side), axis=1)]
+    side = max(48, math.isqrt(2**19 // channels))
+    edges = (np.linspace(0, length, math.ceil(length / side) + 1).astype(int) for length in (height, width))
+    return list(itertools.product(*([slice(*ends) for ends in itertools.pairwise(one)] for one in edges)))
 
 
 def code_examples(arrays: Arrays, examples: Sequence[Example], channels: int = 0, traced: int = 0) -> Findings:

@@ -1,6 +1,7 @@
 """What a model gains over the built-in one on held-back crops, from real files."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from pcacodec.errors import PcaCodecError
 from pcacodec.image.curves import RatePoint, cost_ratio, pooled_psnr
 from pcacodec.model import Model
 from pcacodec.training.crops import Crop, count_samples
+
+ModelFor = Callable[[Crop], Model | None]
 
 _STEPS = (0.5, 1, 2)  # times the default step
 
@@ -46,26 +49,31 @@ def _encode(crop: Crop, model: Model | None, **rate: Any) -> Encoded:
     return encode_with_report(crop.samples, model=model, alpha=False, nodata=crop.settings.nodata, **rate)
 
 
-def lossless_sizes(crops: list[Crop], model: Model) -> Sizes:
-    return Sizes(*(sum(len(_encode(crop, one, lossless=True).data) for crop in crops) for one in (None, model)))
+def lossless_sizes(crops: list[Crop], model_for: ModelFor) -> Sizes:
+    sizes = [[len(_encode(crop, one, lossless=True).data) for one in (None, model_for(crop))] for crop in crops]
+    return Sizes(*np.sum(sizes, axis=0).tolist())
 
 
-def adaptive_sizes(crops: list[Crop], model: Model) -> Sizes:
+def adaptive_sizes(crops: list[Crop], model_for: ModelFor) -> Sizes:
     """The built-in model's bytes at the default quality, and those times the mean ratio at equal error around it."""
-    builtin, trained = ([_point(crops, one, factor) for factor in _STEPS] for one in (None, model))
+    builtin, trained = _curve(crops, lambda crop: None), _curve(crops, model_for)
     usual = _STEPS.index(1)
     # Crops whose error hardly follows the step, as exact ones, have no curve to compare along.
     ratio = cost_ratio(trained, builtin) or trained[usual].cost / builtin[usual].cost
     return Sizes(builtin[usual].cost, builtin[usual].cost * ratio)
 
 
-def _point(crops: list[Crop], model: Model | None, factor: float) -> RatePoint:
+def _curve(crops: list[Crop], model_for: ModelFor) -> list[RatePoint]:
     """The bytes of all crops and their PSNR. Each one's peak is its own default step, so that all types add up."""
-    results = [_encode(crop, model, step=factor * crop.step, peak=crop.step) for crop in crops]
-    psnrs = [math.inf if result.loss.psnr is None else result.loss.psnr for result in results]
-    return RatePoint(
-        sum(len(result.data) for result in results), pooled_psnr(psnrs, [crop.samples.size for crop in crops])
-    )
+    sizes, psnrs = np.zeros(len(_STEPS), int), np.zeros((len(_STEPS), len(crops)))
+    for index, crop in enumerate(crops):
+        model = model_for(crop)
+        for point, factor in enumerate(_STEPS):
+            data, loss = _encode(crop, model, step=factor * crop.step, peak=crop.step)
+            sizes[point] += len(data)
+            psnrs[point, index] = math.inf if loss.psnr is None else loss.psnr
+    weights = [crop.samples.size for crop in crops]
+    return [RatePoint(int(size), pooled_psnr(row.tolist(), weights)) for size, row in zip(sizes, psnrs, strict=True)]
 
 
 def classic_sizes(crops: list[Crop], model: Model) -> Sizes | None:

@@ -6,12 +6,12 @@ from pcacodec.model import Model, packing
 from pcacodec.model.changes import Change, Changes
 from pcacodec.training import gain
 from pcacodec.training.adaptive import train_adaptive
-from pcacodec.training.adaptive.observe import Example
 from pcacodec.training.adaptive.trial import Trial
-from pcacodec.training.crops import Crop, count_images, count_samples
+from pcacodec.training.crops import Codes, Crop, count_images, count_samples
 from pcacodec.training.exact import train_exact
 from pcacodec.training.progress import Progress, part_of
 from pcacodec.training.sampling import ENOUGH_HELD_IMAGES, Sample, Split
+from pcacodec.training.view import View, find_view
 
 # A part must earn its bytes on this many times the images given, and on no fewer than this many: collections grow.
 _GROWTH, _LEAST_PLANNED_IMAGES = 3, 500
@@ -29,33 +29,51 @@ def train_parts(
     if (least := _least_gain(split)) is None and not capped:
         return {}, notes
     planned = max(_GROWTH * sample.images, _LEAST_PLANNED_IMAGES) * gain.mean_page_size(sample.crops)
-    trial = Trial(_examples(split.held or split.training), planned)
-    lossy = train_adaptive(
-        _examples(split.training), trial, block=block, masks=masks, seed=seed, progress=part_of(progress, 0, 0.65)
-    )
+    trial = Trial([crop.codes() for crop in split.held or split.training], planned)
+    view = None if capped else find_view(split, trial)  # caps would not hold for the images that a view leaves
+    trial = trial.guided(view.guides(split.held)) if view else trial
+    progress(0.1)
+    examples = _codes(split.training, view)
+    lossy = train_adaptive(examples, trial, block=block, masks=masks, seed=seed, progress=part_of(progress, 0.1, 0.65))
     if least is None:
         return lossy, notes
-
-    def earns(sizes: gain.Sizes, part: Changes) -> bool:
-        saved = (sizes.builtin - sizes.trained) * planned / count_samples(split.held)
-        return sizes.gain >= least and saved > packing.packed_size(part)
-
-    notes |= {"gain": 0.0, "bytes_saved": 0.0, "lossless_gain": 0.0, "lossless_bytes_saved": 0.0}
+    exact = _train_exact(split.training, view, part_of(progress, 0.65, 0.93))
+    measured = sorted(split.held, key=lambda crop: crop.corner)  # a view makes a model for each place in turn
     changes: Changes = {}
-    if lossy and (earns(sizes := gain.adaptive_sizes(split.held, Model.from_changes(lossy)), lossy) or capped):
-        changes |= lossy
-        notes |= gain.as_notes("", sizes, split.held)
-    progress(0.7)
-    learned = train_exact([crop.exact_codes() for crop in split.training], part_of(progress, 0.7, 0.98))
-    exact: Changes = {name: Change.of(array) for name, array in learned.items()}
-    if exact and earns(sizes := gain.lossless_sizes(split.held, Model.from_changes(changes | exact)), exact):
-        changes |= exact
-        notes |= gain.as_notes("lossless_", sizes, split.held)
+    for prefix, part, measure in (("", lossy, gain.adaptive_sizes), ("lossless_", exact, gain.lossless_sizes)):
+        notes |= {f"{prefix}gain": 0.0, f"{prefix}bytes_saved": 0.0}
+        if part or view:
+            sizes = measure(measured, view.models(changes | part) if view else _always(changes | part))
+            saved = (sizes.builtin - sizes.trained) * planned / count_samples(measured)
+            if (sizes.gain >= least and saved > packing.packed_size(part)) or view or (capped and part is lossy):
+                changes |= part
+                notes |= gain.as_notes(prefix, sizes, measured)
+    if view:
+        view = View(view.recipe, sample.crops)  # the held-back images are often the latest, and so the most telling
+        changes |= view.changes
+        notes |= {"picture_shape": list(view.recipe.kind[:3]), "picture_bytes": view.size}
     return changes, notes
 
 
-def _examples(crops: list[Crop]) -> list[Example]:
-    return [Example(*crop.codes()) for crop in crops]
+def _codes(crops: list[Crop], view: View | None) -> list[Codes]:
+    """With a view, only the crops that it guides: the model will serve no others."""
+    if view is None:
+        return [crop.codes() for crop in crops]
+    return [crop.codes(behind=view.behind(crop)) for crop in crops if crop.kind == view.recipe.kind]
+
+
+def _train_exact(crops: list[Crop], view: View | None, progress: Progress) -> Changes:
+    codes = [crop.exact_codes(view.behind(crop) if view else None) for crop in crops]
+    codes = [one.aligned()[0] for one in codes if view is None or one.guide is not None]
+    arrays = train_exact(
+        [one.samples for one in codes], progress, [one.guide for one in codes if one.guide is not None]
+    )
+    return {name: Change.of(array) for name, array in arrays.items()}
+
+
+def _always(changes: Changes) -> gain.ModelFor:
+    model = Model.from_changes(changes)
+    return lambda crop: model
 
 
 def _least_gain(split: Split) -> float | None:

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from tests.reference import adaptive, classic, exact, moves
-from tests.reference.model import read_model
+from tests.reference.model import PHOTO_1, builtin_arrays, read_model
 
 TYPES = ["b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
 AXES = sorted("".join(order) for names in ("XY", "CXY", "PXY", "CPXY") for order in itertools.permutations(names))
@@ -353,6 +353,8 @@ def decode_layer(data, shape, head, arrays, guides=()):
     code_type = dtype if layer.mapping <= 1 else np.dtype("u1" if layer.top < 256 else "u2")
     guide = guide_codes(dict(guides)[layer.guide], layer, dtype) if layer.guide else None
     guide = moves.moved(guide, layer.moves, 256**code_type.itemsize - 1) if layer.moves else guide
+    if "view.picture" in arrays and layer.guide != 2 and layer.coder == 0:
+        arrays = builtin_arrays(PHOTO_1)
     codes = run_coder(layer, (*shape[:2], 1) if layer.mapping == 5 else shape, code_type, arrays, guide)
     if layer.corrections:
         correct(codes, layer.corrections, 256**code_type.itemsize - 1)

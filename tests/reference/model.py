@@ -1,5 +1,6 @@
 """A plain reader of .pcam files, written from docs/format.md. It shares no code with the package."""
 
+import functools
 import hashlib
 import io
 import json
@@ -8,6 +9,8 @@ import math
 from importlib import resources
 
 import numpy as np
+
+PHOTO_1 = "c95dd568242922d5e24c61884ffce1ad6cc3ee35adba9bf3695e34eeb1113403"
 
 
 def read_model(data):
@@ -60,6 +63,7 @@ def term_values(file, code, shape):
     return np.where(numbers % 2, -(numbers + 1) // 2, numbers // 2) if code[0] == "i" else numbers
 
 
+@functools.cache
 def builtin_arrays(base):
     files = (path.read_bytes() for path in (resources.files("pcacodec") / "model" / "builtin").iterdir())
     (data,) = (data for data in files if data[8:40].hex() == base)

@@ -9,10 +9,10 @@ from pcacodec.learn.network import Dense, Network, Relu, Tanh, cross_entropy, fi
 from pcacodec.model import Model, builtin_model
 from pcacodec.training.adaptive import train_adaptive
 from pcacodec.training.adaptive.masks import kernel_covariance, solve_network
-from pcacodec.training.adaptive.observe import Example
 from pcacodec.training.adaptive.tables import Table, table_terms
 from pcacodec.training.adaptive.tracker import Tracked, fit_tracker
 from pcacodec.training.adaptive.trial import Trial
+from pcacodec.training.crops import Codes
 from tests.images import photo
 from tools.photo_model import restoring
 from tools.photo_model.tables import codes_of
@@ -104,7 +104,7 @@ def test_rotating_speeds_learning_from_correlated_inputs():
 
 def test_caps_hold_and_training_repeats():
     crops = [np.ascontiguousarray(photo(48, 48))]
-    examples = [Example(crops[0], 16)]
+    examples = [Codes(crops[0], 16)]
     options = {"block": 8, "masks": 10, "seed": 3, "progress": lambda _: None}
     first, second = (Model.from_changes(train_adaptive(examples, Trial(examples, 1e7), **options)) for _ in "ab")
     assert first.id == second.id

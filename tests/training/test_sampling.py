@@ -56,7 +56,7 @@ def test_crops_cover_an_image_once_and_leave_out_alpha():
 def test_every_sample_type_becomes_codes(dtype):
     image = (noise(40, 40) // 2).astype(dtype)
     (crop,) = sample([image]).crops
-    codes, step = crop.codes()
+    codes, step, _ = crop.codes()
     assert codes.dtype.char in "BH" and codes.flags.carray and step >= 1
     assert np.corrcoef(codes[..., 0].ravel(), image.real.ravel())[0, 1] > 0.9999
 
@@ -65,13 +65,13 @@ def test_a_channel_of_labels_reaches_only_the_exact_trainer():
     image = noise(128, 128, 5)
     image[..., 1] = np.tri(128)
     (crop,) = sample([image]).crops
-    assert (crop.codes()[0].shape[2], crop.exact_codes().shape[2]) == (4, 5)
+    assert (crop.codes()[0].shape[2], crop.exact_codes()[0].shape[2]) == (4, 5)
 
 
 def test_nodata_and_nan_do_not_reach_the_trainer():
     image = np.random.default_rng(0).random((64, 64), np.float32)
     image[:8], image[-8:] = -9999, np.nan
-    codes, step = sample([image], nodata=-9999).crops[0].codes()
+    codes, step, _ = sample([image], nodata=-9999).crops[0].codes()
     assert np.corrcoef(codes[8:-8].ravel(), image[8:-8].ravel())[0, 1] > 0.9999
     assert 5 < 65535 / step < 50
 

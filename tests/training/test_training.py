@@ -122,7 +122,7 @@ def flawed_trainer(examples, trial, **options):
 
 def test_a_model_that_loses_on_held_back_images_keeps_the_built_in_networks(monkeypatch, tmp_path):
     monkeypatch.setattr("pcacodec.training.parts.train_adaptive", flawed_trainer)
-    monkeypatch.setattr("pcacodec.training.parts.train_exact", lambda crops, progress: {})
+    monkeypatch.setattr("pcacodec.training.parts.train_exact", lambda *arguments: {})
     assert pcacodec.train(GREY, block=64).notes["gain"] < -0.05  # caps that were asked for are kept, at any cost
     images = [part for image in GREY for part in np.split(image, 4)]
     assert (

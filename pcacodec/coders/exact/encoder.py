@@ -9,7 +9,7 @@ from pcacodec.coders.exact.numbers import Channel
 from pcacodec.coders.exact.parameters import SOURCES, Parameters, builtin_parameters, trained_parameters
 from pcacodec.coders.exact.tile import PlaneHeader, Tile
 from pcacodec.kernels.entropy import pack
-from pcacodec.model import Model
+from pcacodec.model import PICTURE, Model
 
 _FITTED = {"fast": 8192, "default": 32768, "best": 131072}  # the most samples to which a predictor is fitted
 _NO_DATA = np.empty(0, np.uint8)
@@ -28,7 +28,12 @@ def encode_tile(
     `decoded`, if given, is filled with what the decoder will give. A `guide` has the shape and type of the samples.
     """
     trained, sources = trained_parameters(model), {}
-    if guide is None and trained is not None and trained.kind == (samples.shape[2], samples.itemsize):
+    was_guided = model is not None and PICTURE in model.arrays  # in training
+    if (
+        trained is not None
+        and was_guided == (guide is not None)
+        and trained.kind == (samples.shape[2], samples.itemsize)
+    ):
         sources["trained"] = trained
     if effort == "best" or not sources:
         builtin = effort if guide is None else f"guided-{effort}"

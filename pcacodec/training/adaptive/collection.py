@@ -15,8 +15,9 @@ from pcacodec.model import Model
 from pcacodec.model.changes import Change, Changes, Term
 from pcacodec.threads import map_in_threads
 from pcacodec.training.adaptive.banks import BankChanger
-from pcacodec.training.adaptive.observe import Example, observe
+from pcacodec.training.adaptive.observe import observe
 from pcacodec.training.adaptive.trial import Trial
+from pcacodec.training.crops import Codes
 
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 10  # the first only finds which networks are in use
 _ROUND_SAMPLES, _BATCH_SAMPLES = 6_000_000, 500_000
@@ -34,7 +35,7 @@ _CHANNEL_MASK_BITS = 16
 
 
 def train_adaptive(
-    examples: list[Example],
+    examples: list[Codes],
     trial: Trial,
     *,
     block: int | None,
@@ -54,7 +55,7 @@ def train_adaptive(
     best = latest = trial.run(start, first_parts)
     seen, costs = 0.0, [latest.cost]
     for number in range(1, _MOST_ROUNDS + 1):
-        seen = _KEEP * seen + _gather(banks, latest.model, examples, rng)
+        seen = _KEEP * seen + _gather(banks, latest.model, _draw(examples, trial.coarsest, rng))
         worth = 1 / (seen / trial.planned_samples + 1 / _MOST_WORTH)
         refits = map_in_threads(lambda bank: bank.refit(worth), banks, None)  # noqa: B023 (it is called at once)
         parts = {f"{name} {index}": part for index, refit in enumerate(refits) for name, part in refit.items()}
@@ -69,38 +70,42 @@ def train_adaptive(
     return best.changes if has_banks else best._replace(start={}).changes
 
 
-def _gather(banks: list[BankChanger], model: Model, examples: list[Example], rng: np.random.Generator) -> int:
+def _gather(banks: list[BankChanger], model: Model, drawn: Iterator[Codes]) -> int:
     """Add one round to the banks' evidence. Returns the samples in it."""
     wanted, samples = [bank.wanted() for bank in banks], 0
     for bank in banks:
         bank.evidence.fade(_KEEP)
-    for batch in _batches(_draw(examples, rng)):
-        for planes in map_in_threads(lambda example: observe(example, _EFFORT, model, wanted), batch, None):
+    for batch in _batches(drawn):
+        for planes in map_in_threads(
+            lambda example: observe(example.aligned()[0], _EFFORT, model, wanted), batch, None
+        ):
             for plane in planes:
                 banks[plane.bank].evidence.add(plane)
         samples += sum(example.samples.size for example in batch)
     return samples
 
 
-def _trust(examples: list[Example], channels: int) -> float:
+def _trust(examples: list[Codes], channels: int) -> float:
     """How far to lean on the built-in model. The smaller a whole picture, the less its blocks are like a photo's."""
     pixels = float(np.median([example.samples[..., 0].size for example in examples]))
     return _MOST_TRUST if channels > 4 else min(max(pixels / 100**2, 0.05), _MOST_TRUST)
 
 
-def _draw(examples: list[Example], rng: np.random.Generator) -> Iterator[Example]:
+def _draw(examples: list[Codes], coarsest: float, rng: np.random.Generator) -> Iterator[Codes]:
     """One round's examples, each at a random step."""
     samples = 0
     for index in rng.permutation(len(examples)):
-        crop, step = examples[index]
-        if crop.shape[2] > 4 or min(crop.shape[:2]) > _SMALL_SIDE:  # smaller ones tend to face the same way
+        crop, step, guide = examples[index]
+        # Small images, and those of one view, tend to face the same way.
+        if guide is None and (crop.shape[2] > 4 or min(crop.shape[:2]) > _SMALL_SIDE):
             crop = np.ascontiguousarray(crop[:: rng.choice([1, -1]), :: rng.choice([1, -1])])
-        yield Example(crop, max(step * np.exp(rng.uniform(*np.log(_STEP_RANGES[crop.itemsize]))), 1))
+        low, high = _STEP_RANGES[crop.itemsize]
+        yield Codes(crop, max(step * np.exp(rng.uniform(np.log(low), np.log(max(high, coarsest)))), 1), guide)
         if (samples := samples + crop.size + _CROP_SAMPLES) > _ROUND_SAMPLES:
             return
 
 
-def _batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
+def _batches(examples: Iterator[Codes]) -> Iterator[list[Codes]]:
     """So that few results wait in memory."""
     batch, samples = [], 0
     for example in examples:
@@ -112,7 +117,7 @@ def _batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
         yield batch
 
 
-def _channel_masks(examples: list[Example], channels: int, rng: np.random.Generator) -> Changes:
+def _channel_masks(examples: list[Codes], channels: int, rng: np.random.Generator) -> Changes:
     if not 1 < channels <= MAX_CHANNELS:
         return {}
     shuffled = (examples[index] for index in rng.permutation(len(examples)))

@@ -17,30 +17,29 @@ from pcacodec.coders.adaptive.decode.canvas import (
     STRIDE,
     Block,
     cell_index,
+    copy_rows,
+    corner_of,
 )
 from pcacodec.coders.adaptive.decode.contexts import shape_of
 from pcacodec.coders.adaptive.decode.edges import REACH, edge_class, jumps_down
-from pcacodec.coders.adaptive.decode.reconstruct import border_length, predict
+from pcacodec.coders.adaptive.decode.guide import guide_planes
+from pcacodec.coders.adaptive.decode.reconstruct import border_length, predict, prepare
 from pcacodec.coders.adaptive.encoder import CodedPlane, code_planes, quantum_of
 from pcacodec.coders.adaptive.model import layout
 from pcacodec.coders.adaptive.model.bank import bank_number, unpacked
-from pcacodec.coders.adaptive.model.layout import EDGE_CLASSES, EDGE_TAPS, LOG_AREA, WIDTH
+from pcacodec.coders.adaptive.model.layout import EDGE_CLASSES, EDGE_TAPS, HEIGHT, LOG_AREA, WIDTH
 from pcacodec.coders.adaptive.search.channels import to_planes
-from pcacodec.coders.adaptive.search.costs import set_residual, set_targets
+from pcacodec.coders.adaptive.search.costs import set_residual
 from pcacodec.coders.adaptive.search.effort import Effort
-from pcacodec.kernels.jit import kernel
+from pcacodec.kernels.jit import inline, kernel
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import at, store, wide
 from pcacodec.model import Model
+from pcacodec.training.crops import Codes
 
 SHAPE = LEAF_FIELDS.index("shape")
 SAMPLE_COUNTS = np.array([layout.border_size(height, width) + height * width for height, width in layout.SHAPES])
 _QUIET = 0.11  # squared quanta: leaves that leave less than this are not weighted any higher
-
-
-class Example(NamedTuple):
-    samples: np.ndarray  # (H, W, C) uint8 or uint16
-    step: float
 
 
 class PlaneObservation(NamedTuple):
@@ -53,12 +52,13 @@ class PlaneObservation(NamedTuple):
     edge_sums: np.ndarray  # for each class of edge: jump times the error at each tap, then jump squared
 
 
-def observe(example: Example, effort: Effort, model: Model, wanted: Sequence[np.ndarray]) -> list[PlaneObservation]:
+def observe(example: Codes, effort: Effort, model: Model, wanted: Sequence[np.ndarray]) -> list[PlaneObservation]:
     """`wanted` is for each bank, as `observe_plane` takes it."""
     if (converted := to_planes(example.samples, quantum_of(example.step), model)) is None:
         return []
-    observed = []
-    for coded in code_planes(converted[0], example.samples.shape[1], converted[1], effort, model, finish=False):
+    (planes, header, masks), observed = converted, []
+    guide = None if example.guide is None else guide_planes(example.guide, header, masks, round(256 * example.step))
+    for coded in code_planes(planes, example.samples.shape[1], header, effort, model, finish=False, guide=guide):
         bank = bank_number(model, coded.number)
         observed.append(observe_plane(coded, model, bank, wanted[bank]))
     return observed
@@ -91,8 +91,8 @@ def _replay(
         if not wanted[leaf[SHAPE], leaf[NETWORK]]:
             continue
         block = Block(wide(leaf[0]), wide(leaf[1]), wide(leaf[2]), wide(leaf[3]), wide(leaf[4]))
-        guided, length, area = wide(leaf[GUIDED]), border_length(block.shape), 1 << at(LOG_AREA, block.shape)
-        set_targets(canvas, search, block)
+        guided, length, area = wide(leaf[GUIDED] > 0), border_length(block.shape), 1 << at(LOG_AREA, block.shape)
+        _set_target(canvas, search, block, wide(leaf[GUIDED]))
         predict(bank, canvas, block.shape, wide(leaf[NETWORK]), guided)
         weights[row] = 1 / (set_residual(canvas, search, guided, area) / area + _QUIET)
         scale = np.float32(np.sqrt(weights[row])) * search.per_quantum
@@ -102,6 +102,16 @@ def _replay(
             store(samples, values + length + index, at(search.target, guided * BLOCK_STRIDE + index) * scale)
         values += length + area
     return magnitudes, weights, samples
+
+
+@inline
+def _set_target(canvas: Record, search: Record, block: Block, guide: int) -> None:
+    """As the search had it for the guide that the leaf took."""
+    prepare(canvas, block, guide)
+    height, width, start = at(HEIGHT, block.shape), at(WIDTH, block.shape), (guide > 0) * BLOCK_STRIDE
+    copy_rows(search.source, corner_of(block), STRIDE, search.residual, 0, width, height, width)
+    for index in range(height * width):
+        store(search.target, start + index, at(search.residual, index) - at(canvas.offsets, start + index))
 
 
 @kernel
