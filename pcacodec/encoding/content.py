@@ -101,7 +101,7 @@ def _has_regions(page: np.ndarray) -> bool:
 def plain_channels(page: np.ndarray) -> list[int]:
     """The channels of which a sample shows few values or wide constant areas: only they can be masks."""
     here, right, below = _corners(page, 256)
-    ordered = np.sort(here, axis=0)
+    ordered = np.sort(here, axis=0, kind="stable" if here.itemsize == 1 else None)
     is_flat = 3 * ((here == right) & (here == below)).sum(axis=0) > len(here)
     return np.flatnonzero(is_flat | ((ordered[1:] != ordered[:-1]).sum(axis=0) < FEW_VALUES)).tolist()
 

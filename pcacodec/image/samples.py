@@ -49,7 +49,9 @@ def pixel_keys(samples: np.ndarray) -> np.ndarray:
 
 def distinct(values: np.ndarray) -> np.ndarray:
     """As np.unique, which hashes, and is several times slower at these sizes."""
-    values = np.sort(values, axis=None, kind="stable" if values.itemsize == 1 else None)
+    if values.dtype == np.uint8:
+        return np.bincount(values.ravel()).nonzero()[0].astype(np.uint8)
+    values = np.sort(values, axis=None)
     return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
 
 

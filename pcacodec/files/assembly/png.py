@@ -30,6 +30,7 @@ _ADAM7 = (
     (1, 0, 2, 1),
 )  # y, x, steps
 _IDAT_BYTES = 1 << 20
+_FRAME_BYTES = 57  # the signature, and the chunks IHDR, IDAT and IEND with no image data
 _INTERLACED, _OWN_END, _UNFILTERED = 1, 2, 4
 
 Chunk = tuple[bytes, bytes | memoryview]  # type, content
@@ -140,7 +141,7 @@ class PngRecipe(NamedTuple):
         return cls(header, before, bool(flags & _OWN_END), bool(flags & _UNFILTERED))
 
     def largest_size(self, parts: Parts) -> int:
-        return len(self.hollow(parts)) + self.header.inflated_size
+        return _FRAME_BYTES + len(parts.remainder) + self.header.inflated_size
 
     def write(self, parts: Parts, sink: BinaryIO, threads: int | None, hasty: bool = False) -> None:
         header = self.header
