@@ -1,13 +1,16 @@
+import random
+
 import numpy as np
 import pytest
+from PIL import Image
 
 import pcacodec
 from pcacodec.errors import DamagedFileError, LimitError, PcaCodecError
 from pcacodec.format.header import Header, write_header
 from pcacodec.format.signature import MAGIC
 from tests.cases import encoded
-from tests.fuzz import fuzz, parts_of, sealed
-from tests.images import field
+from tests.fuzz import fuzz, mutated_file, parts_of, sealed
+from tests.images import field, photo
 
 NAMES = ["adaptive-grey", "adaptive-tiles", "exact-pages", "dictionary-screen", "dictionary-constant", "classic"]
 
@@ -93,3 +96,31 @@ def test_what_is_not_a_file_is_named(data, message):
 def test_fuzzing():
     outcomes = fuzz(seed=0, first=0, cases=600)
     assert outcomes["decoded"] > 50 and outcomes["DamagedFileError"] > 50 and outcomes["DamagedModelError"] > 5
+
+
+@pytest.fixture(params=[".png", ".jpg", ".tif", ".gif"])
+def kept(request, tmp_path):
+    """A .pca file that keeps a source."""
+    Image.fromarray(photo(16, 16)).save(path := tmp_path / f"a{request.param}", comment=b"note")
+    pcacodec.encode_file(path, tmp_path / "a.pca", lossless=True)
+    return (tmp_path / "a.pca").read_bytes()
+
+
+def test_every_flipped_bit_of_a_kept_source_is_noticed(kept):
+    for bit in range(8 * len(kept)):
+        damaged = bytearray(kept)
+        damaged[bit // 8] ^= 1 << bit % 8
+        with pytest.raises(PcaCodecError):
+            pcacodec.verify(damaged, threads=1)
+
+
+def test_a_forged_kept_source_gives_a_result_or_a_clear_error(kept):
+    refusals = 0
+    for seed in range(150):
+        data = mutated_file(kept, random.Random(seed))
+        for read in (pcacodec.verify, pcacodec.decode, pcacodec.metadata):
+            try:
+                read(data, max_bytes=1 << 22)
+            except PcaCodecError:
+                refusals += 1
+    assert refusals > 150
