@@ -36,7 +36,7 @@ wheel: $(BIN)/python
 	PYTHON=$(PYTHON) sh .ci/check-install dist/*.whl
 
 # make bench ARGS="thumbnails threads" runs only those sections.
-bench: $(VENV)/has-bench
+bench: $(VENV)/has-eye
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 # Train a photo model from nothing, as the built-in one was, into photo.pcam.

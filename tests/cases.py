@@ -81,6 +81,7 @@ def _viewed():
 
 
 PAGES = {"axes": "PYX"}
+EYE = {"tune": "eye"}
 LOSSLESS = {"lossless": True}
 
 # Each makes an image and the options to encode it with.
@@ -100,6 +101,11 @@ CASES = {
     "adaptive-corrected": lambda: (photo(64, 64), {"max_error": 16}),
     "adaptive-levelled": lambda: (photo(40, 44) // 4, {"max_error": 4}),
     "adaptive-tiles": lambda: (photo(4, 1030)[..., 0], {"step": 40}),
+    "adaptive-hems": lambda: (photo(1030, 11), {"step": 30, "effort": "best"}),
+    "adaptive-eye": lambda: (photo(70, 45), EYE),
+    "adaptive-eye-best": lambda: (_with_alpha(), EYE | {"quality": 90, "effort": "best"}),
+    "adaptive-eye-smooth": lambda: (field((90, 70, 3), 90, 110, np.uint8), EYE | {"quality": 30, "effort": "fast"}),
+    "adaptive-eye-grey-tiles": lambda: (photo(9, 1030)[..., 0], EYE | {"bpp": 0.6}),
     "adaptive-guided": lambda: (series(3, 70, 45), {"step": 14}),
     "adaptive-guided-best": lambda: (_grey_series(np.uint16, 13, 40), PAGES | {"step": 150, "effort": "best"}),
     "adaptive-guided-float": lambda: (_float_series(), PAGES | {"step": 4}),

@@ -5,7 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.command_line import save_png, scene
+from tests.images import photo
 
 BENCHMARKS = Path(__file__).parent.parent / "benchmarks"
 
@@ -38,3 +41,9 @@ def test_jpeg(tmp_path):
 def test_packs(tmp_path):
     save_png(tmp_path / "a.png", scene())
     assert "pread and libwebp" in run("packs.py", tmp_path, "--entries", "600")
+
+
+def test_perceptual(tmp_path):
+    pytest.importorskip("ssimulacra2")
+    output = run("perceptual.py", save_png(tmp_path / "a.png", photo(96, 96)), "--peers", "avif")
+    assert re.search(r"tune=iq.*\n  bytes: -\d+\.\d% over 1 images", output)

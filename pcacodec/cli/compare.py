@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 EXAMPLES = console.examples(
     "pcacodec compare photos/ --against jpeg,webp,avif",
+    "pcacodec compare photos/ --tune eye --against avif,jxl",
     "pcacodec compare scans/ --lossless --against jxl,jpeg2000,jpegls",
     "pcacodec compare tiles/ -q 75 -m tiles.pcam --against jpeg2000 --report report.html",
     "pcacodec compare photos/ --decoded archive/        # score files already made",
@@ -37,6 +38,7 @@ ALIASES = {"jpg": "jpeg", "jpegxl": "jxl", "j2k": "jpeg2000", "jp2": "jpeg2000",
 )
 @options.rate
 @options.effort
+@options.tune
 @click.option(
     "--against",
     multiple=True,
@@ -78,6 +80,7 @@ def command(
     from pcacodec.batch.tasks import Action, Batch
     from pcacodec.compare.copies import Copies
     from pcacodec.compare.measure import Measurer
+    from pcacodec.compare.perceptual import scorer
     from pcacodec.compare.setup import Setup
     from pcacodec.files.find import find_files
 
@@ -93,6 +96,8 @@ def command(
     if decoded and decoded.is_file() and len(search.files) > 1:
         raise click.UsageError(f"--decoded {decoded} is one file, but there are several originals: name a folder.")
     setup = Setup(_labelled(models), peers=peers, copies=Copies(decoded) if decoded else None, **choices)
+    if setup.for_eye:
+        scorer()  # without its extra, fail once rather than for each image
     files = {str(found.path): found for found in search.files}
     if decoded:  # copies that lie among the originals are not originals
         files = {name: found for name, found in files.items() if not found.path.is_relative_to(decoded)} or files
@@ -169,7 +174,6 @@ def _as_text(setup: "Setup", results: list["Result"], bands: bool) -> str:
 
 
 def _as_json(setup: "Setup", results: list["Result"], failures: list[str]) -> str:
-    from pcacodec.compare.peers import PEERS
     from pcacodec.compare.results import finite, split_by_training, totals
 
     whole = {
@@ -181,7 +185,7 @@ def _as_json(setup: "Setup", results: list["Result"], failures: list[str]) -> st
             for label, model in setup.models.items()
             if not setup.copies
         ],
-        "peers": {name: PEERS[name].tuning for name in setup.peers},
+        "peers": {name: setup.peer(name).tuning for name in setup.peers},
         "failures": failures,
     }
     return json.dumps(finite(whole), indent=2)

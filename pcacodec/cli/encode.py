@@ -30,6 +30,7 @@ Run = Callable[..., list[batches.Done]]
 @options.model
 @options.rate
 @options.effort
+@options.tune
 @options.nodata
 @options.axes
 @options.peak
@@ -72,7 +73,7 @@ def command(
         raise click.UsageError("a pack is written whole, so --skip-existing cannot resume it; use a folder for that.")
     choices["embed_model"] &= not is_pack
     encoder = Encoder(rate | choices, batches.load_model(model), force, pack and pack.parent)
-    checked_options(model=encoder.model, **rate)  # once, rather than for each file
+    checked_options(model=encoder.model, tune=choices["tune"], **rate)  # once, rather than for each file
     batch = Sources((is_pack or batches.mirrors(place, paths)) and not images_only, place.path).gather(paths)
     run = functools.partial(batches.carry_out, batch, encoder, "Encoding", threads, scheduler)
     protected = [model] if model else []

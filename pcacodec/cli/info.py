@@ -81,7 +81,7 @@ def _as_text(description: dict[str, Any]) -> str:
 
 def _file_rows(file: dict[str, Any]) -> Rows:
     loss = ["lossless"] if file["lossless"] else ["lossy"]
-    loss += [f"step {file['step']:.4g}"] if file["step"] else []
+    loss += [f"step {file['step']:.4g}" + ", for the eye" * (file["tune"] == "eye")] if file["step"] else []
     loss += [f"no error above {file['max_error']:g}"] if file["max_error"] else []
     origin = f" (built-in {file['builtin_model']})" if file["builtin_model"] else " (embedded)" * file["model_embedded"]
     return {

@@ -54,6 +54,12 @@ effort = click.option(
     default="default",
     help="More effort gives smaller files, more slowly.",
 )
+tune = click.option(
+    "--tune",
+    type=click.Choice(["psnr", "eye"]),
+    default="psnr",
+    help="Make ordinary pictures measure best, or look best. eye goes with --quality, --bpp and --size.",
+)
 nodata = click.option(
     "--nodata",
     type=ExactNumber(),

@@ -13,8 +13,8 @@ WIDTH, HEIGHT = 860, 460
 LEFT, RIGHT, TOP, BOTTOM = 60, 640, 15, 410  # the edges of the plot; the legend lies to its right
 
 
-def rate_distortion(curves: Mapping[str, Curve], ours: int = 1) -> str:
-    """PSNR against bits a pixel on a log scale. The first `ours` curves are drawn heavier, and set the range."""
+def rate_distortion(curves: Mapping[str, Curve], ours: int = 1, score: str = "PSNR, dB") -> str:
+    """A score against bits a pixel on a log scale. The first `ours` curves are drawn heavier, and set the range."""
     points = [point for curve in list(curves.values())[:ours] for point in curve]
     least, most = min(p.cost for p in points) / 1.15, max(p.cost for p in points) * 1.15
     low, high = min(p.score for p in points) - 2, max(p.score for p in points) + 1
@@ -22,8 +22,8 @@ def rate_distortion(curves: Mapping[str, Curve], ours: int = 1) -> str:
     def x(bpp: float) -> float:
         return round(LEFT + (RIGHT - LEFT) * math.log(bpp / least) / math.log(most / least), 1)
 
-    def y(psnr: float) -> float:
-        return round(BOTTOM - (BOTTOM - TOP) * (psnr - low) / (high - low), 1)
+    def y(value: float) -> float:
+        return round(BOTTOM - (BOTTOM - TOP) * (value - low) / (high - low), 1)
 
     parts = [f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>']
     for tick in _log_ticks(least, most):
@@ -34,7 +34,7 @@ def rate_distortion(curves: Mapping[str, Curve], ours: int = 1) -> str:
         parts.append(f'<path d="M{LEFT} {y(tick)}H{RIGHT}" stroke="#e4e4e4"/>')
         parts.append(_text(LEFT - 8, y(tick) + 5, str(tick), "end"))
     parts.append(_text((LEFT + RIGHT) / 2, HEIGHT - 8, "bits a pixel", "middle"))
-    parts.append(f'<g transform="rotate(-90)">{_text(-(TOP + BOTTOM) / 2, 18, "PSNR, dB", "middle")}</g>')
+    parts.append(f'<g transform="rotate(-90)">{_text(-(TOP + BOTTOM) / 2, 18, score, "middle")}</g>')
     frame = f'x="{LEFT}" y="{TOP}" width="{RIGHT - LEFT}" height="{BOTTOM - TOP}"'
     parts.append(f'<rect {frame} fill="none" stroke="#888"/><clipPath id="plot"><rect {frame}/></clipPath>')
     for place, ((label, curve), colour) in enumerate(zip(curves.items(), itertools.cycle(COLOURS))):

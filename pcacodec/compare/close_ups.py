@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Callable
 
 import numpy as np
 from PIL import Image
@@ -9,19 +10,22 @@ from PIL import Image
 from pcacodec.files import Picture
 
 SIDE = 88
+_FAINT = 0.012  # of the range: texture like skin's or a wall's, which codecs are quick to smooth away
 HEAT = np.array([(0, 0, 4), (87, 16, 110), (188, 55, 84), (249, 142, 9), (252, 255, 164)])  # from no error to the most
 
 
 class CloseUp:
-    """The most detailed square of a picture's middle page, chosen from the original alone."""
+    """The square of a picture's middle page that has the most `interest`, chosen from the original alone."""
 
-    def __init__(self, picture: Picture) -> None:
+    def __init__(self, picture: Picture, interest: Callable[[np.ndarray], float]) -> None:
         count, height, width, channels = picture.pages.shape
         self.page = count // 2
         self.bands = slice(0, 3) if channels - picture.alpha == 3 else _middle(channels - picture.alpha)
         plane = picture.pages[self.page, :, :, self.bands.start]
         corners = [(y, x) for y in _starts(height) for x in _starts(width)]
-        self.top, self.left = max(corners, key=lambda at: _detail(plane[at[0] :, at[1] :][:SIDE, :SIDE]))
+        squares = np.nan_to_num(np.array([plane[y:, x:][:SIDE, :SIDE] for y, x in corners], float), posinf=0, neginf=0)
+        span = 255 if plane.dtype == np.uint8 else np.ptp(np.percentile(squares, [0.5, 99.5])) or 1
+        self.top, self.left = corners[np.argmax([interest(square / span) for square in squares])]
         self.original = self._cut(picture.pages)
         shown = self.original[..., self.bands]
         valid = shown[np.isfinite(shown) & (shown != picture.nodata)]
@@ -58,10 +62,19 @@ def _starts(length: int) -> list[int]:
     return sorted(set(np.linspace(0, max(0, length - SIDE), 16).astype(int).tolist()))
 
 
-def _detail(plane: np.ndarray) -> float:
-    """The mean root of the gradient, which prefers texture throughout to one strong edge."""
-    plane = np.nan_to_num(plane.astype(float), posinf=0, neginf=0)
-    return float(sum(np.sqrt(np.abs(np.diff(plane, axis=axis))).sum() for axis in (0, 1)))
+def _gradients(square: np.ndarray) -> np.ndarray:
+    return np.abs(np.concatenate([np.diff(square, axis=axis).ravel() for axis in (0, 1)]))
+
+
+def detail(square: np.ndarray) -> float:
+    """The root of the gradient, which prefers texture throughout to one strong edge."""
+    return float(np.sqrt(_gradients(square)).sum())
+
+
+def faint_texture(square: np.ndarray) -> float:
+    """Gradients count most where they are faint, and not at all where they are strong or absent."""
+    gradients = _gradients(square) / _FAINT
+    return float((gradients * np.exp(-gradients)).sum())
 
 
 def _data_url(pixels: np.ndarray) -> str:

@@ -14,7 +14,8 @@ from pcacodec.batch.running.attempt import Product, Room
 from pcacodec.batch.tasks import PIPE, Task
 from pcacodec.compare.copies import Copies
 from pcacodec.compare.matching import Coded, PeerCoder, UnsuitedError
-from pcacodec.compare.peers import PEERS, Peer, repack_jpeg
+from pcacodec.compare.peers import Peer, repack_jpeg
+from pcacodec.compare.perceptual import ssimulacra2
 from pcacodec.compare.results import OURS, Band, Result
 from pcacodec.compare.setup import Original, Setup
 from pcacodec.encoding.options import checked_nodata
@@ -58,27 +59,28 @@ def measure(setup: Setup, found: Found, original: Original) -> Iterator[Outcome]
     """Each model's result, or that of the copy; then each peer's, matched to the first."""
     file, picture, leader = str(found.path), original.picture, None
     for label, codec, model, coded in _ours(setup, found, original):
-        result = scored(Result(file, codec, label, model.id if model else None), picture, coded, setup.peak)
+        result = scored(Result(file, codec, label, model.id if model else None), picture, coded, setup)
         leader = leader or result
         yield replace(result, trained_on=model is not None and was_trained_on(model, picture)), coded.pages
     assert leader
     is_repacked = (leader.setting or "").startswith(REPACKED)
     for name in dict.fromkeys([*setup.peers, *[REPACKER] * (is_repacked and not setup.copies)]):
-        blank = Result(file, name, PEERS[name].title)
+        blank = Result(file, name, setup.peer(name).title)
         try:
             if is_repacked and name == REPACKER:
                 coded = _repacked_by_peer(original)
             else:
-                coded = _matched(PEERS[name], picture, leader, setup.rate.get("max_error"))
+                coded = _matched(setup.peer(name), picture, leader, setup.rate.get("max_error"))
         except UnsuitedError as reason:
             yield replace(blank, skipped=str(reason)), None
         else:
-            yield scored(blank, picture, coded, setup.peak), coded.pages
+            yield scored(blank, picture, coded, setup), coded.pages
 
 
 def code(picture: Picture, model: Model, setup: Setup, rate: Mapping[str, Any]) -> Coded:
     """A picture's samples alone, as the peers carry no metadata either."""
-    data = pcacodec.encode(picture.samples, **picture.encode_options(), **_keywords(model, setup), **rate)
+    meaning: dict[str, Any] = picture.encode_options() | {"ordinary": picture.for_viewing}
+    data = pcacodec.encode(picture.samples, **meaning, **_keywords(model, setup), **rate)
     return _decoded(data, picture, model, setup)
 
 
@@ -91,7 +93,7 @@ def code_file(original: Original, model: Model, setup: Setup) -> Coded:
 
 
 def _keywords(model: Model, setup: Setup) -> dict[str, Any]:
-    return {"model": model, "threads": setup.threads, "effort": setup.effort, "peak": setup.peak}
+    return {"model": model, "threads": setup.threads, "effort": setup.effort, "tune": setup.tune, "peak": setup.peak}
 
 
 def _decoded(data: bytes, picture: Picture, model: Model, setup: Setup, source: bytes = b"") -> Coded:
@@ -104,8 +106,8 @@ def score(picture: Picture, pages: np.ndarray, peak: float | None = None) -> met
     return metrics.score(picture.pages, pages, alpha=picture.alpha, nodata=nodata, peak=peak)
 
 
-def scored(blank: Result, picture: Picture, coded: Coded, peak: float | None) -> Result:
-    whole = score(picture, coded.pages, peak)
+def scored(blank: Result, picture: Picture, coded: Coded, setup: Setup) -> Result:
+    whole = score(picture, coded.pages, setup.peak)
     pages, nodata = picture.pages, checked_nodata(picture.nodata, picture.samples.dtype)
     bands = [Band(whole.psnr, whole.max_error)]
     if pages.shape[3] > 1:
@@ -120,6 +122,7 @@ def scored(blank: Result, picture: Picture, coded: Coded, peak: float | None) ->
         bpp=8 * coded.size / pixels,
         ratio=pages.nbytes / coded.size,
         psnr=whole.psnr,
+        ssimulacra2=ssimulacra2(picture, coded.pages) if setup.for_eye else None,
         peak=whole.peak,
         max_error=whole.max_error,
         pixels=pixels,
@@ -223,4 +226,6 @@ def _setting(info: Mapping[str, Any], source: bytes) -> str:
 def _rate_of(info: Mapping[str, Any]) -> str:
     if info["lossless"]:
         return "lossless"
+    if info["tune"] == "eye":
+        return "for the eye"
     return f"step {float(format(info['step'], '.3g')):g}" if info["step"] else f"{info['coder']} coder"

@@ -1,4 +1,4 @@
-"""The other codecs, each on one thread and set for its best PSNR as far as its library allows."""
+"""The other codecs, each on one thread and set for its best PSNR, or for the eye, as far as its library allows."""
 
 import io
 import math
@@ -56,8 +56,8 @@ def _save(image: np.ndarray, file_format: str, **options: Any) -> bytes:
 class Jpeg(Peer):
     title, knob = "JPEG", "step"
     tuning = "libjpeg-turbo, 4:4:4, flat quantization tables, optimized Huffman codes"
-    levels = np.geomspace(255, 1, 400).round(2).tolist()
-    curve = (100, 60, 35, 20, 12, 7, 4)
+    levels: Sequence[float] = np.geomspace(255, 1, 400).round(2).tolist()
+    curve: Sequence[float] = (100, 60, 35, 20, 12, 7, 4)
     takes_alpha = has_lossless = False
     largest_side = 65500
 
@@ -67,6 +67,16 @@ class Jpeg(Peer):
 
     def decode(self, data: bytes, like: np.ndarray, top: int | None) -> np.ndarray:
         return imagecodecs.jpeg8_decode(data)
+
+
+class EyeJpeg(Jpeg):
+    knob = "quality"
+    tuning = "libjpeg-turbo, the standard tables, 4:2:0 below quality 90 and 4:4:4 from it, optimized Huffman codes"
+    levels = range(1, 101)
+    curve = (20, 40, 60, 78, 90, 96)
+
+    def encode(self, image: np.ndarray, level: float, top: int) -> bytes:
+        return _save(image, "JPEG", quality=int(level), subsampling="4:2:0" if level < 90 else "4:4:4", optimize=True)
 
 
 class WebP(Peer):
@@ -92,14 +102,13 @@ class Avif(Peer):
     curve = (20, 35, 50, 64, 78, 89)
     largest_side = 16384
 
-    def __init__(self, speed: int = 6, tuned: bool = True) -> None:
-        self.speed, self.tuned = speed, tuned
-        setting = "4:4:4 or monochrome, tune=psnr" if tuned else "Pillow's defaults (4:2:0)"
-        self.tuning = f"libaom, speed {speed}, {setting}"
+    def __init__(self, speed: int = 6, tune: str = "psnr") -> None:
+        self.speed, self.tune = speed, tune
+        self.tuning = f"libaom, speed {speed}, 4:4:4 or monochrome, tune={tune}"
 
     def encode(self, image: np.ndarray, level: float, top: int) -> bytes:
         is_grey = image.ndim == 2 or image.shape[2] == 2
-        options = {"subsampling": "4:0:0" if is_grey else "4:4:4", "advanced": {"tune": "psnr"}} if self.tuned else {}
+        options = {"subsampling": "4:0:0" if is_grey else "4:4:4", "advanced": {"tune": self.tune}}
         return _save(image, "AVIF", quality=int(level), speed=self.speed, max_threads=1, **options)
 
     def encode_lossless(self, image: np.ndarray) -> bytes:
@@ -225,3 +234,5 @@ PEERS: dict[str, Peer] = {
     "jpeg2000": Jpeg2000(),
     "jpegls": JpegLs(),
 }
+# WebP and JPEG XL are tuned for the eye already, and the libraries of the last two offer no such tuning.
+EYE_PEERS = PEERS | {"jpeg": EyeJpeg(), "avif": Avif(tune="iq")}

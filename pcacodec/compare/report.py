@@ -5,18 +5,22 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from html import escape
 from statistics import fmean
 
+import numpy as np
+
 import pcacodec
 from pcacodec.compare import text_tables
 from pcacodec.compare.chart import rate_distortion
-from pcacodec.compare.close_ups import HEAT, CloseUp, error_map
+from pcacodec.compare.close_ups import HEAT, CloseUp, detail, error_map, faint_texture
 from pcacodec.compare.measure import is_builtin, measure
 from pcacodec.compare.peers import PEERS
 from pcacodec.compare.results import Result, by_label, split_by_training
 from pcacodec.compare.setup import Setup
 from pcacodec.compare.study import BUILTIN, Study, study
-from pcacodec.compare.text_tables import Table, decibels
+from pcacodec.compare.text_tables import SSIMULACRA, Table, decibels
 from pcacodec.files.find import Found
 from pcacodec.training.gain import break_even
+
+View = tuple[Result, str, np.ndarray]  # a codec's crop, as a URL, and its errors
 
 CROPPED_IMAGES = 3
 STYLE = f"""
@@ -46,7 +50,7 @@ def render(
     """`files` gives each result's file by its name."""
     found = study(setup, results, lambda done: progress(0.8 * done))
     ours = [result for result in results if result.label == results[0].label]
-    worst = min(ours, key=lambda result: math.inf if result.psnr is None else result.psnr)
+    worst = min(ours, key=_merit)
     others = [result for result in ours if result is not worst and result.psnr is not None]
     shown = [worst, *others[:: math.ceil(len(others) / (CROPPED_IMAGES - 1)) or 1]]
     body = [
@@ -58,7 +62,7 @@ def render(
         "<h2>Models</h2>",
         _table(models_table(setup, found, results)),
         "<h2>Side by side</h2>",
-        _paragraph("The most detailed square of each image, enlarged, and under it each pixel's largest error."),
+        _paragraph("Each image's most detailed square and one of faint texture, over each pixel's largest error."),
         *(part for result in shown for part in _crops(setup, files[result.file], result is worst and bool(worst.psnr))),
         "<h2>Each image</h2>",
         _table(text_tables.each_image(results)),
@@ -74,10 +78,21 @@ def render(
     )
 
 
+def _merit(result: Result) -> tuple[bool, float, float]:
+    look = math.inf if result.ssimulacra2 is None else result.ssimulacra2
+    return result.psnr is None, look, result.psnr or 0
+
+
+def _score(result: Result) -> str:
+    if result.ssimulacra2 is not None and result.psnr is not None:
+        return f"{SSIMULACRA} of {result.ssimulacra2:.1f}"
+    return decibels(result.psnr) + " dB" * (result.psnr is not None)
+
+
 def _about_the_worst(worst: Result) -> str:
     if worst.psnr is None:
         return "There is no worst image: every one came back exact."
-    return f"The worst image for {worst.label} is {worst.file}: {worst.psnr:.2f} dB, largest error {worst.max_error:g}."
+    return f"The worst image for {worst.label} is {worst.file}: {_score(worst)}, largest error {worst.max_error:g}."
 
 
 def _curves(setup: Setup, found: Study) -> Iterator[str]:
@@ -85,19 +100,20 @@ def _curves(setup: Setup, found: Study) -> Iterator[str]:
     ours = {label: curve for label, curve in means.items() if label in setup.models or label == BUILTIN}
     rivals = [label for label in found.curves if label not in setup.models]
     if drawn := len(ours):
-        yield rate_distortion(ours | means, drawn)
+        yield rate_distortion(ours | means, drawn, SSIMULACRA if setup.for_eye else "PSNR, dB")
     kind = "that no model was trained on" if found.untrained else "that a model was trained on, which flatters it"
     yield _paragraph(
         f"Means over {images} of the images {kind}, at most the central megapixel of each."
         if drawn
-        else "There are no curves to draw, as the images come back exact."
+        else "There are no curves to draw, as the images come back exact" + " or are not ordinary" * setup.for_eye + "."
     )
     rows = [
         [rival, *(_percent(*found.bd_rate(label, rival), found.images) for label in setup.models)] for rival in rivals
     ]
     if rows and drawn:
         yield _table(Table(["BD-rate against", *setup.models], rows, range(1, 1 + len(setup.models))))
-        yield _paragraph("BD-rate is the mean change in bytes at equal PSNR. Negative means that pcacodec is smaller.")
+        score = SSIMULACRA if setup.for_eye else "PSNR"
+        yield _paragraph(f"BD-rate is the mean change in bytes at equal {score}. Negative means pcacodec is smaller.")
     if not setup.peers:
         yield _paragraph(f"Add other codecs with --against {','.join(PEERS)}.")
 
@@ -115,7 +131,7 @@ def models_table(setup: Setup, found: Study, results: Sequence[Result]) -> Table
         if is_builtin(model):
             verdict = "at once: it comes with pcacodec"
         elif saving is None or label not in groups:
-            verdict = "unknown: it shares no range of PSNR with the built-in model on these images"
+            verdict = "unknown: it shares no range of scores with the built-in model on these images"
         elif abs(saving) < 0.0005:
             verdict = "never: its files are the size of the built-in model's"
         elif saving < 0:
@@ -130,30 +146,34 @@ def models_table(setup: Setup, found: Study, results: Sequence[Result]) -> Table
 
 def _crops(setup: Setup, file: Found, is_worst: bool) -> Iterator[str]:
     original = setup.read(file.path)
-    crop = CloseUp(original.picture)
-    views = [
-        (result, crop.picture(pages), crop.errors(pages))
-        for result, pages in measure(setup, file, original)
-        if pages is not None
-    ]
+    chosen = (CloseUp(original.picture, interest) for interest in (detail, faint_texture))
+    views: dict[CloseUp, list[View]] = {crop: [] for crop in {crop.caption: crop for crop in chosen}.values()}
+    for result, pages in measure(setup, file, original):
+        if pages is not None:
+            for crop, row in views.items():
+                row.append((result, crop.picture(pages), crop.errors(pages)))
+    yield f"<h3>{escape(str(file.path))}{' (the worst image)' * is_worst}</h3>"
+    for crop, row in views.items():
+        yield from _row(crop.caption, crop.picture(original.picture.pages), row)
+
+
+def _row(caption: str, original: str, views: list[View]) -> Iterator[str]:
     # The scale is shared, and one very poor codec must not turn the others' maps black.
     brightest = sorted(float(errors.max()) for *_, errors in views)[(len(views) - 1) // 2]
     brightest = brightest or max(float(errors.max()) for *_, errors in views)
     scale = (
         f'<div class="scale"></div><div class="ends"><span>no error</span><span>{brightest:.4g} or more</span></div>'
     )
-    yield f'<h3>{escape(str(file.path))}{" (the worst image)" * is_worst}</h3><div class="crops">'
-    yield _figure(
-        "original", crop.caption, _image(crop.picture(original.picture.pages), "crop") + scale * bool(brightest)
-    )
+    yield '<div class="crops">'
+    yield _figure("original", caption, _image(original, "crop") + scale * bool(brightest))
     for result, url, errors in views:
-        figures = f"{result.bytes:,} bytes, {decibels(result.psnr)}" + " dB" * (result.psnr is not None)
+        figures = f"{result.bytes:,} bytes, {_score(result)}"
         yield _figure(result.label, figures, _image(url, "crop") + _image(error_map(errors, brightest), "error map"))
     yield "</div>"
 
 
-def _figure(title: str, detail: str, content: str) -> str:
-    return f"<figure><figcaption><b>{escape(title)}</b><br>{escape(detail)}</figcaption>{content}</figure>"
+def _figure(title: str, caption: str, content: str) -> str:
+    return f"<figure><figcaption><b>{escape(title)}</b><br>{escape(caption)}</figcaption>{content}</figure>"
 
 
 def _image(url: str, description: str) -> str:

@@ -26,6 +26,7 @@ class Result:
     bpp: float | None = None
     ratio: float | None = None
     psnr: float | None = None
+    ssimulacra2: float | None = None  # only in a comparison for the eye, of a picture for viewing
     peak: float | None = None
     max_error: float | None = None
     trained_on: bool = False
@@ -39,7 +40,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Total:
-    """Sizes are summed; PSNR is the mean over the images that did not come back exact."""
+    """Sizes are summed; scores are means over the images that did not come back exact."""
 
     codec: str
     label: str
@@ -50,6 +51,7 @@ class Total:
     bpp: float
     ratio: float
     psnr: float | None
+    ssimulacra2: float | None
     max_error: float
 
 
@@ -80,6 +82,7 @@ def pooled_band(bands: Sequence[Band]) -> Band:
 def _total(group: list[Result]) -> Total:
     size = sum(result.bytes or 0 for result in group)
     psnr, max_error = pooled_band([Band(result.psnr, result.max_error or 0) for result in group])
+    looks = [result.ssimulacra2 for result in group if result.ssimulacra2 is not None and result.psnr is not None]
     return Total(
         codec=group[0].codec,
         label=group[0].label,
@@ -90,6 +93,7 @@ def _total(group: list[Result]) -> Total:
         bpp=8 * size / sum(result.pixels for result in group),
         ratio=sum(result.raw_bytes for result in group) / size,
         psnr=psnr,
+        ssimulacra2=fmean(looks) if looks else None,
         max_error=max_error,
     )
 

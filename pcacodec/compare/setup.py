@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from pcacodec.batch.tasks import PIPE
 from pcacodec.compare.copies import Copies
+from pcacodec.compare.peers import EYE_PEERS, PEERS, Peer
 from pcacodec.errors import PcaCodecError
 from pcacodec.files import Picture
 from pcacodec.files.source import read_from
@@ -31,11 +32,19 @@ class Setup:
     peers: Sequence[str] = ()
     copies: Copies | None = None  # files to score, instead of coding with the models
     effort: str = "default"
+    tune: str = "psnr"
     axes: str | None = None
     nodata: float | None = None
     peak: float | None = None
     strip: bool = False
     threads: int | None = None
+
+    @property
+    def for_eye(self) -> bool:
+        return self.tune == "eye"
+
+    def peer(self, name: str) -> Peer:
+        return (EYE_PEERS if self.for_eye else PEERS)[name]
 
     def read(self, path: Path) -> Original:
         try:

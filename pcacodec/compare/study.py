@@ -9,7 +9,6 @@ from statistics import fmean
 from typing import NamedTuple
 
 from pcacodec.compare.measure import code, is_builtin
-from pcacodec.compare.peers import PEERS
 from pcacodec.compare.results import Result, by_label, split_by_training
 from pcacodec.compare.setup import Setup
 from pcacodec.compare.sweep import our_curve, peer_curve
@@ -51,6 +50,8 @@ class Study(NamedTuple):
 def study(setup: Setup, results: Sequence[Result], progress: Callable[[float], None]) -> Study:
     untrained = split_by_training(results)[1]
     first = next(iter(by_label(untrained or results).values()))
+    if setup.for_eye and not (first := [result for result in first if result.ssimulacra2 is not None]):
+        return Study(0, bool(untrained), {}, {})
     sample = _spread([result for result in first if result.psnr is not None] or first)
     trained = {label: model for label, model in setup.models.items() if not is_builtin(model)}
     models = {**setup.models, **({BUILTIN: builtin_model()} if len(trained) == len(setup.models) else {})}
@@ -63,11 +64,12 @@ def study(setup: Setup, results: Sequence[Result], progress: Callable[[float], N
                 found.curves.setdefault(label, {})[image] = curve
         for name in setup.peers:
             with contextlib.suppress(PcaCodecError):  # the table of images gives the reason
-                curve = peer_curve(picture, PEERS[name], setup.peak)
-                found.curves.setdefault(PEERS[name].title, {})[image] = curve
+                curve = peer_curve(picture, setup.peer(name), setup.peak, setup.for_eye)
+                found.curves.setdefault(setup.peer(name).title, {})[image] = curve
         progress((image + 1) / len(pictures))
     builtin = next(label for label, model in models.items() if is_builtin(model))
-    is_exact = all(result.max_error == 0 for result in first)  # as deep images are when no rate is given
+    # Deep images are exact when no rate is given.
+    is_exact = not setup.for_eye and all(result.max_error == 0 for result in first)
     rate = setup.rate if "max_error" in setup.rate else {"lossless": True} if is_exact else None
     for label, model in trained.items():
         if rate and model.coder != "classic":

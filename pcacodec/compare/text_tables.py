@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pcacodec.compare.measure import REPACKED
-from pcacodec.compare.peers import PEERS
 from pcacodec.compare.results import Result, Total, by_label, pooled_band, split_by_training, totals
 from pcacodec.compare.setup import Setup
 from pcacodec.model import Model
 from pcacodec.model.finding import builtin_ids
 
-FIGURES = ("bytes", "bpp", "ratio", "PSNR dB", "max error")
+SSIMULACRA = "SSIMULACRA 2"
 
 
 class Table(NamedTuple):
@@ -20,15 +19,15 @@ class Table(NamedTuple):
 
 
 def each_image(results: Sequence[Result]) -> Table:
-    rows = []
+    rows, titles = [], _titles(results)
     for previous, result in zip([None, *results], results, strict=False):
         name = "" if previous and previous.file == result.file else result.file
         if result.skipped:
-            rows.append([name, result.label, *["-"] * (len(FIGURES) + 1), f"not run: {result.skipped}"])
+            rows.append([name, result.label, *["-"] * (len(titles) + 1), f"not run: {result.skipped}"])
         else:
             notes = filter(None, [result.setting, "trained on this image" * result.trained_on])
-            rows.append([name, result.label, *_figures(result), f"{result.peak:g}", "; ".join(notes)])
-    return Table(("image", "codec", *FIGURES, "peak", "notes"), rows, range(2, 8))
+            rows.append([name, result.label, *_figures(result, titles), f"{result.peak:g}", "; ".join(notes)])
+    return Table(("image", "codec", *titles, "peak", "notes"), rows, range(2, 3 + len(titles)))
 
 
 def overall(results: Sequence[Result]) -> Table:
@@ -37,12 +36,12 @@ def overall(results: Sequence[Result]) -> Table:
         groups = {"all images": results, "trained on": trained, "untrained": untrained}
     else:
         groups = {"all, trained on" if trained else "all, untrained": results}
-    rows = []
+    rows, titles = [], _titles(results)
     for name, group in groups.items():
         for place, total in enumerate(totals(group)):
             note = f"PSNR leaves out {total.exact_images} exact" if total.exact_images and total.psnr else ""
-            rows.append(["" if place else name, total.label, f"{total.images:,}", *_figures(total), note])
-    return Table(("overall", "codec", "images", *FIGURES, ""), rows, range(2, 8))
+            rows.append(["" if place else name, total.label, f"{total.images:,}", *_figures(total, titles), note])
+    return Table(("overall", "codec", "images", *titles, ""), rows, range(2, 3 + len(titles)))
 
 
 def each_band(results: Sequence[Result]) -> Table:
@@ -60,15 +59,20 @@ def each_band(results: Sequence[Result]) -> Table:
 
 def method(setup: Setup, results: Sequence[Result]) -> list[str]:
     """Sentences that say how each codec was set."""
-    lines = [f"{label}: {_about(model, setup.effort)}" for label, model in setup.models.items()]
+    lines = [
+        f"{label}: {_about(model, setup.effort)}" + ", for the eye" * setup.for_eye
+        for label, model in setup.models.items()
+    ]
     if setup.copies:
         ids = sorted({result.model for result in results if result.model})
         lines = [f"Scored the files in {setup.copies.path}" + f", made with model {', '.join(ids)}" * bool(ids)]
-    lines += [f"{PEERS[name].title}: {PEERS[name].tuning}" for name in setup.peers]
+    lines += [f"{peer.title}: {peer.tuning}" for peer in map(setup.peer, setup.peers)]
     if setup.peers:
         lines.append(
             f"Peers take the nearest size to {results[0].label}, or are lossless where it is, and carry no metadata."
         )
+    if setup.for_eye:
+        lines.append("By SSIMULACRA 2, 50 is fair, 70 good, and 90 hard to tell apart. It scores ordinary pictures.")
     if any((result.setting or "").startswith(REPACKED) for result in results):
         lines.append("A repacked JPEG comes back as the same file, with all its metadata, from JPEG XL too.")
     if len({result.peak for result in results if result.psnr is not None}) > 1:
@@ -87,8 +91,14 @@ def decibels(psnr: float | None) -> str:
     return "exact" if psnr is None else f"{psnr:.2f}"
 
 
-def _figures(row: Result | Total) -> list[str]:
-    return [f"{row.bytes:,}", f"{row.bpp:.3f}", f"{row.ratio:.1f}", decibels(row.psnr), f"{row.max_error:g}"]
+def _titles(results: Sequence[Result]) -> list[str]:
+    has_looks = any(result.ssimulacra2 is not None for result in results)
+    return ["bytes", "bpp", "ratio", *[SSIMULACRA] * has_looks, "PSNR dB", "max error"]
+
+
+def _figures(row: Result | Total, titles: list[str]) -> list[str]:
+    look = ["-" if row.ssimulacra2 is None else f"{row.ssimulacra2:.1f}"] * (SSIMULACRA in titles)
+    return [f"{row.bytes:,}", f"{row.bpp:.3f}", f"{row.ratio:.1f}", *look, decibels(row.psnr), f"{row.max_error:g}"]
 
 
 def as_text(table: Table) -> str:

@@ -15,6 +15,7 @@ from pcacodec.format.parts import Part, Role
 from pcacodec.image.samples import working_type
 from pcacodec.layers.corrections import promised_bound
 from pcacodec.layers.layer import STEP_UNIT, Layer, read_layer, split_tile, step_of
+from pcacodec.layers.viewing import Viewing
 from pcacodec.model.finding import builtin_ids
 
 if TYPE_CHECKING:
@@ -99,7 +100,7 @@ def _describe_array(header: Header, size: int) -> dict[str, Any]:
 
 def _describe_untiled(file: Container) -> dict[str, Any]:
     coder = "jpeg" if file.part(Role.JPEG) else "bytes"
-    exactness = {"lossless": True, "step": None, "max_error": 0}
+    exactness = {"lossless": True, "step": None, "tune": None, "max_error": 0}
     return {"coder": coder, "coders": {}, **exactness, "tile": None, "tiles": 0, "lag": 0, "exact_channels": []}
 
 
@@ -115,6 +116,7 @@ def _describe_tiles(file: Container, part: Part) -> dict[str, Any]:
         "coders": dict(coders),
         "lossless": all(layer.lossless for layer in layers),
         "step": max((step_of(layer.parameter) / STEP_UNIT * layer.mapping.scale for layer in adaptive), default=None),
+        "tune": None if not adaptive else "eye" if Viewing.EYE in adaptive[0].viewing else "psnr",
         "max_error": None if None in bounds else max(bound or 0 for bound in bounds),
         "tile": list(header.longest_tile),
         "tiles": header.tiles,

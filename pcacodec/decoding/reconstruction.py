@@ -50,7 +50,7 @@ def _adaptive(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.nd
     from pcacodec.coders.adaptive.decoder import decode_tile
 
     networks = networks_for(layer.guide, _own_model("adaptive", model))
-    decode_tile(layer.payload, codes, step_of(layer.parameter), networks, guide)
+    decode_tile(layer.payload, codes, step_of(layer.parameter), networks, guide, layer.viewing)
 
 
 def _exact(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarray | None) -> None:

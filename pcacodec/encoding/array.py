@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from pcacodec.encoding import targets
 from pcacodec.encoding.choice import Bound, Goal, Step
 from pcacodec.encoding.content import Content
+from pcacodec.encoding.estimate import Estimate
+from pcacodec.encoding.looks import step_for_look
 from pcacodec.encoding.options import LOSSLESS, Options, Rate, checked_channels, checked_nodata
 from pcacodec.encoding.passes import Pass, Passes, lossless
 from pcacodec.encoding.plan import Plan, plan_exact, plan_lossy
@@ -52,6 +56,12 @@ def array_header(
     )
 
 
+def looks_ordinary(header: Header) -> bool:
+    """One page of 8-bit grey or RGB. Only measurements have nodata."""
+    is_grey_or_rgb = header.dtype == np.uint8 and header.channels - header.alpha in (1, 3)
+    return is_grey_or_rgb and header.pages == 1 and header.nodata is None
+
+
 def _likely_goal(rate: Rate, plan: Plan) -> Goal | None:
     """One that stands for the rate, before any pass has shown what a target needs."""
     if plan.why_exact is not None:
@@ -62,17 +72,21 @@ def _likely_goal(rate: Rate, plan: Plan) -> Goal | None:
 
 
 class ArrayEncoder:
-    def __init__(self, raster: Raster, header: Header, options: Options, rate: Rate, writer: ArrayWriter) -> None:
+    def __init__(
+        self, raster: Raster, header: Header, options: Options, rate: Rate, writer: ArrayWriter, for_viewing: bool
+    ) -> None:
         raster, self._options, self._rate, self._writer = loaded_if_small(raster), options, rate, writer
+        has_all_colours = set(header.exact_channels) <= ({header.channels - 1} if header.alpha else set())
+        for_eye = options.for_eye and for_viewing and has_all_colours
         if rate == LOSSLESS:
             plan = plan_exact(raster, header.alpha)
         else:
-            # A classic model is for one number of channels, so no mask may leave them.
-            find_masks, for_quality = not options.is_classic, rate.option == "quality"
+            # A classic model is for one number of channels, as perceptual colours are, so no mask may leave them.
+            find_masks, for_quality = not (options.is_classic or for_eye), rate.option == "quality" and not for_eye
             plan = plan_lossy(raster, header.alpha, header.nodata, header.exact_channels, find_masks, for_quality)
         if plan.exact_channels != header.exact_channels:
             header = header._replace(exact_channels=plan.exact_channels)
-        settings = Settings(options.effort, options.model, header.nodata, plan.used)
+        settings = Settings(options.effort, options.model, header.nodata, plan.used, for_viewing, for_eye)
         if header.pages > 1 and not options.is_classic:
             header = as_series(raster, header, settings, _likely_goal(rate, plan))
         self._plan, self._passes = plan, Passes(raster, header, plan.contents, settings, writer, options.threads)
@@ -101,6 +115,9 @@ class ArrayEncoder:
             return passes.write(lambda _: Bound(rate.value), reconstruct)
         if rate.option == "step":
             return passes.write(lambda _: Step(rate.value), reconstruct)
+        if passes.settings.for_eye:
+            step = step_for_look(Estimate(passes.raster, passes.header.layers[0], passes.settings, 255), rate.value)
+            return passes.write(lambda _: Step(step), reconstruct)
         steps, page_tiles = plan.steps(rate.value), passes.header.tile_rows * passes.header.tile_columns
         return passes.write(lambda index: Step(steps[index // page_tiles]), reconstruct)
 

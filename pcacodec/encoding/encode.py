@@ -6,9 +6,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from pcacodec.encoding.array import ArrayEncoder, Loss, array_header
+from pcacodec.encoding.array import ArrayEncoder, Loss, array_header, looks_ordinary
 from pcacodec.encoding.options import checked_image, checked_options
-from pcacodec.format.header import Header
 from pcacodec.format.parts import Role
 from pcacodec.format.writer import PartsWriter, PlainWriter
 from pcacodec.image.axes import checked_axes
@@ -27,6 +26,7 @@ def encode(
     *,
     model: ModelSource | None = None,
     effort: str = "default",
+    tune: str = "psnr",
     threads: int | None = None,
     nodata: float | None = None,
     axes: str | None = None,
@@ -48,6 +48,7 @@ def encode(
 
     Give at most one of `quality` (0 to 100), `step`, `psnr`, `bpp`, `size`, `max_error` and `lossless`. With none, one
     page of 8-bit grey or RGB gets `quality` 75 unless `ordinary` is False, and anything else is lossless.
+    `tune="eye"` makes such a picture look its best, rather than measure best, at a `quality`, `bpp` or `size`.
     Alpha, `exact_channels`, `nodata`, NaN, infinities and images of labels stay exact at any rate.
     The last of two or four channels is alpha unless `alpha` is False. docs/python.md has every option.
     """
@@ -86,13 +87,8 @@ def write_array(
         if header.tiles == 1
         else PartsWriter(sink, metadata, options.embedded, None)
     )
-    encoder = ArrayEncoder(raster, header, options, options.rate_for(ordinary and _looks_ordinary(header)), writer)
+    ordinary = ordinary and looks_ordinary(header)
+    encoder = ArrayEncoder(raster, header, options, options.rate_for(ordinary), writer, ordinary)
     written = encoder.write(Role.IMAGE, reconstruct=measure)
     writer.close()
     return encoder.loss(written) if measure else Loss(written.model)
-
-
-def _looks_ordinary(header: Header) -> bool:
-    """One page of 8-bit grey or RGB. Only measurements have nodata."""
-    is_grey_or_rgb = header.dtype == np.uint8 and header.channels - header.alpha in (1, 3)
-    return is_grey_or_rgb and header.pages == 1 and header.nodata is None

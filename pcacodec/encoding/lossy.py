@@ -9,6 +9,7 @@ from pcacodec.encoding.tile import Candidate, LossyTile
 from pcacodec.layers.guide import Guide
 from pcacodec.layers.layer import Layer, step_code, step_of
 from pcacodec.layers.mapping import Mapping
+from pcacodec.layers.viewing import Viewing
 from pcacodec.model import Model, builtin_model
 
 
@@ -20,14 +21,16 @@ def adaptive_layer(
     model: Model | None,
     decoded: np.ndarray | None,
     guide: Guide,
+    viewing: Viewing = Viewing.PLAIN,
 ) -> Layer | None:
     """None if the step, in codes, is too fine for the coder. `decoded` is filled if it is given."""
     from pcacodec.coders.adaptive.encoder import encode_tile
 
     code, model = step_code(step), networks_for(guide.source, model or builtin_model())
     guide_codes, moves = aligned(guide, codes, mapping, step)
-    payload = encode_tile(codes, step_of(code), effort, model, decoded, guide_codes)
-    return None if payload is None else Layer(Coder.ADAPTIVE, code, payload, mapping, guide=guide.source, moves=moves)
+    if (payload := encode_tile(codes, step_of(code), effort, model, decoded, guide_codes, viewing)) is None:
+        return None
+    return Layer(Coder.ADAPTIVE, code, payload, mapping, guide=guide.source, moves=moves, viewing=viewing)
 
 
 def at_step(
@@ -35,7 +38,9 @@ def at_step(
 ) -> Candidate | None:
     codes = tile.once(LossyTile.codes, tile, mapping)
     decoded = np.empty_like(codes) if reconstruct else None
-    layer = adaptive_layer(codes, mapping, step / mapping.scale, effort, tile.settings.model, decoded, guide)
+    layer = adaptive_layer(
+        codes, mapping, step / mapping.scale, effort, tile.settings.model, decoded, guide, tile.viewing
+    )
     return layer and tile.finish(layer, decoded)
 
 

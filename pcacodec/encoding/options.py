@@ -15,6 +15,7 @@ from pcacodec.model.finding import as_model, is_builtin
 from pcacodec.threads import check_threads
 
 EFFORTS = ("fast", "default", "best")
+TUNES = ("psnr", "eye")
 RATES = ("quality", "step", "psnr", "bpp", "size", "max_error")  # the rate options that take a number
 DEFAULT_QUALITY = 75
 
@@ -44,6 +45,7 @@ class Options(NamedTuple):
     threads: int | None
     peak: float | None
     embedded: Model | None  # to go into the file
+    for_eye: bool
 
     @property
     def is_classic(self) -> bool:
@@ -62,6 +64,7 @@ def checked_options(
     *,
     model: ModelSource | None = None,
     effort: str = "default",
+    tune: str = "psnr",
     threads: int | None = None,
     peak: float | None = None,
     embed_model: bool = False,
@@ -77,7 +80,14 @@ def checked_options(
         threads,
         None if peak is None else checked_number("peak", peak),
         model if embed_model and model and not is_builtin(model) else None,
+        tune == "eye",
     )
+    if tune not in TUNES:
+        raise PcaCodecError(f"tune must be psnr or eye, not {tune!r}")
+    if options.for_eye and options.rate.option not in ("", "quality", "bpp", "size"):
+        raise PcaCodecError(f"tune eye goes with quality, bpp or size, not with {options.rate.option}")
+    if options.for_eye and options.is_classic:
+        raise PcaCodecError("a classic model cannot be tuned for the eye")
     if options.is_classic and options.rate.option and not options.rate.is_size:
         raise PcaCodecError(f"a classic model takes only bpp or size, not {options.rate.option}")
     return options

@@ -20,6 +20,7 @@ from pcacodec.image.raster import WINDOW_BYTES, Raster, Window, byte_count
 from pcacodec.image.samples import working_copy
 from pcacodec.layers.guide import NO_GUIDE, Guide, GuideSource
 from pcacodec.layers.layer import Layer, sample_checksum, write_layer, write_tile
+from pcacodec.layers.viewing import SIDES, Viewing
 from pcacodec.model import Model, builtin_model
 from pcacodec.threads import default_threads, map_in_threads
 
@@ -38,6 +39,13 @@ def lossless(index: int) -> None:
 def _are_near(a: Goal | None, b: Goal | None) -> bool:
     """Whether the guides that suit one goal will suit the other, so that a pass needs no trials of its own."""
     return isinstance(a, Step) and isinstance(b, Step) and a.step / _NEAR_STEPS < b.step < a.step * _NEAR_STEPS
+
+
+def _inner_sides(header: Header, index: int) -> Viewing:
+    """Those at which a tile meets another."""
+    _, rows, columns = header.tile(index)
+    meets = columns.start > 0, columns.stop < header.width, rows.start > 0, rows.stop < header.height
+    return Viewing(sum(side for side, is_inner in zip(SIDES, meets, strict=True) if is_inner))
 
 
 class CodedTile(NamedTuple):
@@ -218,7 +226,8 @@ class Passes:
     def _lossy_tile(self, index: int, samples: np.ndarray, content: Content) -> LossyTile:
         tiles = {} if self._lossy_tiles is None else self._lossy_tiles
         if index not in tiles:
-            tiles[index] = LossyTile(samples, self.settings, content is Content.FLAT)
+            hems = _inner_sides(self.header, index) if self.settings.for_viewing else Viewing.PLAIN
+            tiles[index] = LossyTile(samples, self.settings, content is Content.FLAT, hems)
         return tiles[index]
 
     def _exact_layer(self, index: int, place: int, samples: np.ndarray) -> Layer:

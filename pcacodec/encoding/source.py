@@ -3,13 +3,13 @@
 import io
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from pcacodec.decoding.kept import source_digest
-from pcacodec.encoding.array import ArrayEncoder, Loss, array_header
+from pcacodec.encoding.array import ArrayEncoder, Loss, array_header, looks_ordinary
 from pcacodec.encoding.options import LOSSLESS, Options, Rate, checked_options
 from pcacodec.errors import PcaCodecError
 from pcacodec.files.assembly.lazy_bytes import LazyBytes
@@ -55,7 +55,16 @@ def write_source(
     options, before = checked_options(**keywords), _version_of(file)
     source = SourceFile.of(file, axes=axes, nodata=nodata)
     origin = Origin(source_digest(file), Fate.BYTE_FOR_BYTE, _suffix(source, path))
-    coder = _SourceCoder(source, sink, origin, options, alpha, exact_channels, metadata or {})
+    coder = _SourceCoder(
+        source,
+        sink,
+        origin,
+        options,
+        alpha,
+        exact_channels,
+        metadata or {},
+        lambda: ordinary and _is_for_viewing(source, path),
+    )
     if as_bytes:
         report = coder.keep(source.as_bytes(""))
     else:
@@ -76,6 +85,7 @@ class _SourceCoder(NamedTuple):
     alpha: bool | None  # this and the next are the caller's word on the main image
     exact_channels: Sequence[int]
     metadata: Mapping[str, bytes]
+    is_for_viewing: Callable[[], bool]
 
     def write(self, rate: Rate, strip: bool) -> SourceReport:
         """Each way that would give a larger file than the source yields to one that keeps more of it."""
@@ -161,7 +171,10 @@ class _SourceCoder(NamedTuple):
             header = array_header(
                 array.raster, *(meaning[key] for key in ("axes", "alpha", "nodata", "exact_channels"))
             )
-            encoder = ArrayEncoder(array.raster, header, self.options, own_rate, writer)
+            # A thumbnail need not pay for the question unless the answer could matter.
+            matters = own_rate != LOSSLESS and (self.options.for_eye or header.tiles > 1)
+            for_viewing = matters and looks_ordinary(header) and self.is_for_viewing()
+            encoder = ArrayEncoder(array.raster, header, self.options, own_rate, writer, for_viewing)
             written = encoder.write(array.role, reconstruct=array.role == Role.IMAGE)
             model, is_lossless = model or written.model, is_lossless and written.lossless
             if array.role == Role.IMAGE:
@@ -189,10 +202,17 @@ class _SourceCoder(NamedTuple):
 
 
 def _is_ordinary(source: SourceFile, path: Path | None) -> bool:
+    return source.ordinary and not _may_measure(path)
+
+
+def _is_for_viewing(source: SourceFile, path: Path | None) -> bool:
+    """An ordinary picture, or one that would be if it were not lossy already."""
+    return source.contents.main.blank.for_viewing and not _may_measure(path)
+
+
+def _may_measure(path: Path | None) -> bool:
     """A camera's raw file may look like an ordinary TIFF, and a map may have its position in a file beside it."""
-    if path and path.suffix and path.suffix.lower() not in IMAGE_SUFFIXES:
-        return False
-    return source.ordinary and not (path and has_georeference_beside(path))
+    return path is not None and (path.suffix.lower() not in ("", *IMAGE_SUFFIXES) or has_georeference_beside(path))
 
 
 def _pixels(array: Array) -> int:

@@ -13,6 +13,7 @@ from pcacodec.layers import mapping as mappings
 from pcacodec.layers.layer import Layer
 from pcacodec.layers.mapping import CLAMPED, DIRECT, Mapping
 from pcacodec.layers.overlay import fill_holes, write_overlay
+from pcacodec.layers.viewing import Viewing
 from pcacodec.model import Model
 
 Kept = TypeVar("Kept")
@@ -25,6 +26,8 @@ class Settings(NamedTuple):
     model: Model | None  # None for the built-in one, which is loaded only if it is needed
     nodata: float | None
     used: Range
+    for_viewing: bool = False  # an ordinary picture, whose seams are worth some bytes to hide
+    for_eye: bool = False
 
 
 class Candidate(NamedTuple):
@@ -35,8 +38,11 @@ class Candidate(NamedTuple):
 class LossyTile:
     """Contiguous (H, W, C) samples of the working type, ready to be coded at any rate."""
 
-    def __init__(self, samples: np.ndarray, settings: Settings, flat: bool = False) -> None:
+    def __init__(
+        self, samples: np.ndarray, settings: Settings, flat: bool = False, hems: Viewing = Viewing.PLAIN
+    ) -> None:
         self.samples, self.settings, self.flat = samples, settings, flat
+        self.viewing = hems | Viewing.EYE if settings.for_eye else hems
         self.holes, values = _find_holes(samples, settings)
         self.low: Any = values.min().item() if values.size else 0
         self.high: Any = values.max().item() if values.size else 0
@@ -74,7 +80,8 @@ class LossyTile:
 
     def _finest_mapping(self, values: np.ndarray) -> Mapping | None:
         low, high, (height, width, _) = self.low, self.high, self.samples.shape
-        mapping = mappings.exact_mapping(values, low, high)
+        # Perceptual colours are made from the samples as they are.
+        mapping = mappings.IDENTITY if self.settings.for_eye else mappings.exact_mapping(values, low, high)
         if mapping is None:
             return mappings.grid_mapping(low, high, mappings.finest_scale(low, high))
         if mapping.kind == DIRECT and (values.itemsize > 1 or (high - low < 255 and height * width >= SMALL_PIXELS)):

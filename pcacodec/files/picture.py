@@ -62,15 +62,20 @@ class Picture:
 
     @property
     def ordinary(self) -> bool:
-        """Whether it may be lossy unasked: one page of 8-bit grey or RGB, with or without alpha, with no georeference
-        or calibration, and not already lossy. The samples' values play no part."""
+        """Whether it may be lossy unasked: it is for viewing, and not already lossy."""
+        return not self.lossy and self.for_viewing
+
+    @property
+    def for_viewing(self) -> bool:
+        """Whether it is one page of 8-bit grey or RGB, with or without alpha, with no georeference or calibration.
+        The samples' values play no part."""
         from pcacodec.files.calibration import is_calibrated
 
         count, _, _, channels = self.pages.shape
         is_8_bit = self.samples.dtype == np.uint8 and not self.exact and "maxval" not in self.metadata
         has_bands = any("extrasamples" in page for page in self.json("tiff", {}).get("pages", ()))
         is_grey_or_rgb = channels <= 4 and not has_bands and set(self.colour) <= {"alpha", "inverted", "premultiplied"}
-        return count == 1 and is_8_bit and is_grey_or_rgb and not (self.lossy or self.measured or is_calibrated(self))
+        return count == 1 and is_8_bit and is_grey_or_rgb and not (self.measured or is_calibrated(self))
 
     def json(self, name: str, default: Any = None) -> Any:
         return json.loads(self.metadata[name]) if name in self.metadata else default

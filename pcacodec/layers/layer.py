@@ -10,6 +10,7 @@ from pcacodec.format.fields import LONGEST_NUMBER, Reader, chunk, damaged, numbe
 from pcacodec.image.samples import has_codes_type
 from pcacodec.layers.guide import GuideSource
 from pcacodec.layers.mapping import DIRECT, GRID, IDENTITY, PIXEL_TABLE, Mapping, read_mapping, write_mapping
+from pcacodec.layers.viewing import Viewing
 
 STEP_UNIT = 256  # the adaptive coder's steps are in 1/256 of a code
 LARGEST_BOUND = 65535
@@ -19,7 +20,7 @@ _MANTISSA = 1024
 _STEP_CODES = 18 * _MANTISSA
 _HAS_CORRECTIONS, _HAS_OVERLAY, _PLAIN = 32, 64, 128
 _EXTENDED = 7  # in the mapping's three bits: a second byte follows, with the mapping and further flags
-_HAS_LEVELLING, _GUIDE_SHIFT, _HAS_MOVES = 8, 4, 64
+_HAS_LEVELLING, _GUIDE_SHIFT, _HAS_MOVES, _HAS_VIEWING = 8, 4, 64, 128
 _GUIDE_BITS = 3 << _GUIDE_SHIFT
 _CODERS, _GUIDES = tuple(Coder), tuple(GuideSource)
 _LARGEST_PARAMETER = {
@@ -40,6 +41,7 @@ class Layer(NamedTuple):
     levelling: bytes = b""
     guide: GuideSource = GuideSource.NONE
     moves: bytes = b""  # of the guide
+    viewing: Viewing = Viewing.PLAIN
 
     @property
     def lossless(self) -> bool:
@@ -55,8 +57,8 @@ class Layer(NamedTuple):
     def emptied(self) -> "Layer":
         """Only what describes it, as all of a large file's layers may be held at once."""
         mapping = self.mapping._replace(table=b"") if self.mapping.table else self.mapping
-        corrections = self.corrections[:LONGEST_NUMBER]
-        return Layer(self.coder, self.parameter, b"", mapping, corrections, self.overlay[:1], b"", self.guide)
+        starts = self.corrections[:LONGEST_NUMBER], self.overlay[:1]
+        return Layer(self.coder, self.parameter, b"", mapping, *starts, guide=self.guide, viewing=self.viewing)
 
 
 def step_of(code: int) -> int:
@@ -72,11 +74,13 @@ def step_code(step: float) -> int:
 
 def write_layer(layer: Layer, dtype: np.dtype) -> bytes:
     parts = [chunk(part) for part in (layer.corrections, layer.overlay, layer.levelling, layer.moves) if part]
+    parts += [bytes([layer.viewing])] if layer.viewing else []
     if layer.coder == Coder.ADAPTIVE and layer.mapping.kind == DIRECT and not parts and not layer.guide:
         return (_PLAIN << 8 | layer.parameter).to_bytes(2, "big") + layer.payload
     flags = layer.coder | _HAS_CORRECTIONS * bool(layer.corrections) | _HAS_OVERLAY * bool(layer.overlay)
     kind = layer.mapping.kind
     more = _HAS_LEVELLING * bool(layer.levelling) | layer.guide << _GUIDE_SHIFT | _HAS_MOVES * bool(layer.moves)
+    more |= _HAS_VIEWING * bool(layer.viewing)
     start = bytes([flags | _EXTENDED << 2, kind | more] if more else [flags | kind << 2])
     return b"".join([start, number(layer.parameter), write_mapping(layer.mapping, dtype), *parts, layer.payload])
 
@@ -84,25 +88,26 @@ def write_layer(layer: Layer, dtype: np.dtype) -> bytes:
 def read_layer(reader: Reader, dtype: np.dtype, with_payload: bool = True) -> Layer:
     """The layer that fills the rest of `reader`. `dtype` is the samples' working type."""
     flags, mapping, corrections, overlay, levelling = reader.byte(), IDENTITY, b"", b"", b""
-    guide, moves = GuideSource.NONE, b""
+    guide, moves, viewing = GuideSource.NONE, b"", Viewing.PLAIN
     if flags & _PLAIN:
         coder, parameter = Coder.ADAPTIVE, (flags - _PLAIN) << 8 | reader.byte()
     else:
         kind = flags >> 2 & 7
         kind = reader.byte() if kind == _EXTENDED else kind
         coder, parameter = _CODERS[flags & 3], reader.number()
-        mapping = read_mapping(reader, kind & ~(_HAS_LEVELLING | _GUIDE_BITS | _HAS_MOVES), dtype)
+        mapping = read_mapping(reader, kind & 7, dtype)
         guide = _read_guide(kind, coder, mapping) if kind & (_GUIDE_BITS | _HAS_MOVES) else guide
         corrections = reader.chunk() if flags & _HAS_CORRECTIONS else b""
         overlay = reader.chunk() if flags & _HAS_OVERLAY else b""
         levelling = reader.chunk() if kind & _HAS_LEVELLING else b""
         moves = reader.chunk() if kind & _HAS_MOVES else b""
+        viewing = _read_viewing(reader, coder) if kind & _HAS_VIEWING else viewing
     if parameter > _LARGEST_PARAMETER[coder] or (corrections and coder != Coder.ADAPTIVE):
         raise damaged("a layer's parameter is invalid")
     if coder != Coder.DICTIONARY and mapping.kind == DIRECT and not has_codes_type(dtype):
         raise damaged("a layer's coder does not fit its sample type")
     payload = reader.rest() if with_payload else b""
-    layer = Layer(coder, parameter, payload, mapping, corrections, overlay, levelling, guide, moves)
+    layer = Layer(coder, parameter, payload, mapping, corrections, overlay, levelling, guide, moves, viewing)
     if levelling and (layer.lossless or mapping.kind > GRID):
         raise damaged("a layer that cannot have levelling has it")
     return layer
@@ -113,6 +118,12 @@ def _read_guide(kind: int, coder: Coder, mapping: Mapping) -> GuideSource:
     if not 0 < source < len(_GUIDES) or coder not in (Coder.ADAPTIVE, Coder.EXACT) or mapping.kind == PIXEL_TABLE:
         raise damaged("a layer's guide is invalid")
     return _GUIDES[source]
+
+
+def _read_viewing(reader: Reader, coder: Coder) -> Viewing:
+    if not 0 < (tools := reader.byte()) < 2 * Viewing.EYE or coder != Coder.ADAPTIVE:
+        raise damaged("a layer's tools for viewing are invalid")
+    return Viewing(tools)
 
 
 def write_tile(layers: list[bytes]) -> bytes:

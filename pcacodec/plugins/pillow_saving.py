@@ -19,7 +19,7 @@ from pcacodec.files.tiff.layout import DESCRIPTION
 from pcacodec.format.container import Container
 from pcacodec.model.finding import as_model, leave_copy_unless_found
 
-SAVE_OPTIONS = (*RATES, "lossless", "model", "embed_model", "effort", "threads", "nodata", "peak")
+SAVE_OPTIONS = (*RATES, "lossless", "model", "embed_model", "effort", "tune", "threads", "nodata", "peak")
 MODES = {"1", "L", "LA", "P", "PA", "RGB", "RGBA", "CMYK", "I", "I;16", "I;16L", "I;16B", "I;16N", "F"}
 
 

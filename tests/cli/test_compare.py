@@ -2,6 +2,7 @@ import html.parser
 import json
 import math
 import os
+import sys
 from pathlib import Path
 
 import imagecodecs
@@ -11,10 +12,12 @@ import pytest
 from PIL import Image
 
 import pcacodec
+from pcacodec.compare.close_ups import CloseUp, detail, faint_texture
 from pcacodec.compare.report import models_table
 from pcacodec.compare.results import Result
 from pcacodec.compare.setup import Setup
 from pcacodec.compare.study import Study
+from pcacodec.files import Picture
 from tests.command_line import run
 
 SOURCE = np.asarray(Image.open(Path(__file__).parents[2] / "sample_images/test/astronaut.png"))
@@ -189,11 +192,39 @@ def test_report_is_whole_and_keeps_names_as_text():
     assert name in text and "\x1b" not in text
     page = Page("r.html")
     assert not {"script", "i"} & {*page.tags}
-    assert page.tags.count("polyline") == 3 and page.tags.count("img") == 3 * 7
+    assert page.tags.count("polyline") == 3 and page.tags.count("img") == 3 * 2 * 7
     assert all(link.startswith("data:") for link in page.links)
     for part in (name, "pcacodec <i>", "BD-rate against", "untrained", "The worst image for", "breaks even"):
         assert part in page.text
     assert "already exists" in run(*words, status=1).stderr
+
+
+def test_for_the_eye():
+    compute = pytest.importorskip("ssimulacra2").compute_ssimulacra2
+    np.save("photos/deep.npy", FACE * np.uint16(9))
+    words = "photos", "--tune", "eye", "-q", "70", "--against", "avif,jpeg"
+    whole = scores(*words, "--report", "r.html")
+    found = {(Path(row["file"]).stem, row["codec"]): row["ssimulacra2"] for row in whole["images"]}
+    run("encode", "photos/face.png", "--tune", "eye", "-q", "70", "-o", "face.pca")
+    Image.fromarray(pcacodec.decode("face.pca")).save("copy.png")
+    assert found["face", "pcacodec"] == pytest.approx(compute("photos/face.png", "copy.png"))
+    assert found["face", "pcacodec"] > found["face", "avif"] > found["face", "jpeg"]
+    assert found["deep", "pcacodec"] is None and "tune=iq" in whole["peers"]["avif"]
+    assert Page("r.html").tags.count("polyline") == 3 and "at equal SSIMULACRA 2" in Page("r.html").text
+    assert "SSIMULACRA 2" in run("compare", *words).stdout and "SSIMULACRA" not in run("compare", "photos").stdout
+    run("compare", "photos/deep.npy", "--tune", "eye", "--report", "deep.html")
+    assert "are not ordinary" in Page("deep.html").text
+
+
+def test_scores_for_the_eye_name_their_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ssimulacra2", None)
+    assert "pcacodec[eye]" in run("compare", "photos", "--tune", "eye", status=1).stderr
+
+
+def test_close_ups_find_detail_and_faint_texture():
+    noise = np.random.default_rng(0).standard_normal((88, 88))
+    picture = Picture.from_array((np.hstack([0 * noise, 2 * noise, 25 * noise, 0 * noise]) + 128).astype(np.uint8))
+    assert abs(CloseUp(picture, faint_texture).left - 88) < 10 and abs(CloseUp(picture, detail).left - 176) < 10
 
 
 def test_exact_and_deep_images_do_not_spoil_the_curves():

@@ -18,9 +18,11 @@ def encode_everything():
         for image, unit in ((photo(height, width)[..., :channels], 1), (noise, 256)):
             for rate in ({"step": 4 * unit}, {"step": 60 * unit}, {"max_error": 6 * unit}, {"lossless": True}):
                 files += [pcacodec.encode(image, alpha=False, effort=effort, **rate) for effort in ("fast", "best")]
+        picture = photo(height, width)[..., : 3 if channels > 2 else 1]
+        files += [pcacodec.encode(picture, tune="eye", quality=quality) for quality in (20, 90)]
     return files
 
 
 def test_the_encoder_stays_within_its_arrays():
     script = f"import {__name__} as test; print(len(test.encode_everything()))"
-    assert int(run_python(script, NUMBA_BOUNDSCHECK="1")) == len(CASES) + 16 * len(SHAPES)
+    assert int(run_python(script, NUMBA_BOUNDSCHECK="1")) == len(CASES) + 18 * len(SHAPES)

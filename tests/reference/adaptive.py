@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tests.reference import viewing
 from tests.reference.entropy import Stream, starts_of
 
 STORED = [(4, 4), (4, 8), (8, 8), (4, 16), (8, 16), (16, 16), (8, 32), (16, 32), (32, 32), (64, 64)]
@@ -27,12 +28,16 @@ def wrap(a):
     return (a + 2**31) % 2**32 - 2**31
 
 
-def decode_tile(payload, shape, largest, step, arrays, guide=None):
+def decode_tile(payload, shape, largest, step, arrays, guide=None, preface=None):
     height, width, channels = shape
+    if eye := preface and preface.eye:
+        assert largest == 255 and channels in (1, 3)
+        largest, step, guide = 32767, 48 * step, None if guide is None else viewing.to_opponents(guide)
     header = read_header(payload, channels)
     stream, planes = Stream(payload[header.length :]), []
     for number, precision in enumerate(header.precisions):
         plane = Plane(stream, Bank(arrays, number), height, width, precision, planes)
+        plane.steps = preface if eye else None
         if guide is not None:
             plane.guides = guide_planes(guide, header, number, step, arrays)
         for y in range(0, height, 64):
@@ -42,7 +47,10 @@ def decode_tile(payload, shape, largest, step, arrays, guide=None):
         planes.append(plane)
     if header.strengths:
         restore(planes[:3], header.strengths, arrays)
-    return to_channels(planes, header, step, largest, arrays)
+    if preface:
+        viewing.add_hems(preface, planes)
+    codes = to_channels(planes, header, step, largest, arrays)
+    return viewing.to_codes(codes) if eye else codes
 
 
 # 1. Header
@@ -273,7 +281,8 @@ class Plane:
             border = clamp(border - rounded(share * g, 12), 16382)
             offset = clamp(offset + rounded(share * (plane.samples[within] - guide_mean), 12), 8191)
         features = clamp(rounded(network.probes @ border, network.shifts), 32767)
-        amplitudes = clamp(rounded(outputs * network.gains, 15 - self.precision), 32767)
+        factors = viewing.step_factors(self.steps, len(self.earlier), block, network.masks) if self.steps else 2**16
+        amplitudes = clamp(rounded(outputs * network.gains * factors, 31 - self.precision), 32767)
         sums = rounded(features @ network.patterns + amplitudes @ network.masks, 7)
         sums = sums.reshape(w, h).T if network.transposed else sums.reshape(h, w)
         self.samples[within] = clamp(offset + sums[: self.height - y, : self.width - x], 8191)
@@ -352,7 +361,7 @@ def to_channels(planes, header, step, largest, arrays):
     sums = ((4 * np.array(header.offsets, object) @ masks) * quantum >> (36 - point)) + 2 ** (point - 1)
     for plane, mask in zip(planes, masks, strict=True):
         sums = sums + plane.samples[..., None].astype(object) * rounded(mask * quantum, 36 - point + plane.precision)
-    return (wrap(sums) >> point).astype(np.int64).clip(0, largest)
+    return (wrap(sums) >> point).astype(np.int64).clip(-32768 if largest == 32767 else 0, largest)
 
 
 # 9. A guide from outside

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from tests.reference import adaptive, classic, exact, moves
+from tests.reference import adaptive, classic, exact, moves, viewing
 from tests.reference.model import PHOTO_1, builtin_arrays, read_model
 
 TYPES = ["b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
@@ -196,13 +196,12 @@ def read_layer(data, dtype):
     fields = Fields(data)
     first = fields.unsigned(1)
     layer = SimpleNamespace(
-        coder=0, mapping=0, corrections=b"", overlay=b"", levelling=b"", top=None, guide=0, moves=b""
+        coder=0, mapping=0, corrections=b"", overlay=b"", levelling=b"", top=None, guide=0, moves=b"", viewing=0
     )
     if first >= 128:
         layer.parameter = 256 * (first - 128) + fields.unsigned(1)
     else:
         second = fields.unsigned(1) if first // 4 % 8 == 7 else first // 4 % 8
-        assert second < 128
         layer.guide = second // 16 % 4
         layer.coder, layer.mapping, layer.parameter = first % 4, second % 8, fields.number()
         read_mapping(fields, layer, dtype)
@@ -210,6 +209,9 @@ def read_layer(data, dtype):
         layer.overlay = fields.chunk() if first & 64 else b""
         layer.levelling = fields.chunk() if second & 8 else b""
         layer.moves = fields.chunk() if second & 64 else b""
+        if second & 128:
+            layer.viewing = fields.unsigned(1)
+            assert layer.coder == 0 and 0 < layer.viewing < 32
     layer.payload = fields.rest()
     return layer
 
@@ -256,7 +258,9 @@ def run_coder(layer, shape, code_type, arrays, guide):
     largest = 256**code_type.itemsize - 1
     if layer.coder == 0:
         step = (1024 + layer.parameter % 1024) * 2 ** (layer.parameter // 1024) // 4
-        codes = adaptive.decode_tile(layer.payload, shape, largest, step, arrays, guide)
+        fields = Fields(layer.payload)
+        preface = viewing.read_preface(fields, layer.viewing, shape) if layer.viewing else None
+        codes = adaptive.decode_tile(fields.rest(), shape, largest, step, arrays, guide, preface)
     elif layer.coder == 1:
         codes = exact.decode_tile(layer.payload, shape, largest, layer.parameter, arrays, guide)
     else:

@@ -17,6 +17,7 @@ from pcacodec.coders.adaptive.decode.header import (
 )
 from pcacodec.coders.adaptive.decode.planes import to_samples
 from pcacodec.coders.adaptive.decode.restore import filter_of, restore
+from pcacodec.coders.adaptive.decode.steps import frequencies_of, set_steps
 from pcacodec.coders.adaptive.decode.syntax import NO_DATA, code_plane
 from pcacodec.coders.adaptive.decode.tile import begin_plane, first_cells
 from pcacodec.coders.adaptive.model.bank import bank_number, unpacked
@@ -24,9 +25,15 @@ from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, QUANTUM_PER_STEP
 from pcacodec.coders.adaptive.search.analysis import analysis_of
 from pcacodec.coders.adaptive.search.channels import to_planes
 from pcacodec.coders.adaptive.search.effort import EFFORTS, Effort, searches
+from pcacodec.coders.adaptive.search.seen import Sight, set_sight
 from pcacodec.coders.adaptive.search.splits import search_plane
+from pcacodec.coders.adaptive.viewing import colours
+from pcacodec.coders.adaptive.viewing.hems import HEMMED_PLANES, fit_hems, outer_lines
+from pcacodec.coders.adaptive.viewing.masking import sight_of
+from pcacodec.coders.adaptive.viewing.preface import Preface, write_preface
 from pcacodec.kernels.entropy import pack
 from pcacodec.kernels.records import Record
+from pcacodec.layers.viewing import Viewing
 from pcacodec.model import Model
 
 _MOST_ERROR = 0.6  # squared quanta a sample; quantization alone leaves about 0.25
@@ -54,35 +61,59 @@ def encode_tile(
     model: Model,
     decoded: np.ndarray | None = None,
     guide: np.ndarray | None = None,
+    viewing: Viewing = Viewing.PLAIN,
 ) -> bytes | None:
     """Code (H, W, C) uint8 or uint16 samples with a step in 1/256 of a sample, and fill `decoded` if it is given.
 
     A `guide` is like the samples. Returns None if the step is too fine for this tile in 16-bit arithmetic.
     """
-    width, settings = samples.shape[1], EFFORTS[effort]
+    if Viewing.EYE not in viewing:
+        return _encode(samples, step, EFFORTS[effort], model, decoded, guide, viewing)
+    opponents, guide = colours.to_opponents(samples), None if guide is None else colours.to_opponents(guide)
+    seen = None if decoded is None else colours.empty_opponents(samples.shape)
+    payload = _encode(opponents, step * colours.STEP_FACTOR, EFFORTS[effort], model, seen, guide, viewing)
+    if payload is not None and seen is not None and decoded is not None:
+        colours.from_opponents(seen, decoded)
+    return payload
+
+
+def _encode(
+    samples: np.ndarray,
+    step: int,
+    effort: Effort,
+    model: Model,
+    decoded: np.ndarray | None,
+    guide: np.ndarray | None,
+    viewing: Viewing,
+) -> bytes | None:
     if samples.shape[2] > MAX_CHANNELS or (converted := to_planes(samples, quantum_of(step / 256), model)) is None:
         return None
-    planes, header, masks = converted
-    originals = None
-    if settings.restore and model.derived(filter_of):
+    (planes, header, masks), width = converted, samples.shape[1]
+    sight = sight_of(samples) if Viewing.EYE in viewing else None
+    hemmed = planes[:HEMMED_PLANES, :, :width] if viewing not in (Viewing.PLAIN, Viewing.EYE) else ()
+    lines, originals = [outer_lines(plane, viewing) for plane in hemmed], None
+    if effort.restore and model.derived(filter_of):
         originals, header = planes[:RESTORED_PLANES].copy(), header.restored()
     symbols, error = [], 0.0
     guide = None if guide is None else guide_planes(guide, header, masks, step)
-    finish = decoded is not None or originals is not None
-    for coded in code_planes(planes, width, header, settings, model, finish=finish, guide=guide):
+    is_needed = decoded is not None or bool(lines)  # what the planes decode to
+    finish = is_needed or originals is not None
+    for coded in code_planes(planes, width, header, effort, model, finish=finish, guide=guide, sight=sight):
         symbols.append(coded.symbols)
         error += coded.search["error"]
         if coded.number == 0 and originals is not None:
             cells = first_cells(coded.canvas)
-    if error > _MOST_ERROR * (samples.size + 256 * len(planes)):
+    if sight is None and error > _MOST_ERROR * (samples.size + 256 * len(planes)):
         return None
     if originals is not None:
         header = header._replace(strengths=_best_strengths(originals, planes, width, cells, header, model))
+    if is_needed and header.strengths:
+        restore(planes, width, cells, header, model)
+    hems = [fit_hems(*each, viewing) for each in zip(hemmed, lines, header.precisions, strict=False)]
     if decoded is not None:
-        if header.strengths:
-            restore(planes, width, cells, header, model)
         to_samples(planes, header, masks, step, decoded)
-    return write_header(header) + pack(np.concatenate(symbols)).tobytes()
+    preface = write_preface(Preface(sight.steps if sight else None, hems))
+    return preface + write_header(header) + pack(np.concatenate(symbols)).tobytes()
 
 
 def code_planes(
@@ -94,6 +125,7 @@ def code_planes(
     *,
     finish: bool = True,
     guide: np.ndarray | None = None,
+    sight: Sight | None = None,
     searcher: Callable[[Record, Record, Record, Record], None] = search_plane,
 ) -> Iterator[CodedPlane]:
     """Code each plane in turn. With `finish`, each is replaced by what it decodes to; the first always is."""
@@ -104,6 +136,9 @@ def code_planes(
             number = bank_number(model, plane)
             bank = unpacked(model, number)
             begin_plane(canvas, planes, width, header, plane, guide)
+            if sight:
+                set_steps(canvas, sight.steps, frequencies := frequencies_of(model, number))
+                set_sight(canvas, search, sight, frequencies)
             load_plane(planes[plane], planes.shape[1], width, search["source"])
             searcher(bank, analysis_of(model, number), canvas, search)
             symbols = np.empty((2, canvas["planned"]), np.int64)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcacodec.coders.adaptive.model.bank import MAX_PLACES
 from pcacodec.coders.adaptive.model.layout import (
     CHILD,
     COLUMNS,
@@ -34,6 +35,8 @@ PLANE_SIZE = (MAX_SIDE + 17) * STRIDE
 PLANE = ("i2", PLANE_SIZE)
 CELL_STRIDE = MAX_SIDE // 4 + 16  # a cell is 4 x 4 samples
 CELLS = (MAX_SIDE // 4 + 2) * CELL_STRIDE
+REGION_SIDE = ROOT_SIDE // 2  # of the squares from one to another of which a step may vary
+REGIONS = MAX_SIDE // REGION_SIDE + 1  # along a side, with one to spare
 BORDER_STRIDE = 448
 BLOCK_STRIDE = ROOT_SIDE * ROOT_SIDE + 96
 LANES = np.arange(64, dtype=np.int16)
@@ -50,6 +53,9 @@ CANVAS = records.layout(
     guide_precision="i8",  # the first plane's
     has_guide="i8",  # from outside the tile
     least_edge="i8",  # the edge filter acts before leaves that are at least this long
+    steps_vary="i8",  # if so, the next two, `coarseness` and `frequencies` say how
+    tilt="i8",  # how fast the step grows with a mask's frequency
+    scale="i8",  # the step of the block that was last prepared
     state="i8",  # the entropy coder's
     position="i8",  # in the bytes being read, or among the symbols being written
     planned="i8",  # the next value of the plan
@@ -61,6 +67,8 @@ CANVAS = records.layout(
     amplitudes=("i2", MAX_RANK + MAX_OUTPUTS + 32),  # of each pattern, then each mask
     priors=("i4", MAX_OUTPUTS),
     cells=("u4", (2, CELLS)),  # of this plane and the previous one, by the plane's parity
+    coarseness=("u1", (REGIONS, REGIONS)),
+    frequencies=("u1", MAX_PLACES),
     decoded=PLANE,
     guides=("i2", (3, PLANE_SIZE)),  # FIRST_PLANE, SHARP and BLURRED
     plan=("i2", 2 * MAX_SIDE * MAX_SIDE),  # every leaf's outputs, in quanta; the search's holds all other values too

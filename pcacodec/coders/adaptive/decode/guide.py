@@ -14,7 +14,8 @@ def guide_planes(guide: np.ndarray, header: TileHeader, masks: np.ndarray, step:
     height, width, channels = guide.shape
     planes = new_planes(height, width, 2 * channels).reshape(channels, 2, height, -1)
     scales = np.array((header.precisions, header.offsets), np.int64)
-    _project(np.array(guide.transpose(0, 2, 1), np.uint16, order="C"), masks, scales, step * QUANTUM, planes)
+    kind = np.int16 if guide.dtype.kind == "i" else np.uint16
+    _project(np.array(guide.transpose(0, 2, 1), kind, order="C"), masks, scales, step * QUANTUM, planes)
     return planes
 
 

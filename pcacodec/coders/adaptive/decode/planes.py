@@ -75,7 +75,7 @@ def to_samples(planes: np.ndarray, header: TileHeader, masks: np.ndarray, step: 
 def _to_samples(planes: np.ndarray, masks: np.ndarray, scales: np.ndarray, quantum: int, out: np.ndarray) -> None:
     """`quantum` is in 1 / 2**16 of a sample. Sums are in 1 / 2**20 of an 8-bit sample and 1 / 2**14 of a 16-bit one."""
     (height, width, channels), pitch = out.shape, planes.shape[2]
-    point, largest = (20, 255) if out.itemsize == 1 else (14, 65535)
+    point, least, largest = 20 if out.itemsize == 1 else 14, np.iinfo(out.dtype).min, np.iinfo(out.dtype).max
     factors, biases = np.empty((channels, channels), np.int32), np.empty(channels, np.int32)
     for channel in range(channels):
         offset = 0
@@ -92,7 +92,7 @@ def _to_samples(planes: np.ndarray, masks: np.ndarray, scales: np.ndarray, quant
                 for plane in range(channels):
                     values = convert(load(planes, (plane * height + y) * pitch + x, 32), np.int32)
                     sums += values * at(factors, channel * channels + plane)
-                store(row, channel * pitch + x, convert(min(max(sums >> point, 0), largest), out.dtype.type))
+                store(row, channel * pitch + x, convert(min(max(sums >> point, least), largest), out.dtype.type))
         start = y * width * channels
         if channels == 3:  # with a constant stride the compiler vectorizes the loop
             for x in range(width):

@@ -18,6 +18,7 @@ from pcacodec.coders.adaptive.decode.canvas import (
     leaf_block,
     leaf_field,
 )
+from pcacodec.coders.adaptive.decode.steps import scale_of, varied_amplitudes
 from pcacodec.coders.adaptive.model.layout import (
     FIRST_PLANE,
     HEIGHT,
@@ -91,6 +92,8 @@ def _line(plane: np.ndarray, start: int, column: int, known: int) -> Lanes:
 def prepare(canvas: Record, block: Block, guide: int) -> int:
     """Set the first border and offsets and, with a guide, the second too. Returns the guide's share, if so."""
     area, length = 1 << at(LOG_AREA, block.shape), border_length(block.shape)
+    if canvas.steps_vary:
+        canvas.scale = scale_of(canvas, block)
     mean = _gather_border(canvas, canvas.decoded, corner_of(block), block, 0)
     for index in range(0, area, 32):
         store(canvas.offsets, index, splat(np.int16(mean), 32))
@@ -177,7 +180,11 @@ def _sum_masks(
     for output in range(0, last, 16):
         gains = convert(load(bank.gains, at(bank.place, number) + output, 16), np.int32)
         sums = convert(load(canvas.plan, start + output, 16), np.int32) * gains
-        store(canvas.amplitudes, rank + output, _clamp((sums + (1 << shift >> 1)) >> shift, 32767))
+        if canvas.steps_vary:
+            amplitudes = _clamp(varied_amplitudes(canvas, at(bank.place, number) + output, sums), 32767)
+        else:
+            amplitudes = _clamp((sums + (1 << shift >> 1)) >> shift, 32767)
+        store(canvas.amplitudes, rank + output, amplitudes)
     store(canvas.amplitudes, rank + last, 0)  # amplitudes are taken in pairs
     area, masks = 1 << at(LOG_AREA, shape), wide(at(bank.masks_at, number))
     for sample in range(0, area, 64):

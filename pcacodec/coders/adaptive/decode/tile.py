@@ -14,7 +14,7 @@ def begin_plane(
     if plane == 0:
         canvas["height"], canvas["width"], canvas["guide_precision"] = planes.shape[1], width, header.precisions[0]
         canvas["least_edge"] = 4 if header.strengths else 16
-        canvas["has_guide"] = guide is not None
+        canvas["has_guide"], canvas["steps_vary"] = guide is not None, False
     elif plane == 1:
         load_plane(planes[0], planes.shape[1], width, canvas["guides"][0])
     if guide is not None:

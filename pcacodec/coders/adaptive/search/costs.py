@@ -25,8 +25,9 @@ from pcacodec.coders.adaptive.model.layout import (
     WIDTH,
 )
 from pcacodec.coders.adaptive.search.analysis import SCORES
-from pcacodec.coders.adaptive.search.effort import BIT_COST, RUN
+from pcacodec.coders.adaptive.search.effort import RUN
 from pcacodec.coders.adaptive.search.guides import best_guide
+from pcacodec.coders.adaptive.search.seen import weigh_block
 from pcacodec.coders.adaptive.search.shortlist import rough_log2
 from pcacodec.coders.adaptive.search.trellis import INFINITE, ZERO
 from pcacodec.kernels.jit import inline, routine
@@ -52,6 +53,8 @@ from pcacodec.kernels.vector import (
 
 AS_IT_IS, WITH_GUIDE = 1, 2  # the ways to try a block, as bits
 _LEAST_SHARE = 80  # a guide's share, in 1/4096, below which it changes nothing worth trying
+# Where steps vary, what the latest 16 masks do not reach is finer than they are, and counts a little less.
+_UNREACHED_SHARE = np.float32(0.8 / 16)
 _LAST_BITS = np.log2(np.arange(MAX_OUTPUTS) + 2).astype(np.float32)  # roughly, for choosing an estimate's last
 # A key sorts networks, the best first: a score, negated, above the network's number.
 _SCORE_UNIT, _NUMBER_BITS = 256, 6
@@ -73,6 +76,8 @@ def set_targets(canvas: Record, search: Record, block: Block) -> int:
         if roughness < (1 if canvas.plane else search.guide_margin):  # else the first plane has its usual chance
             search.guide, ways = guide, WITH_GUIDE | AS_IT_IS * (roughness * search.guide_margin > 1)
     share = prepare(canvas, block, search.guide)
+    if canvas.steps_vary:
+        weigh_block(canvas, search, block)
     height, width = at(HEIGHT, block.shape), at(WIDTH, block.shape)
     area, target = height * width, search.target
     copy_rows(search.source, corner_of(block), STRIDE, search.residual, 0, width, height, width)
@@ -112,11 +117,11 @@ def choice_bits(analysis: Record, canvas: Record, search: Record, context: Conte
 
 
 @inline
-def _rough_costs(outputs: Lanes) -> tuple[Lanes, Lanes]:
+def _rough_costs(search: Record, outputs: Lanes) -> tuple[Lanes, Lanes]:
     """What each output adds to the cost, beyond its square, if it is coded as zero and if it is not."""
     sizes = abs(outputs)
     index_bits = convert(rough_log2(max(sizes * 0.6, 1)), np.float32) * (1.3 / 2**23) + 2.8
-    return (sizes * 0.53 + 0.35) * BIT_COST, index_bits * BIT_COST - sizes * sizes + 0.24
+    return (sizes * 0.53 + 0.35) * search.bit_cost, index_bits * search.bit_cost - sizes * sizes + 0.24
 
 
 @inline
@@ -144,31 +149,42 @@ def estimate(
     predict(bank, canvas, shape, network, guided)
     energy = unreached = set_residual(canvas, search, guided, area)
     count = last = 0
-    reached = running = saving = best = ZERO
+    reached = weighted = running = saving = best = ZERO
     while count < at(bank.outputs, shape):
         sums = multiply_16(analysis.weights, at(analysis.masks_at, number) + count * area, search.residual, 0, area)
         norms = load(analysis.norms, at(bank.place, number) + count, 16)
         outputs = convert(sums, np.float32) * norms * search.per_quantum
+        reached += total(outputs * outputs)
+        unreached = max(energy - reached, ZERO) if count + 16 < area else ZERO
+        if canvas.steps_vary:
+            shrinks = load(search.shrinks, at(bank.place, number) + count, 16)
+            outputs *= shrinks
+            weighted += total(outputs * outputs)
+            unreached *= total(shrinks * shrinks) * _UNREACHED_SHARE
         store(search.measured, slot * RUN + count, outputs)
-        as_zero, as_index = _rough_costs(outputs)
+        as_zero, as_index = _rough_costs(search, outputs)
         costs = _running_sums(min(as_zero, as_index)) + running
         running = costs[15]
-        ends = where(as_index < as_zero, costs + load(_LAST_BITS, count, 16) * BIT_COST, INFINITE)
+        ends = where(as_index < as_zero, costs + load(_LAST_BITS, count, 16) * search.bit_cost, INFINITE)
         if least(ends) < best:
             best = least(ends)
             last = count + bit_length(bitmask(ends == best))
-            saving = best - at(_LAST_BITS, last - 1) * BIT_COST
+            saving = best - at(_LAST_BITS, last - 1) * search.bit_cost
         count += 16
-        reached += total(outputs * outputs)
-        unreached = max(energy - reached, ZERO) if count < area else ZERO
         if unreached < 3 or (count > 2 * last + 6 and unreached < 0.5 * (area - count)):
             break
     row = last_row(bank, shape, network, context)
-    cost = min(saving + BIT_COST * at(analysis.bits, row + at(LAST_TOKEN, last)), BIT_COST * at(analysis.bits, row))
+    cost = min(
+        saving + search.bit_cost * at(analysis.bits, row + at(LAST_TOKEN, last)),
+        search.bit_cost * at(analysis.bits, row),
+    )
     for field, value in enumerate((network, guided, last, min(count, at(bank.outputs, shape)))):
         store(search.slots, 4 * slot + field, value)
     store(search.unreached, slot, unreached)
-    return reached + unreached + cost + BIT_COST * choice_bits(analysis, canvas, search, context, network, guided)
+    reached = weighted if canvas.steps_vary else reached
+    return (
+        reached + unreached + cost + search.bit_cost * choice_bits(analysis, canvas, search, context, network, guided)
+    )
 
 
 @inline

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.decode.canvas import BLOCK_STRIDE, PLANE, STRIDE
+from pcacodec.coders.adaptive.decode.canvas import BLOCK_STRIDE, CELL_STRIDE, CELLS, PLANE, STRIDE
+from pcacodec.coders.adaptive.model.bank import MAX_PLACES
 from pcacodec.coders.adaptive.model.layout import BLURRED, MAX_OUTPUTS, ROOT_SIDE
 from pcacodec.coders.adaptive.search.analysis import HIDDEN, MAX_FEATURES, SCORES, TAP_SPAN, TEXTURES
 from pcacodec.kernels import records
@@ -42,7 +43,8 @@ SAVED_CELLS = CORNERS * ROOT_CELLS  # a spare row takes what copying spills
 
 SEARCH = records.layout(
     **{name: "f4" if kind is float else "i8" for name, kind in Effort.__annotations__.items()},
-    per_quantum="f4",  # one over the plane's quantum
+    per_quantum="f4",  # one over the block's quantum
+    bit_cost="f4",  # BIT_COST, or what stands for it in the block's own quanta
     missed_detail="i8",  # whether the latest leaf errs by more than quantization would, as its masks cannot hold all
     error="f8",  # of the plane so far, in squared quanta
     # The shortlister's.
@@ -73,6 +75,10 @@ SEARCH = records.layout(
     # The best way to code a block so far, at each depth, while another is tried.
     saved=("i2", (DEPTHS, BLOCK_STRIDE)),
     saved_cells=("u4", (DEPTHS, SAVED_CELLS)),
+    # Where steps vary.
+    shares=("f4", 4),  # of the terms of the error that the eye sees
+    shrinks=("f4", MAX_PLACES),  # what turns each output into its own quanta
+    weights=("f4", (CELLS // CELL_STRIDE, CELL_STRIDE)),  # how much each cell's error counts
     source=PLANE,
 )
 searches = records.Pool(SEARCH)

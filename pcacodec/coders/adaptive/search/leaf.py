@@ -8,6 +8,7 @@ from pcacodec.coders.adaptive.decode.reconstruct import place_block, synthesize
 from pcacodec.coders.adaptive.model.layout import HEIGHT, LAST_TOKEN, WIDTH
 from pcacodec.coders.adaptive.search.costs import choice_bits, estimate_shortlist, pair_squares
 from pcacodec.coders.adaptive.search.effort import BIT_COST, RUN
+from pcacodec.coders.adaptive.search.seen import seen_error
 from pcacodec.coders.adaptive.search.trellis import INFINITE, ZERO, begin, find_path, price, set_classes, set_trial
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.records import Record
@@ -48,15 +49,15 @@ def _quantize(
     row = last_row(bank, shape, network, context)
     side_bits = choice_bits(analysis, canvas, search, context, network, guided)
     empty_bits = side_bits + at(analysis.bits, row)
-    empty_cost = _energy_from(search, slot, 0) + BIT_COST * empty_bits
+    empty_cost = _energy_from(search, slot, 0) + search.bit_cost * empty_bits
     guess, reach = begin(search, slot * RUN, guess, min(count, guess + (guess >> 1) + 8))
     if reach:
         set_classes(bank, analysis, canvas, search, shape, network, context, guess, reach)
         last = find_path(analysis, search, slot * RUN, reach, row)
         squares = set_trial(search, slot * RUN, last) + _energy_from(search, slot, last)
         bits = side_bits + at(analysis.bits, row + at(LAST_TOKEN, last)) + price(analysis, search, last)
-        if squares + BIT_COST * bits < empty_cost:
-            return squares + BIT_COST * bits, bits, last
+        if squares + search.bit_cost * bits < empty_cost:
+            return squares + search.bit_cost * bits, bits, last
     return empty_cost, empty_bits, 0
 
 
@@ -80,6 +81,8 @@ def code_leaf(
     for guided in range(2):
         if ways >> guided & 1:
             slots = estimate_shortlist(bank, analysis, canvas, search, shape, context, guided, slots)
+    if canvas.steps_vary:
+        limit *= search.bit_cost / BIT_COST  # into the block's own quanta
     best, best_bits, best_slot, best_last = INFINITE, ZERO, 0, 0
     likely = 1.04 * limit + 1  # estimates above this are not worth quantizing
     for _ in range(min(search.finalists, slots)):
@@ -105,6 +108,8 @@ def code_leaf(
     place_block(canvas, block)
     error, worst = squared_error(canvas, search, block)
     search.missed_detail = error > 0.25 * at(HEIGHT, shape) * at(WIDTH, shape) + 2 or worst > 20
+    if canvas.steps_vary:
+        error = seen_error(canvas, search, block)
     return error + BIT_COST * (best_bits + search.leaf_bits)
 
 

@@ -53,7 +53,7 @@ def search_plane(bank: Record, analysis: Record, canvas: Record, search: Record)
 @inline
 def search_roots(bank: Record, analysis: Record, canvas: Record, search: Record, observer: Observer | None) -> None:
     canvas.planned = search.error = 0
-    search.per_quantum = 1 / (1 << canvas.precision)
+    search.per_quantum, search.bit_cost = 1 / (1 << canvas.precision), BIT_COST
     for y in range(0, canvas.height, ROOT_SIDE):
         for x in range(0, canvas.width, ROOT_SIDE):
             sum_textures(search, search.source, corner_of(root_at(x, y)), UNGUIDED)

@@ -1,6 +1,6 @@
 """Trellis quantization: the cheapest path through the eight states, and with it the best `last`.
 
-Costs are squared error, in squared quanta, plus BIT_COST times bits. An output's bits depend on those
+Costs are squared error, in squared quanta, plus the cost of a bit times bits. An output's bits depend on those
 coded before it, so scales are taken from a first guess by plain rounding. Iterating gains under 0.1%.
 """
 
@@ -13,7 +13,6 @@ from pcacodec.coders.adaptive.decode.contexts import BAND, QUANTIZER_ROWS, Conte
 from pcacodec.coders.adaptive.model.bank import INDEX_ROWS
 from pcacodec.coders.adaptive.model.layout import INDEX_TOKEN, LAST_TOKEN, SHAPE_STRIDE
 from pcacodec.coders.adaptive.search.analysis import CANDIDATE_QUANTA, TAP_SPAN, WHOLE_QUANTA
-from pcacodec.coders.adaptive.search.effort import BIT_COST
 from pcacodec.coders.adaptive.search.shortlist import rough_log2
 from pcacodec.kernels.entropy import ROW
 from pcacodec.kernels.jit import inline, routine
@@ -96,17 +95,17 @@ def set_classes(
 def find_path(analysis: Record, search: Record, measured: int, count: int, last_row: int) -> int:
     """Pick a candidate for up to `count` outputs. Returns `last`, which is at least 1."""
     costs, dropped, never = splat(INFINITE, 8), ZERO, splat(INFINITE, 8)
-    output = count
+    output, bit_cost = count, search.bit_cost
     while output:
         output -= 1
         row = 8 * wide(at(search.wholes, output))
         error = load(CANDIDATE_QUANTA, row, 8) - at(search.sizes, output)
         bits = load(analysis.candidate_bits, ((at(search.classes, output) - INDEX_ROWS) >> 2) * WHOLE_QUANTA + row, 8)
-        steps = error * error + bits * BIT_COST
+        steps = error * error + bits * bit_cost
         even = pick(costs, costs, _EVEN_FROM) + pick(steps, steps, _EVEN_CANDIDATE)
         odd = pick(costs, costs, _ODD_FROM) + pick(steps, steps, _ODD_CANDIDATE)
         starts = pick(steps, never, _STARTS) + (
-            dropped + BIT_COST * at(analysis.bits, last_row + at(LAST_TOKEN, output + 1))
+            dropped + bit_cost * at(analysis.bits, last_row + at(LAST_TOKEN, output + 1))
         )
         store(search.decisions, output, bitmask(odd < even) | bitmask(starts < min(even, odd)) << 8)
         costs = min(even, min(starts, odd))

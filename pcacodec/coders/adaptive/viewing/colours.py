@@ -1,0 +1,123 @@
+"""Perceptual colours, in integers both ways: 8-bit sRGB codes to and from signed 16-bit opponent channels.
+
+They are JPEG XL's XYB: the cube roots of the three cones' responses, as lightness, red less green, and blue less
+lightness. Each is scaled so that an error of one unit shows about equally. Grey has lightness alone.
+"""
+
+import functools
+
+import numpy as np
+
+from pcacodec.errors import DamagedFileError
+from pcacodec.kernels.jit import inline, kernel
+from pcacodec.kernels.vector import Lanes, at, convert, load, pick, store, wide
+
+STEP_FACTOR = 48  # a layer's step, in opponent units: so that it gives files of about the size that it does in codes
+_WHITE = 1 << 16  # in linear light; its cube root is 2**15
+_GLARE = 249  # added to each cone's response, or the cube root would be infinitely steep at black
+_MIDDLE = 1 << 14  # taken from lightness. In the others, grey is 0, which planes hold exactly, so it takes no tint
+_LARGEST_ROOT = 36000  # well past white; its cube times FROM_CONES fits 32 bits
+_LANES, _CHUNK = 8, 512  # pixels
+_FIRST, _SECOND, _THIRD = (tuple(range(channel, 3 * _LANES, 3)) for channel in range(3))
+
+# From red, green and blue to the cones in 1 / 2**14, and back in 1 / 2**10. Rows add up to 1, so grey stays grey.
+TO_CONES = np.array([[4915, 10191, 1278], [3768, 11338, 1278], [3988, 3355, 9041]], np.int32)
+FROM_CONES = np.array([[11296, -10103, -169], [-3332, 4525, -169], [-3747, 2778, 1993]], np.int32)
+
+
+@functools.cache
+def _lights() -> np.ndarray:
+    """Of each code. Neither these nor the roots lie near enough to a half for any machine to round them otherwise."""
+    shares = np.arange(256) / 255
+    lights = np.where(shares <= 0.04045, shares / 12.92, ((shares + 0.055) / 1.055) ** 2.4)
+    return np.rint(_WHITE * lights).astype(np.int32)
+
+
+@functools.cache
+def _roots() -> np.ndarray:
+    return np.rint(np.cbrt((np.arange(_WHITE + 1) + _GLARE) * 2.0**29)).astype(np.int32)
+
+
+@functools.cache
+def _codes() -> np.ndarray:
+    """The nearest to each fourth light."""
+    return np.searchsorted(_lights()[:-1] + _lights()[1:], 8 * np.arange(_WHITE // 4 + 1) + 3).astype(np.uint8)
+
+
+@functools.cache
+def _grey_codes() -> np.ndarray:
+    greys = empty_opponents((1, 1 << 16, 3))
+    greys[..., 0], greys[..., 1:] = np.arange(1 << 16, dtype=np.uint16).view(np.int16), 0
+    from_opponents(greys, codes := np.empty(greys.shape, np.uint8))
+    return codes[0, :, 0].copy()
+
+
+def check_codes(codes: np.ndarray) -> None:
+    if codes.dtype != np.uint8 or codes.shape[2] not in (1, 3):
+        raise DamagedFileError("a tile has perceptual colours, but is not 8-bit grey or RGB")
+
+
+def to_opponents(codes: np.ndarray) -> np.ndarray:
+    if codes.shape[2] == 1:
+        return (_roots()[_lights()] - _MIDDLE).astype(np.int16).take(codes)
+    opponents = np.empty(codes.shape, np.int16)
+    _to_opponents(np.require(codes, requirements=["C", "W"]), _lights(), _roots(), opponents)
+    return opponents
+
+
+def empty_opponents(shape: tuple[int, ...]) -> np.ndarray:
+    """With room after it for `from_opponents` to read whole vectors."""
+    size = shape[0] * shape[1] * shape[2]
+    return np.empty(size + 3 * _LANES, np.int16)[:size].reshape(shape)
+
+
+def from_opponents(opponents: np.ndarray, codes: np.ndarray) -> None:
+    """Fill `codes` from an array that `empty_opponents` made."""
+    if codes.shape[2] == 1:
+        _grey_codes().take(opponents.view(np.uint16), out=codes, mode="clip")
+    else:
+        _from_opponents(np.asarray(opponents.base), _codes(), codes)
+
+
+@inline
+def _root(roots: np.ndarray, cone: int, red: int, green: int, blue: int) -> int:
+    light = at(TO_CONES, 3 * cone) * red + at(TO_CONES, 3 * cone + 1) * green + at(TO_CONES, 3 * cone + 2) * blue
+    return wide(at(roots, (light + (1 << 13)) >> 14))
+
+
+@kernel
+def _to_opponents(codes: np.ndarray, lights: np.ndarray, roots: np.ndarray, opponents: np.ndarray) -> None:
+    for index in range(0, codes.size, 3):
+        red, green = at(lights, at(codes, index)), at(lights, at(codes, index + 1))
+        blue = at(lights, at(codes, index + 2))
+        long, middle = _root(roots, wide(0), red, green, blue), _root(roots, wide(1), red, green, blue)
+        lightness = (long + middle) >> 1
+        store(opponents, index, lightness - _MIDDLE)
+        store(opponents, index + 1, 4 * (long - middle))
+        store(opponents, index + 2, _root(roots, wide(2), red, green, blue) - lightness)
+
+
+@inline
+def _cubed(roots: Lanes) -> Lanes:
+    roots = min(max(roots, 0), _LARGEST_ROOT)
+    return (((roots * roots + (1 << 14)) >> 15) * roots + (1 << 13)) >> 14
+
+
+@kernel
+def _from_opponents(opponents: np.ndarray, nearest: np.ndarray, codes: np.ndarray) -> None:
+    places = np.empty((3, _CHUNK), np.uint16)  # in `nearest`
+    for start in range(0, codes.size, 3 * _CHUNK):
+        count = min((codes.size - start) // 3, _CHUNK)
+        for pixel in range(0, count, _LANES):
+            values = load(opponents, start + 3 * pixel, 24)
+            lightness = convert(pick(values, values, _FIRST), np.int32) + _MIDDLE
+            redness = (convert(pick(values, values, _SECOND), np.int32) + 4) >> 3
+            long, middle = _cubed(lightness + redness), _cubed(lightness - redness)
+            short = _cubed(lightness + convert(pick(values, values, _THIRD), np.int32))
+            for channel in range(3):
+                lights = long * at(FROM_CONES, 3 * channel) + middle * at(FROM_CONES, 3 * channel + 1)
+                lights = ((lights + short * at(FROM_CONES, 3 * channel + 2) + 512) >> 10) - _GLARE
+                store(places, channel * _CHUNK + pixel, convert(min(max(lights, 0), _WHITE) >> 2, np.uint16))
+        for pixel in range(count):
+            for channel in range(3):
+                store(codes, start + 3 * pixel + channel, at(nearest, at(places, channel * _CHUNK + pixel)))
