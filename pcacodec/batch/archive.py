@@ -58,6 +58,7 @@ class Archive(Gatherer):
         super().__init__(whole, output)
         self._conversion, self._images_only, self._spares_originals = conversion, images_only, spares_originals
         self.pack_models: dict[Path, Model] = {}
+        self._last_image = ""  # the name in its pack
 
     def _add_file(self, found: Found, is_named: bool) -> None:
         if is_named or is_coded(found.relative):
@@ -130,6 +131,8 @@ class Archive(Gatherer):
             return
         action, name = _ENTRY_ACTIONS[entry.kind], "/".join(filter(None, (folder, entry.name)))
         task = Task(found.path, entry.size, name, action, entry.stamp, (name,), found.root, start=entry.start)
+        if entry.kind == EntryKind.IMAGE:
+            task, self._last_image = task._replace(follows=self._last_image if entry.leans else ""), entry.name
         try:
             if not (_is_plain_path(entry.name) or (action is Action.FOLDER and not entry.name)):
                 raise PcaCodecError("this name would lead out of the output folder")

@@ -1,16 +1,18 @@
 """A .pca file, or a pack's entry, to the file that it was made from, to another format, or to a verdict."""
 
 import contextlib
+import functools
 import io
 import math
 import sys
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from pcacodec.atomic import same_content
-from pcacodec.batch.archive import NO_CONVERSION, Conversion
+from pcacodec.batch.archive import NO_CONVERSION, Conversion, mapped
 from pcacodec.batch.names import FALLBACKS
 from pcacodec.batch.running.attempt import STREAMED_FROM, Product, Room
 from pcacodec.batch.tasks import PIPE, Action, Target, Task
@@ -18,7 +20,8 @@ from pcacodec.batch.writing import store
 from pcacodec.decoding.decode import verify_file
 from pcacodec.decoding.file import is_restored_as, write_decoded
 from pcacodec.decoding.kept import source_digest
-from pcacodec.decoding.pack_catalogue import entry_data
+from pcacodec.decoding.pack_catalogue import Catalogue, entry_data
+from pcacodec.decoding.pack_series import SeriesReader
 from pcacodec.decoding.reader import FileReader
 from pcacodec.errors import PcaCodecError
 from pcacodec.files.picture import CannotHoldError
@@ -29,6 +32,7 @@ from pcacodec.format.parts import Fate, Role
 from pcacodec.model import Model
 
 _JPEG_RATIO = 10  # about what a photo's coefficients take in memory, to its file
+_threads_own = threading.local()  # the reader of the series that a thread is in
 
 
 class Written(NamedTuple):
@@ -68,8 +72,15 @@ class Verifier:
             source = sys.stdin.buffer.read()
             if is_pack(source):
                 raise PcaCodecError("this is a pack, which is read only from a file: give its path")
-        reader = FileReader(source, self.pack_models.get(task.source, self.model), room.threads, (), self.max_bytes)
+        model = self.pack_models.get(task.source, self.model)
+        open_entry = functools.partial(FileReader, model=model, threads=room.threads, max_bytes=self.max_bytes)
+        reader = open_entry(source)
         room.claim(_decoded_size(reader.file))
+        if task.follows:
+            series = vars(_threads_own).setdefault(task.source.as_posix(), SeriesReader())
+            series.lead(reader, lambda: _find(task.source, task.follows), open_entry)
+        else:
+            vars(_threads_own).clear()
         return reader
 
 
@@ -89,6 +100,11 @@ class Decoder(Verifier):
             with contextlib.suppress(CannotHoldError):
                 return _write(reader, task, conversion, target, suffix)
         return _write(reader, task, conversion, *choices[-1])
+
+
+def _find(pack: Path, name: str) -> tuple[Catalogue, int]:
+    catalogue = Catalogue(mapped(pack))
+    return catalogue, catalogue.number_of(name)
 
 
 def _write(reader: FileReader, task: Task, conversion: Conversion, target: Target, suffix: str) -> Product:

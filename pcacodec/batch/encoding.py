@@ -8,9 +8,11 @@ from typing import Any, BinaryIO, NamedTuple, cast
 
 from pcacodec.atomic import same_content
 from pcacodec.batch.running.attempt import STREAMED_FROM, Product, Room
+from pcacodec.batch.succession import leave_for_next, succession_for
 from pcacodec.batch.tasks import PIPE, Action, Task
 from pcacodec.batch.writing import store
 from pcacodec.encoding.array import Loss
+from pcacodec.encoding.options import Succession
 from pcacodec.encoding.source import write_source
 from pcacodec.errors import DamagedFileError, PcaCodecError
 from pcacodec.files.readers import READ_WHOLE
@@ -36,6 +38,7 @@ class Report(NamedTuple):
     why_bytes: str
     notes: list[str]
     entry: BinaryIO | None = None  # for a pack: the .pca file itself
+    follows: bytes | None = None  # and the checksum of the entry that it leans on
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,10 @@ class Encoder:
                 room.claim(max(size, decoded_size(file) if task.action is Action.CODE else 0))
             if self.pack_folder:
                 entry = io.BytesIO() if is_small else cast(BinaryIO, Spool(self.pack_folder))
-                return Product(self._write(task, file, size, entry, room)._replace(entry=entry))
+                succession = succession_for(task)
+                report = self._write(task, file, size, entry, room, succession)
+                follows = leave_for_next(task, succession, entry, self.model) if succession else None
+                return Product(report._replace(entry=entry, follows=follows))
             if is_small:
                 report = self._write(task, file, size, buffer := io.BytesIO(), room)
                 return Product(report, (task.targets[0], buffer.getvalue()))
@@ -63,10 +69,12 @@ class Encoder:
             store(task.targets[0], lambda sink: reports.append(self._write(task, file, size, sink, room)), task.stamp)
             return Product(reports[0])
 
-    def _write(self, task: Task, file: BinaryIO, size: int, sink: BinaryIO, room: Room) -> Report:
+    def _write(
+        self, task: Task, file: BinaryIO, size: int, sink: BinaryIO, room: Room, succession: Succession | None = None
+    ) -> Report:
         path, is_image = None if task.source == PIPE else task.source, task.action is Action.CODE
         options = self.options | {"model": self.model} if is_image else {"as_bytes": True}
-        made = write_source(file, sink, path, threads=room.threads, **options)
+        made = write_source(file, sink, path, threads=room.threads, succession=succession, **options)
         if needs_model := made.loss.model is not None:
             self._leave_model(task.root)  # before the file has its name, so that it is never without its model
         is_image = is_image and (made.pixels > 0 or SourceFile.of(file).format is not None)

@@ -6,6 +6,7 @@ import time
 from pcacodec.atomic import Stamp
 from pcacodec.batch.encoding import Report
 from pcacodec.batch.outputs import real_place
+from pcacodec.batch.succession import mark_series
 from pcacodec.batch.tasks import Action, Batch, Task
 from pcacodec.encoding.pack import PackWriter
 from pcacodec.format.pack import name_bytes
@@ -14,13 +15,14 @@ _SEARCH_TO_READ = 2  # bits from x to r in rwx
 
 
 def order_for_pack(batch: Batch) -> None:
-    """Sort the tasks by name, and keep one for each name."""
+    """Sort the tasks by name, keep one for each name, and find the series among them."""
     tasks, batch.tasks = sorted(batch.tasks, key=lambda task: name_bytes(task.name)), []
     for task in tasks:
         if not batch.tasks or (first := batch.tasks[-1]).name != task.name:
             batch.tasks.append(task._replace(root=None))
         elif not (task.action is first.action is Action.FOLDER or real_place(task.source) == real_place(first.source)):
             batch.fail(task, f"{task.name} is already in the pack, from {first.label}")
+    mark_series(batch.tasks)
 
 
 def pack_stamp(batch: Batch) -> Stamp:
@@ -42,5 +44,5 @@ def add_to_pack(writer: PackWriter, task: Task, report: Report | None) -> Report
             writer.add_link(task.name, stamp, task.link)
         return None
     with report.entry:
-        writer.add_file(task.name, stamp, report.entry, report.is_image)
+        writer.add_file(task.name, stamp, report.entry, report.is_image, report.follows)
     return report._replace(entry=None)

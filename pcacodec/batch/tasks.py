@@ -36,6 +36,9 @@ class Task(NamedTuple):
     link: str = ""  # what a LINK points at, in the source
     start: int | None = None  # of an entry, if the source is a pack
     original: Path | None = None  # the file that it must give back
+    follows: str = ""  # in a pack, the name of the file before, if it may lean on that one. They run together
+    place: int = 0  # of a source, in such a group
+    is_followed: bool = False
 
     @property
     def label(self) -> str:

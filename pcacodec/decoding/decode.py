@@ -31,9 +31,13 @@ def decode(
     the one that the file names is looked for in the file, among the built-in ones, in `search`, around the path, and
     in PCACODEC_MODELS. `max_bytes` is the largest array to allocate.
     """
-    reader = FileReader(data, model, threads, search, max_bytes)
+    return decode_image(FileReader(data, model, threads, search, max_bytes), region, page)
+
+
+def decode_image(reader: FileReader, region: Sequence[int] | None = None, page: int | None = None) -> np.ndarray:
     part, header = reader.file.part(Role.IMAGE), reader.file.header
-    if region is None and page is None and part and header and header.axes in ("YX", "YXC") and header.tiles == 1:
+    is_whole = region is None and page is None
+    if is_whole and part and header and header.axes in ("YX", "YXC") and header.tiles == 1 and not header.follows:
         # The general way would add a quarter to a thumbnail's time.
         reader.check_limit("samples", header.pixels * header.channels * header.dtype.itemsize)
         samples = np.empty((header.height, header.width, header.channels), header.dtype)

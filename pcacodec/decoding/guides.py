@@ -23,16 +23,12 @@ def picture_for(header: Header, model: Model | None) -> np.ndarray | None:
     """The model's picture if it has the shape and type of these pages. Other images do not wait for it to decode."""
     if model is None or PICTURE not in model.arrays:
         return None
-    return picture_of(model) if _kind(model.derived(_picture_file)[1]) == _kind(header) else None
+    return picture_of(model) if model.derived(_picture_file)[1].kind == header.kind else None
 
 
 def networks_for(guide: GuideSource, model: Model) -> Model:
     """The model that codes a layer. One with a picture learned only what that leaves, and suits no other."""
     return builtin_model() if PICTURE in model.arrays and guide != GuideSource.PICTURE else model
-
-
-def _kind(header: Header) -> tuple[object, ...]:
-    return header.height, header.width, header.channels, header.dtype.newbyteorder("=")
 
 
 def _picture_file(model: Model) -> tuple[Container, Header]:

@@ -56,8 +56,8 @@ class StoredImage(NamedTuple):
 def main_image(reader: FileReader) -> StoredImage:
     if (part := reader.file.part(Role.IMAGE)) is None:
         return _kept_image(reader, reader.kept().contents().main)
-    raster = reader.raster(part)
-    return StoredImage(reader, raster, raster.header.axes, raster.header.nodata)
+    raster, held = reader.raster(part), reader.held_image
+    return StoredImage(reader, raster if held is None else held, raster.header.axes, raster.header.nodata)
 
 
 def pyramid(reader: FileReader) -> list[StoredImage]:

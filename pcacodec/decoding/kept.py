@@ -14,6 +14,7 @@ from pcacodec.format.container import Container
 from pcacodec.format.data import check_limit, limit_for
 from pcacodec.format.fields import damaged
 from pcacodec.format.parts import BLOCK_BYTES, DIGEST_BYTES, Fate, Role
+from pcacodec.image.raster import Raster
 from pcacodec.model import Model
 
 _KEPT_BLOCKS = 4  # of the remainder, and of JPEG groups: readers go back and forth
@@ -31,11 +32,21 @@ class KeptSource:
     """Without the model it still gives all but its arrays' samples."""
 
     def __init__(
-        self, file: Container, max_bytes: int | None, model: Model | None = None, threads: int | None = None
+        self,
+        file: Container,
+        max_bytes: int | None,
+        model: Model | None = None,
+        threads: int | None = None,
+        image: Raster | None = None,
     ) -> None:
+        """`image` is the main one, if it has been decoded already."""
         self._file, self._max_bytes, self._threads = file, max_bytes, threads
         self._recipe = file.contents(Role.RECIPE, max_bytes)
-        rasters = [TileRaster(file, part, model, threads) for part in reversed(file.parts) if part.header]
+        rasters = [
+            image if image is not None and part.role == Role.IMAGE else TileRaster(file, part, model, threads)
+            for part in reversed(file.parts)
+            if part.header
+        ]
         jpegs = functools.lru_cache(_KEPT_BLOCKS)(functools.partial(_jpegs, file, max_bytes, threads))
         self._parts = Parts(self._remainder(), rasters, jpegs)
 

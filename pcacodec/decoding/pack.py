@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from pcacodec.decoding.decode import decode, verify
+from pcacodec.decoding.decode import decode_image, verify_file
 from pcacodec.decoding.pack_catalogue import Catalogue
+from pcacodec.decoding.pack_series import SeriesReader
 from pcacodec.decoding.reader import FileReader
 from pcacodec.errors import DamagedFileError, DamagedModelError, PcaCodecError
 from pcacodec.format.data import Source, as_data
@@ -47,6 +48,7 @@ class Pack:
         # Not functools.cached_property, whose lock a fork could copy while it is held.
         self._options: dict[str, Any] | None = None
         self._names: list[str] | None = None
+        self._series = SeriesReader()
 
     def __len__(self) -> int:
         return self._catalogue.images
@@ -68,7 +70,7 @@ class Pack:
         if table.kind(row) != EntryKind.IMAGE:
             raise NoSuchEntryError(f"{key!r} is not an image: the pack's read method gives its bytes")
         try:
-            return decode(self._catalogue.content(table, row), **self._decoding_options())
+            return decode_image(self._open(table, row))
         except PcaCodecError as error:
             raise type(error)(f"{table.names[row]}: {error}") from error
 
@@ -76,7 +78,7 @@ class Pack:
         """The file that was packed, image or not, as the `decode` command would write it."""
         table, row = self._find(key)
         try:
-            reader = FileReader(self._catalogue.content(table, row), **self._decoding_options())
+            reader = self._open(table, row)
             if not reader.file.is_restorable:
                 raise PcaCodecError("only its image was kept, which indexing the pack gives")
             reader.kept().restore(sink := io.BytesIO())
@@ -123,9 +125,19 @@ class Pack:
                     if entry.kind == EntryKind.LINK:
                         self._catalogue.link_target(entry)
                     elif entry.kind in (EntryKind.IMAGE, EntryKind.FILE):
-                        verify(self._catalogue.content(table, row), **self._decoding_options())
+                        verify_file(self._open(table, row))
                 except PcaCodecError as error:
                     raise type(error)(f"{entry.name}: {error}") from error
+
+    def _open(self, table: EntryTable, row: int) -> FileReader:
+        def open_entry(data: bytes) -> FileReader:
+            return FileReader(data, **self._decoding_options())
+
+        reader = open_entry(self._catalogue.content(table, row))
+        self._series.lead(
+            reader, lambda: (self._catalogue, self._catalogue.number_of(table.names[row]) - 1), open_entry
+        )
+        return reader
 
     def _find(self, key: int | str) -> tuple[EntryTable, int]:
         if isinstance(key, str | os.PathLike):

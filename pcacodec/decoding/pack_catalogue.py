@@ -50,6 +50,13 @@ class Catalogue:
             return None
         return self.table(group), names.index(name)
 
+    def number_of(self, name: str) -> int:
+        """How many images come before the entry of this name."""
+        if (found := self.find(name)) is None:
+            raise damaged("its names are out of order")
+        group = bisect.bisect_right(self._first_names, pack.name_bytes(name)) - 1
+        return self._images_before[group] + int(found[0].images.searchsorted(found[1]))
+
     def names(self, kind: EntryKind) -> list[str]:
         names: list[str] = []
         for table in map(self._read_table, range(len(self.groups))):

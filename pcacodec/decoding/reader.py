@@ -4,11 +4,16 @@ import functools
 import os
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from pcacodec.decoding.tiles import TileRaster
 from pcacodec.format.container import Container
 from pcacodec.format.data import Source, check_limit
 from pcacodec.format.fields import damaged
-from pcacodec.format.parts import Part
+from pcacodec.format.parts import Part, Role
+from pcacodec.image.raster import byte_count
+from pcacodec.image.samples import working_copy
+from pcacodec.layers.guide import EarlierImage
 from pcacodec.model import Model, ModelSource
 from pcacodec.model.finding import Places, find_model, folders_above
 from pcacodec.threads import check_threads
@@ -20,7 +25,7 @@ _model_from_bytes = functools.lru_cache(maxsize=2)(Model.from_bytes)  # a folder
 
 
 class FileReader:
-    __slots__ = ("_kept", "file", "max_bytes", "model", "threads")
+    __slots__ = ("_before", "_image", "_kept", "file", "max_bytes", "model", "threads")
 
     def __init__(
         self,
@@ -32,19 +37,35 @@ class FileReader:
     ) -> None:
         self.file, self.threads, self.max_bytes = Container(source), threads, max_bytes
         self._kept: KeptSource | None = None
+        self._before: EarlierImage | None = None
+        self._image: np.ndarray | None = None
         check_threads(threads)
         if self.file.header and self.file.header.metadata_sizes:
             self.file.check_unpacked("metadata", sum(size for _, size in self.file.header.metadata_sizes), max_bytes)
         self.model = self._find_model(model, search, source)
 
     def raster(self, part: Part) -> TileRaster:
-        return TileRaster(self.file, part, self.model, self.threads)
+        return TileRaster(self.file, part, self.model, self.threads, self._before)
+
+    def hold_image(self, before: EarlierImage | None) -> EarlierImage:
+        """Decode the one page of a file in a series, given the image before, and keep it for restoring the source."""
+        if (part := self.file.part(Role.IMAGE)) is None or part.header is None or part.header.pages > 1:
+            raise damaged("it is not one page of a series")
+        self._before = before
+        self.check_limit("samples", byte_count(raster := self.raster(part)))
+        self._image = raster[0:1, 0 : part.header.height, 0 : part.header.width]
+        return EarlierImage(self.file.checksum, part.header.kind, working_copy(self._image[0]))
+
+    @property
+    def held_image(self) -> np.ndarray | None:
+        """As (1, H, W, C) samples that must not be changed."""
+        return self._image
 
     def kept(self) -> "KeptSource":
         if self._kept is None:
             from pcacodec.decoding.kept import KeptSource
 
-            self._kept = KeptSource(self.file, self.max_bytes, self.model, self.threads)
+            self._kept = KeptSource(self.file, self.max_bytes, self.model, self.threads, self._image)
         return self._kept
 
     def check_limit(self, what: str, size: int) -> None:

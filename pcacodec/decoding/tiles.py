@@ -15,7 +15,7 @@ from pcacodec.format.fields import damaged
 from pcacodec.format.parts import Part
 from pcacodec.image.raster import Window
 from pcacodec.image.samples import working_copy, working_type
-from pcacodec.layers.guide import NO_GUIDE, Guide, GuideSource
+from pcacodec.layers.guide import NO_GUIDE, EarlierImage, Guide, GuideSource
 from pcacodec.layers.layer import read_tile, sample_checksum
 from pcacodec.model import Model
 from pcacodec.threads import map_in_threads
@@ -43,12 +43,15 @@ class _Overlap(NamedTuple):
 class TileRaster:
     """Safe in threads. It keeps what the next window is likely to want: the tiles that this one cut, and guides."""
 
-    def __init__(self, file: Container, part: Part, model: Model | None, threads: int | None) -> None:
+    def __init__(
+        self, file: Container, part: Part, model: Model | None, threads: int | None, before: EarlierImage | None = None
+    ) -> None:
         assert part.header is not None
         self.header = header = part.header
         self.shape: tuple[int, ...] = (header.pages, header.height, header.width, header.channels)
         self.dtype = header.dtype
         self._file, self._first, self._model, self._threads = file, part.first_block, model, threads
+        self._before = before
         self._kept: dict[int, np.ndarray] = {}
 
     def __getitem__(self, window: Window) -> np.ndarray:
@@ -161,6 +164,12 @@ class TileRaster:
             return Guide(source, header.main_channels(picture[header.tile(index)[1:]]))
         if source == GuideSource.PAGE and reach and (before := header.tile_before(index)) is not None:
             return Guide(source, header.main_channels(working_copy(reach(before))))
+        if (
+            source == GuideSource.FILE
+            and (image := self._before)
+            and (image.checksum, image.kind) == (header.follows, header.kind)
+        ):
+            return Guide(source, header.main_channels(image.samples[header.tile(index)[1:]]))
         raise damaged("it leans on a guide that is not there")
 
     def _naming_tile(self, error: DamagedFileError, index: int) -> str:

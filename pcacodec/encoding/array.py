@@ -89,13 +89,26 @@ class ArrayEncoder:
         settings = Settings(options.effort, options.model, header.nodata, plan.used, for_viewing, for_eye)
         if header.pages > 1 and not options.is_classic:
             header = as_series(raster, header, settings, _likely_goal(rate, plan))
-        self._plan, self._passes = plan, Passes(raster, header, plan.contents, settings, writer, options.threads)
+        self._plan, self._passes = (
+            plan,
+            Passes(
+                raster,
+                header,
+                plan.contents,
+                settings,
+                writer,
+                options.threads,
+                None if options.is_classic else options.succession,
+            ),
+        )
         self._found: metrics.Extent | None = None
 
     def write(self, role: Role, reconstruct: bool) -> Pass:
         """Its error is measured only with `reconstruct`."""
         written = self._write(reconstruct)
         self._writer.end_array(written.header, role)
+        if self._options.succession:
+            self._options.succession.exact = self._passes.raster if written.lossless else None
         return written
 
     def _write(self, reconstruct: bool) -> Pass:

@@ -11,6 +11,7 @@ from pcacodec.image import metrics
 from pcacodec.layers.guide import NO_GUIDE, Guide, GuideSource
 from pcacodec.layers.layer import STEP_UNIT, step_of
 
+Pictures = dict[GuideSource, np.ndarray]  # a tile's part of each guide from outside its array
 LayerCoder = Callable[[Guide, bool], Candidate]  # with a guide, and whether to reconstruct
 
 _GUIDE_BYTES = 4  # the most that naming a guide adds to a layer, or its model to a file
@@ -60,17 +61,20 @@ def _is_at_step(candidate: Candidate) -> bool:
 class Chain:
     """The tiles at one place in a group's pages, coded in turn."""
 
-    def __init__(self) -> None:
-        self.source = GuideSource.NONE  # what the last tile was coded with
+    def __init__(self, trusted: GuideSource) -> None:
+        """A `trusted` guide needs no trial, as long as it resembles the tile."""
+        self.source = trusted  # what the last tile was coded with
         self._before: np.ndarray | None = None  # that tile as it decodes, if the next may want it
         self._alone_bytes = 0  # of the last trial's tile, without a guide
         self._pause = 0
 
     def choose(
-        self, samples: np.ndarray, picture: np.ndarray | None, coder: LayerCoder, reconstruct: bool, has_next: bool
+        self, samples: np.ndarray, pictures: Pictures, coder: LayerCoder, reconstruct: bool, has_next: bool
     ) -> Candidate:
         """Code the next tile with the last one's guide or, if that verdict may not hold, with the best."""
-        guides, known = self._guides(picture), None
+        guides, known = self._guides(pictures), None
+        if self.source == GuideSource.FILE and resembles(samples, pictures[self.source]):
+            return coder(guides[self.source], reconstruct)
         if self._pause or self.source == GuideSource.PAGE:
             self._pause = max(self._pause - 1, 0)
             known = coder(guides[self.source], reconstruct or not self._pause or bool(self.source))
@@ -82,17 +86,20 @@ class Chain:
         self,
         source: GuideSource,
         samples: np.ndarray,
-        picture: np.ndarray | None,
+        pictures: Pictures,
         coder: LayerCoder,
         reconstruct: bool,
         is_wanted: bool,
     ) -> Candidate:
         """Code the next tile as an earlier pass chose to. `is_wanted` says that the one after leans on it."""
         self.source = source
-        return self._remember(samples, coder(self._guides(picture)[source], reconstruct or is_wanted), is_wanted)
+        return self._remember(samples, coder(self._guides(pictures)[source], reconstruct or is_wanted), is_wanted)
 
-    def _guides(self, picture: np.ndarray | None) -> list[Guide]:
-        return [NO_GUIDE, Guide(GuideSource.PAGE, self._before), Guide(GuideSource.PICTURE, picture)]
+    def _guides(self, pictures: Pictures) -> list[Guide]:
+        return [
+            Guide(source, self._before if source == GuideSource.PAGE else pictures.get(source))
+            for source in GuideSource
+        ]
 
     def _remember(self, samples: np.ndarray, coded: Candidate, is_wanted: bool) -> Candidate:
         self._before = None if not is_wanted else samples.copy() if coded.decoded is None else coded.decoded
@@ -105,7 +112,7 @@ class Chain:
             if guide.samples is None or not resembles(samples, guide.samples):
                 continue
             guided = known if known and guide.source == self.source else coder(guide, True)
-            least = _LEAST_PAGE_GAIN * alone.layer.size if guide.source == GuideSource.PAGE else 0
+            least = _LEAST_PAGE_GAIN * alone.layer.size if guide.source != GuideSource.PICTURE else 0
             if guided.layer.guide and (gain := saving(samples, alone, guided) - least) > most:
                 best, most = guided, gain
         self.source, self._alone_bytes = best.layer.guide, alone.layer.size

@@ -4,12 +4,15 @@ import math
 import numbers
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcacodec.errors import PcaCodecError
 from pcacodec.format.header import TYPES
+from pcacodec.image.raster import Raster
+from pcacodec.layers.guide import EarlierImage
 from pcacodec.model import Model, ModelSource
 from pcacodec.model.finding import as_model, is_builtin
 from pcacodec.threads import check_threads
@@ -36,6 +39,15 @@ class Rate(NamedTuple):
 LOSSLESS = Rate("lossless")
 
 
+@dataclass
+class Succession:
+    """What passes from file to file of a series."""
+
+    before: EarlierImage | None = None  # for the main image to lean on
+    is_trusted: bool = False  # that one leaned on its own, so no trial is needed
+    exact: Raster | None = None  # set to the main image if that is coded without loss, to spare decoding it
+
+
 class Options(NamedTuple):
     """The keywords of `encode` that say nothing of the image itself, checked."""
 
@@ -46,6 +58,7 @@ class Options(NamedTuple):
     peak: float | None
     embedded: Model | None  # to go into the file
     for_eye: bool
+    succession: Succession | None = None
 
     @property
     def is_classic(self) -> bool:

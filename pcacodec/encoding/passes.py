@@ -11,6 +11,7 @@ from pcacodec.decoding.guides import picture_for
 from pcacodec.encoding.choice import Goal, NoPayload, Step, choose_lossless, choose_lossy
 from pcacodec.encoding.content import Content
 from pcacodec.encoding.guiding import Chain
+from pcacodec.encoding.options import Succession
 from pcacodec.encoding.tile import Candidate, LossyTile, Settings
 from pcacodec.format import tiling
 from pcacodec.format.header import Header
@@ -82,11 +83,18 @@ class Passes:
         settings: Settings,
         writer: ArrayWriter,
         threads: int | None,
+        succession: Succession | None = None,
     ) -> None:
         self.raster, self.header, self.settings = raster, header, settings
         self._contents, self._writer, self._threads = contents, writer, threads
         is_adaptive = settings.model is not None and settings.model.coder == "adaptive"
-        self._picture = picture_for(header, settings.model) if is_adaptive else None
+        self._pictures: dict[GuideSource, np.ndarray] = {}  # whole pages from outside the array, to lean on
+        if is_adaptive and (picture := picture_for(header, settings.model)) is not None:
+            self._pictures[GuideSource.PICTURE] = picture
+        self._follows, self._trusted = None, GuideSource.NONE
+        if succession and (before := succession.before) and (before.kind, 1) == (header.kind, header.pages):
+            self._pictures[GuideSource.FILE], self._follows = before.samples, before.checksum
+            self._trusted = GuideSource.FILE if succession.is_trusted else GuideSource.NONE
         self._exact_layers: dict[tuple[int, int], Layer] | None = None
         self._lossy_tiles: dict[int, LossyTile] | None = None
         self._tried: list[CodedTile] = []  # the last attempt that chose its own guides
@@ -127,6 +135,8 @@ class Passes:
         header = self.header
         if header.lag and not any(tile.layer.guide == GuideSource.PAGE for tile in tiles):
             header = header._replace(lag=0)
+        if self._follows and any(tile.layer.guide == GuideSource.FILE for tile in tiles):
+            header = header._replace(follows=self._follows)
         if not any(tile.needs_model for tile in tiles):
             return Pass(tiles, header, None)
         model = self.settings.model or builtin_model()
@@ -137,7 +147,7 @@ class Passes:
         header = self.header
         if header.tiles == 1:
             tile = self.raster[0:1, 0 : header.height, 0 : header.width][0]
-            yield self._code(0, tile, goals(0), reconstruct, Chain(), like)
+            yield self._code(0, tile, goals(0), reconstruct, Chain(self._trusted), like)
             return
         unfinished: dict[int, Chain] = {}  # the chains that go on in a later window
         for window, indices in self._bands():
@@ -146,7 +156,7 @@ class Passes:
             band = self.raster[window]
 
             def code(run: list[int], band: np.ndarray = band, window: Window = window) -> list[tuple[int, CodedTile]]:
-                chain, coded = unfinished.pop(header.chain_of(run[0]), None) or Chain(), []
+                chain, coded = unfinished.pop(header.chain_of(run[0]), None) or Chain(self._trusted), []
                 for index in run:
                     (page, rows, columns), top = header.tile(index), window[1].start
                     tile = band[page - window[0].start, rows.start - top : rows.stop - top, columns]
@@ -197,14 +207,15 @@ class Passes:
                 return Candidate(choose_lossless(samples, self.settings.effort, self.settings.model, guide))
             return Candidate(self._exact_layer(index, 0, samples))
 
-        if (header.lag or self._picture is not None) and not isinstance(goal, NoPayload):
-            picture = None if self._picture is None else header.main_channels(self._picture[header.tile(index)[1:]])
+        if (header.lag or self._pictures) and not isinstance(goal, NoPayload):
+            place = header.tile(index)[1:]
+            pictures = {source: header.main_channels(picture[place]) for source, picture in self._pictures.items()}
             has_next = header.is_leaned_on(index)
             if like:
                 is_wanted = has_next and like[index + header.lag_tiles].source == GuideSource.PAGE
-                main = chain.follow(like[index].source, samples, picture, code, reconstruct, is_wanted)
+                main = chain.follow(like[index].source, samples, pictures, code, reconstruct, is_wanted)
             else:
-                main = chain.choose(samples, picture, code, reconstruct, has_next)
+                main = chain.choose(samples, pictures, code, reconstruct, has_next)
         else:
             main = code(NO_GUIDE, reconstruct)
         layers = [main.layer, *(self._exact_layer(index, 1, part) for part in exact)]

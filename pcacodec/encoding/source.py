@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from pcacodec.decoding.kept import source_digest
 from pcacodec.encoding.array import ArrayEncoder, Loss, array_header, looks_ordinary
-from pcacodec.encoding.options import LOSSLESS, Options, Rate, checked_options
+from pcacodec.encoding.options import LOSSLESS, Options, Rate, Succession, checked_options
 from pcacodec.errors import PcaCodecError
 from pcacodec.files.assembly.lazy_bytes import LazyBytes
 from pcacodec.files.calibration import has_georeference_beside
@@ -42,6 +42,7 @@ def write_source(
     path: Path | None = None,
     *,
     as_bytes: bool = False,
+    succession: Succession | None = None,
     strip: bool = False,
     axes: str | None = None,
     nodata: float | None = None,
@@ -52,7 +53,7 @@ def write_source(
     **keywords: Any,
 ) -> SourceReport:
     """Both files can seek, and the sink is empty. `path` is where the source lies; `as_bytes` asks no reader."""
-    options, before = checked_options(**keywords), _version_of(file)
+    options, before = checked_options(**keywords)._replace(succession=succession), _version_of(file)
     source = SourceFile.of(file, axes=axes, nodata=nodata)
     origin = Origin(source_digest(file), Fate.BYTE_FOR_BYTE, _suffix(source, path))
     coder = _SourceCoder(
@@ -171,10 +172,11 @@ class _SourceCoder(NamedTuple):
             header = array_header(
                 array.raster, *(meaning[key] for key in ("axes", "alpha", "nodata", "exact_channels"))
             )
+            options = self.options if array.role == Role.IMAGE else self.options._replace(succession=None)
             # A thumbnail need not pay for the question unless the answer could matter.
             matters = own_rate != LOSSLESS and (self.options.for_eye or header.tiles > 1)
             for_viewing = matters and looks_ordinary(header) and self.is_for_viewing()
-            encoder = ArrayEncoder(array.raster, header, self.options, own_rate, writer, for_viewing)
+            encoder = ArrayEncoder(array.raster, header, options, own_rate, writer, for_viewing)
             written = encoder.write(array.role, reconstruct=array.role == Role.IMAGE)
             model, is_lossless = model or written.model, is_lossless and written.lossless
             if array.role == Role.IMAGE:

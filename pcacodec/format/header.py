@@ -19,7 +19,8 @@ AXES = tuple(
 # The bits of the form byte. The first three spare common images the fields that GENERAL brings.
 SQUARE, COLOUR, DEEP, GENERAL, TILED, HAS_MODEL, HAS_METADATA, HAS_EXTRAS = (1 << bit for bit in range(8))
 # The bits of the extras byte.
-ALPHA, HAS_EXACT_CHANNELS, HAS_NODATA, EMBEDS_MODEL, HAS_LAG = (1 << bit for bit in range(5))
+ALPHA, HAS_EXACT_CHANNELS, HAS_NODATA, EMBEDS_MODEL, HAS_LAG, FOLLOWS = (1 << bit for bit in range(6))
+_CHECKSUM_BYTES = 4
 GROUP_PAGES = 16  # the most that are decoded to reach one page
 _BIG_ENDIAN = 128
 _UINT8, _UINT16 = np.dtype(np.uint8), np.dtype(np.uint16)
@@ -42,6 +43,7 @@ class Header(NamedTuple):
     nodata: int | float | None = None
     embedded_model_size: int = 0
     lag: int = 0  # how many pages back "the page before" is; 0 if no page leans on another
+    follows: bytes | None = None  # the checksum of the file before it in a pack, if it leans on that one
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -50,6 +52,11 @@ class Header(NamedTuple):
     @property
     def tiles(self) -> int:
         return self.pages * self.tile_rows * self.tile_columns
+
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """What a page must share with a guide from outside its array."""
+        return self.height, self.width, self.channels, self.dtype.newbyteorder("=")
 
     @property
     def lag_tiles(self) -> int:
@@ -126,7 +133,8 @@ def write_header(header: Header) -> bytes:
     if header.metadata_sizes:
         form |= HAS_METADATA
         fields += write_metadata_sizes(header.metadata_sizes) + number(header.packed_metadata_size)
-    if header.alpha or header.exact_channels or header.nodata is not None or header.embedded_model_size or header.lag:
+    has_guides = header.lag or header.follows
+    if header.alpha or header.exact_channels or header.nodata is not None or header.embedded_model_size or has_guides:
         form |= HAS_EXTRAS
         fields += _write_extras(header)
     return bytes([form]) + fields
@@ -150,6 +158,9 @@ def _write_extras(header: Header) -> bytes:
     if header.lag:
         extras |= HAS_LAG
         fields += number(header.lag)
+    if header.follows:
+        extras |= FOLLOWS
+        fields += header.follows
     return bytes([extras]) + fields
 
 
@@ -200,7 +211,8 @@ def _read_extras(reader: Reader, header: Header) -> Header:
     extras = reader.byte()
     count = reader.number() if extras & HAS_EXACT_CHANNELS else 0
     if (
-        extras >= 2 * HAS_LAG
+        extras >= 2 * FOLLOWS
+        or (extras & FOLLOWS and header.pages > 1)
         or count >= header.channels
         or (count and header.dtype.kind == "c")
         or (extras & HAS_NODATA and header.dtype.kind not in "uif")
@@ -216,6 +228,12 @@ def _read_extras(reader: Reader, header: Header) -> Header:
     size = reader.number() if extras & EMBEDS_MODEL else 0
     if not bool(extras & HAS_LAG) <= (lag := reader.number() if extras & HAS_LAG else 0) < header.pages:
         raise damaged("its lag is invalid")
+    follows = reader.take(_CHECKSUM_BYTES) if extras & FOLLOWS else None
     return header._replace(
-        alpha=bool(extras & ALPHA), exact_channels=exact, nodata=nodata, embedded_model_size=size, lag=lag
+        alpha=bool(extras & ALPHA),
+        exact_channels=exact,
+        nodata=nodata,
+        embedded_model_size=size,
+        lag=lag,
+        follows=follows,
     )

@@ -35,12 +35,16 @@ class EntryKind(enum.IntEnum):
     MODEL = 4
 
 
+_LEANING_IMAGE = 5  # a row's kind for an image that leans on the image before
+
+
 class Entry(NamedTuple):
     name: str  # with / between folders; empty for the model and for the packed folder itself
     kind: EntryKind
     stamp: Stamp
     start: int
     size: int
+    leans: bool = False
 
 
 class Group(NamedTuple):
@@ -94,7 +98,10 @@ def _body(data: Data, mark: bytes, position: int) -> bytes | None:
 def table_body(position: int, entries: Sequence[Entry]) -> bytes:
     """For the group that starts at `position`. Each byte of the rows is a column of its own, as most are constant."""
     times = [max(-_LATEST_TIME, min(entry.stamp.modified_ns, _LATEST_TIME)) for entry in entries]
-    rows = np.array([(entry.kind, entry.stamp.permissions, 0, entry.size) for entry in entries], _ROW)
+    kinds = [_LEANING_IMAGE if entry.leans else entry.kind for entry in entries]
+    rows = np.array(
+        [(kind, entry.stamp.permissions, 0, entry.size) for kind, entry in zip(kinds, entries, strict=True)], _ROW
+    )
     rows["time"] = np.diff(np.array([0, *times], np.int64))
     names = b"\0".join(name_bytes(entry.name) for entry in entries)
     columns = rows.view(np.uint8).reshape(len(rows), -1).T.tobytes()
@@ -123,11 +130,11 @@ class EntryTable:
         self._rows = np.frombuffer(content, np.uint8, split).reshape(-1, count).T.copy().view(_ROW)[:, 0]
         if self._rows["size"].max() > _LARGEST_ENTRY:
             raise damaged("an entry is too long")
-        if self._rows["kind"].max() > max(EntryKind):
+        if self._rows["kind"].max() > _LEANING_IMAGE:
             raise PcaCodecError("the pack needs a newer pcacodec: it has an unknown kind of entry")
         first = self.position + _RECORD.size + len(body) + _CHECKSUM.size
         self.starts = np.cumsum([first, *self._rows["size"].tolist()])  # and the last one's end
-        self.kinds = self._rows["kind"]
+        self.kinds = np.where(self._rows["kind"] == _LEANING_IMAGE, EntryKind.IMAGE, self._rows["kind"])
         self.images = np.flatnonzero(self.kinds == EntryKind.IMAGE)
 
     @classmethod
@@ -144,10 +151,17 @@ class EntryTable:
 
     def entries(self) -> list[Entry]:
         times = np.cumsum(self._rows["time"]).tolist()
-        columns = zip(self.names, self._rows.tolist(), times, self.starts.tolist(), strict=False)
+        columns = zip(self.names, self.kinds.tolist(), self._rows.tolist(), times, self.starts.tolist(), strict=False)
         return [
-            Entry(name, EntryKind(kind), Stamp.safe(time, permissions, kind == EntryKind.FOLDER), start, size)
-            for name, (kind, permissions, _, size), time, start in columns
+            Entry(
+                name,
+                EntryKind(kind),
+                Stamp.safe(time, permissions, kind == EntryKind.FOLDER),
+                start,
+                size,
+                stored != kind,
+            )
+            for name, kind, (stored, permissions, _, size), time, start in columns
         ]
 
     def kind(self, row: int) -> int:

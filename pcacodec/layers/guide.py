@@ -14,6 +14,15 @@ class GuideSource(enum.IntEnum):
     NONE = 0
     PAGE = 1  # the same tile of the page before, decoded
     PICTURE = 2  # the same part of the model's picture
+    FILE = 3  # the same part of the image before, in a pack
+
+
+class EarlierImage(NamedTuple):
+    """The one page of the file before, decoded."""
+
+    checksum: bytes  # of that file, by which the next names it
+    kind: tuple[object, ...]  # as its header gives it
+    samples: np.ndarray  # (H, W, C) of the working type
 
 
 class Guide(NamedTuple):

@@ -115,7 +115,7 @@ def read_layer(reader: Reader, dtype: np.dtype, with_payload: bool = True) -> La
 
 def _read_guide(kind: int, coder: Coder, mapping: Mapping) -> GuideSource:
     source = (kind & _GUIDE_BITS) >> _GUIDE_SHIFT
-    if not 0 < source < len(_GUIDES) or coder not in (Coder.ADAPTIVE, Coder.EXACT) or mapping.kind == PIXEL_TABLE:
+    if not source or coder not in (Coder.ADAPTIVE, Coder.EXACT) or mapping.kind == PIXEL_TABLE:
         raise damaged("a layer's guide is invalid")
     return _GUIDES[source]
 

@@ -96,10 +96,12 @@ def _in_order(submit: Callable[[Sequence[Task]], Future[list[Outcome]]], tasks: 
 
 
 def _chunks(tasks: Sequence[Task], workers: int) -> Iterator[slice]:
-    """They shrink toward the end, so that the workers finish together."""
+    """They shrink toward the end, so that the workers finish together. A series is not cut."""
     start = size = 0
     for end, task in enumerate(tasks, 1):
         size += task.size
+        if end < len(tasks) and tasks[end].follows:
+            continue
         if end - start >= min(CHUNK_FILES, (len(tasks) - start) // (4 * workers)) or size >= CHUNK_BYTES:
             yield slice(start, end)
             start, size = end, 0
