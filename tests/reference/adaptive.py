@@ -373,6 +373,10 @@ def guide_planes(guide, header, k, step, arrays):
     factors = channel_masks(header, arrays)[k] * 2 ** (16 + p) // (152 * step)
     sharp, blurred = (Plane(None, None, height, width, p, []) for _ in range(2))
     sharp.samples = clamp(rounded(guide.astype(object) @ factors, 20) - 4 * header.offsets[k] * 2**p, 8191).astype(int)
-    padded, taps = np.pad(sharp.samples, 1, "edge"), np.outer([1, 2, 1], [1, 2, 1])
-    blurred.samples = rounded(sum(taps[i, j] * padded[i : i + height, j : j + width] for i, j in np.ndindex(3, 3)), 4)
+    blurred.samples = blur(blur(sharp.samples))
     return sharp, blurred
+
+
+def blur(samples):
+    (height, width), padded, taps = samples.shape, np.pad(samples, 1, "edge"), np.outer([1, 2, 1], [1, 2, 1])
+    return rounded(sum(taps[i, j] * padded[i : i + height, j : j + width] for i, j in np.ndindex(3, 3)), 4)

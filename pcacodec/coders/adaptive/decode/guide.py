@@ -5,7 +5,7 @@ import numpy as np
 from pcacodec.coders.adaptive.decode.header import TileHeader
 from pcacodec.coders.adaptive.decode.planes import MASK_BITS, QUANTUM, new_planes
 from pcacodec.coders.adaptive.model.layout import MAX_SAMPLE
-from pcacodec.kernels.jit import kernel
+from pcacodec.kernels.jit import kernel, routine
 from pcacodec.kernels.vector import at, convert, load, splat, store
 
 
@@ -24,7 +24,7 @@ def _project(guide: np.ndarray, masks: np.ndarray, scales: np.ndarray, quantum: 
     """From (H, C, W) codes. `quantum` is in 1 / 2**16 of a code; sums are in 1 / 2**20 of a plane's unit."""
     (height, channels, width), pitch = guide.shape, planes.shape[3]
     factors, sums = np.empty(channels, np.int64), np.empty(pitch + 32, np.int64)
-    columns = np.empty(pitch + 32, np.int16)
+    columns, once = np.empty(pitch + 32, np.int16), np.empty((height, pitch), np.int16)
     for plane in range(channels):
         precision, offset, sharp = at(scales, plane), at(scales, channels + plane), 2 * plane * height * pitch
         for channel in range(channels):
@@ -39,14 +39,22 @@ def _project(guide: np.ndarray, masks: np.ndarray, scales: np.ndarray, quantum: 
             for x in range(0, pitch, 8):
                 values = min(max(load(sums, x, 8) >> MASK_BITS, -MAX_SAMPLE), MAX_SAMPLE)
                 store(planes, sharp + y * pitch + x, convert(values, np.int16))
-        for y in range(height):  # the blur: 1 2 1 down and then across
-            above, below = sharp + max(y - 1, 0) * pitch, sharp + min(y + 1, height - 1) * pitch
-            for x in range(0, pitch, 16):
-                middle = load(planes, sharp + y * pitch + x, 16)
-                store(columns, x + 1, load(planes, above + x, 16) + middle + middle + load(planes, below + x, 16))
-            store(columns, 0, at(columns, 1))
-            store(columns, width + 1, at(columns, width))
-            for x in range(0, pitch, 16):
-                sides = convert(load(columns, x, 16), np.int32) + convert(load(columns, x + 2, 16), np.int32)
-                blurred = (sides + convert(load(columns, x + 1, 16), np.int32) * 2 + 8) >> 4
-                store(planes, sharp + (height + y) * pitch + x, convert(blurred, np.int16))
+        _blur(planes[plane, 0], width, columns, once)
+        _blur(once, width, columns, planes[plane, 1])
+
+
+@routine
+def _blur(plane: np.ndarray, width: int, columns: np.ndarray, out: np.ndarray) -> None:
+    """By 1 2 1, down and then across. `columns` is room for a row."""
+    height, pitch = plane.shape
+    for y in range(height):
+        above, below = max(y - 1, 0) * pitch, min(y + 1, height - 1) * pitch
+        for x in range(0, pitch, 16):
+            middle = load(plane, y * pitch + x, 16)
+            store(columns, x + 1, load(plane, above + x, 16) + middle + middle + load(plane, below + x, 16))
+        store(columns, 0, at(columns, 1))
+        store(columns, width + 1, at(columns, width))
+        for x in range(0, pitch, 16):
+            sides = convert(load(columns, x, 16), np.int32) + convert(load(columns, x + 2, 16), np.int32)
+            blurred = (sides + convert(load(columns, x + 1, 16), np.int32) * 2 + 8) >> 4
+            store(out, y * pitch + x, convert(blurred, np.int16))
