@@ -47,3 +47,8 @@ def test_perceptual(tmp_path):
     pytest.importorskip("ssimulacra2")
     output = run("perceptual.py", save_png(tmp_path / "a.png", photo(96, 96)), "--peers", "avif")
     assert re.search(r"tune=iq.*\n  bytes: -\d+\.\d% over 1 images", output)
+
+
+def test_training(tmp_path):
+    save_png(tmp_path / "a.png", scene())
+    assert "at equal PSNR: +0.0%" in run("training.py", tmp_path, tmp_path)

@@ -18,6 +18,7 @@ _GROWTH, _LEAST_PLANNED_IMAGES = 3, 500
 _LEAST_GAIN = 0.003  # less than this on held-back images is noise
 # A model fitted to one photo can gain 5% on a part held back, and more on a small one, yet lose 9% on other photos.
 _LEAST_DOUBTFUL_GAIN, _LEAST_SAMPLES_FOR_A_PART = 0.1, 1_000_000
+_NO_GAIN = {"gain": 0.0, "bytes_saved": 0.0, "lossless_gain": 0.0, "lossless_bytes_saved": 0.0}
 
 
 def train_parts(
@@ -38,21 +39,27 @@ def train_parts(
     if least is None:
         return lossy, notes
     exact = _train_exact(split.training, view, part_of(progress, 0.65, 0.93))
-    measured = sorted(split.held, key=lambda crop: crop.corner)  # a view makes a model for each place in turn
-    changes: Changes = {}
-    for prefix, part, measure in (("", lossy, gain.adaptive_sizes), ("lossless_", exact, gain.lossless_sizes)):
-        notes |= {f"{prefix}gain": 0.0, f"{prefix}bytes_saved": 0.0}
-        if part or view:
-            sizes = measure(measured, view.models(changes | part) if view else _always(changes | part))
-            saved = (sizes.builtin - sizes.trained) * planned / count_samples(measured)
-            if (sizes.gain >= least and saved > packing.packed_size(part)) or view or (capped and part is lossy):
-                changes |= part
-                notes |= gain.as_notes(prefix, sizes, measured)
     if view:
-        view = View(view.recipe, sample.crops)  # the held-back images are often the latest, and so the most telling
-        changes |= view.changes
-        notes |= {"picture_shape": list(view.recipe.kind[:3]), "picture_bytes": view.size}
+        changes, gains = _with_view(lossy | exact, view, split.held, sample.crops)
+        return (changes, gains) if max(gains["gain"], gains["lossless_gain"]) >= least else ({}, dict(_NO_GAIN))
+    changes, notes = {}, notes | _NO_GAIN
+    for prefix, part, measure in (("", lossy, gain.adaptive_sizes), ("lossless_", exact, gain.lossless_sizes)):
+        if part:
+            sizes = measure(split.held, _always(changes | part))
+            saved = (sizes.builtin - sizes.trained) * planned / count_samples(split.held)
+            if (sizes.gain >= least and saved > packing.packed_size(part)) or (capped and part is lossy):
+                changes |= part
+                notes |= gain.as_notes(prefix, sizes, split.held)
     return changes, notes
+
+
+def _with_view(changes: Changes, view: View, held: list[Crop], every: list[Crop]) -> tuple[Changes, dict[str, Any]]:
+    """Measure, and then add the held-back images to the picture: they are often the latest, and so the most telling."""
+    held, models = sorted(held, key=lambda crop: crop.corner), view.models(changes)  # each place has a model
+    notes: dict[str, Any] = gain.as_notes("", gain.adaptive_sizes(held, models), held)
+    notes |= gain.as_notes("lossless_", gain.lossless_sizes(held, models), held)
+    view = View(view.recipe, every)
+    return changes | view.changes, notes | {"picture_shape": list(view.recipe.kind[:3]), "picture_bytes": view.size}
 
 
 def _codes(crops: list[Crop], view: View | None) -> list[Codes]:

@@ -27,6 +27,7 @@ _AVERAGED_CROPS, _AVERAGED_SAMPLES = 32, 2_000_000  # at one place: whichever al
 _TRIMS, _FINENESSES = (0.1, 0.0, 0.3), (4, 1, 2, 8, 16)
 # A picture makes the encoder try each tile twice, and keeps the rest of the model from images of another size.
 _LEAST_GAIN, _LEAST_LOSSLESS_GAIN = 0.05, 0.02
+_MOST_BYTES = MOST_IN_ARRAY * 3 // 4  # with room to grow when the held-back images are added
 _TRIED_LOSSLESS = 4  # crops
 
 
@@ -93,7 +94,7 @@ def find_view(split: Split, trial: Trial) -> View | None:
         view = View(view.recipe._replace(fineness=max(_FINENESSES)), split.training, view.average)
         if _lossless_gain(view, split.held[:_TRIED_LOSSLESS], trial.planned_samples) < _LEAST_LOSSLESS_GAIN:
             return None
-    return view if view.size <= MOST_IN_ARRAY else None
+    return view if view.size <= _MOST_BYTES else None
 
 
 def _usual_kind(split: Split) -> PageKind | None:

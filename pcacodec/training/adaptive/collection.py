@@ -63,7 +63,7 @@ def train_adaptive(
         costs.append(latest.cost)
         best = latest if latest.total < best.total else best
         progress(number / (_MOST_ROUNDS + 1))
-        if number >= _LEAST_ROUNDS and min(costs[:-2]) - min(costs[-2:]) < _LEAST_PROGRESS * latest.coded:
+        if number >= _LEAST_ROUNDS and min(costs[:-2]) - min(costs[-2:]) <= _LEAST_PROGRESS * latest.coded:
             break
     best = trial.pruned(best)
     has_banks = block or masks or best.parts.keys() - first_parts.keys()
