@@ -15,10 +15,8 @@ import numpy as np
 from inputs import read_folder
 from timing import Run, our_run, peer_run, summed
 
-import pcacodec
 from pcacodec.compare.peers import PEERS, JpegXl
 from pcacodec.encoding.options import EFFORTS
-from pcacodec.training.exact import train_exact
 
 Contender = Callable[[np.ndarray], Run]
 FRAMES = "JPEG XL, rows as frames"
@@ -31,11 +29,9 @@ class RowsAsFrames(JpegXl):
         return False
 
 
-def contenders(folder: Path, channels: int, bound: int, train: str | None) -> dict[str, Contender]:
+def contenders(channels: int, bound: int) -> dict[str, Contender]:
     ours, theirs = partial(our_run, enough=0, max_error=bound), partial(peer_run, level=bound or None, enough=0)
     codecs: dict[str, Contender] = {effort: partial(ours, effort=effort) for effort in EFFORTS}
-    if train and (examples := folder.parent / train).is_dir() and (arrays := train_exact(read_folder(examples))):
-        codecs["trained"] = partial(ours, model=pcacodec.Model("adaptive", arrays))
     for name in ["jpegls"] if bound else ["jxl", "jpeg2000", "jpegls"]:
         codecs[PEERS[name].title] = partial(theirs, peer=PEERS[name])
     if channels > 4 and not bound:
@@ -43,10 +39,10 @@ def contenders(folder: Path, channels: int, bound: int, train: str | None) -> di
     return codecs
 
 
-def measure_folder(folder: Path, bound: int, train: str | None) -> dict[str, np.ndarray]:
+def measure_folder(folder: Path, bound: int) -> dict[str, np.ndarray]:
     """For each codec: bits a sample, and millions of samples a second to encode and to decode."""
     images = read_folder(folder)
-    codecs = contenders(folder, images[0].shape[2], bound, train)
+    codecs = contenders(images[0].shape[2], bound)
     for image in images[:2]:
         codecs["default"](image)  # loads the kernels
     # In turn on each image, so that a drift in the machine's speed hits all alike.
@@ -72,11 +68,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--bound", type=int, default=0, help="the largest error of a sample (default: lossless)")
-    parser.add_argument("--train", metavar="NAME", help="also train the exact coder on the folder NAME beside each one")
     options = parser.parse_args()
-    results = {
-        "/".join(path.parts[-2:]): measure_folder(path, options.bound, options.train) for path in options.folders
-    }
+    results = {"/".join(path.parts[-2:]): measure_folder(path, options.bound) for path in options.folders}
     print_table("Bits a sample", results, lambda row: f"{row[0]:.3f}")
     print_table("Million samples a second: encode / decode", results, lambda row: f"{row[1]:.1f} / {row[2]:.1f}")
 
