@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pcacodec.layers.guide import Guide
+from pcacodec.layers.guide import Guide, GuideSource
 from pcacodec.layers.mapping import Mapping
 
 
@@ -13,5 +13,5 @@ def aligned(guide: Guide, codes: np.ndarray, mapping: Mapping, step: float) -> t
     from pcacodec.encoding.moves import find_moves
     from pcacodec.layers.moves import moved
 
-    moves = find_moves(codes, guide_codes, step)
+    moves = find_moves(codes, guide_codes, step, is_still=guide.source == GuideSource.PICTURE)
     return moved(guide_codes, moves) if moves else guide_codes, moves

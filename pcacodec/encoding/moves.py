@@ -26,6 +26,7 @@ _BITS_A_SAMPLE, _FREE_VARIANCE = 0.3, 0.035
 _CHANGE_BITS = 3  # for a move that is not the likeliest, beside its numbers
 _DOUBT = 1.8  # some of what a move seems to save is chance, so its own bits count for more
 _LEAST_RETURN = 2  # all the moves must seem to save this many times their size
+_LEAST_STILL_RETURN = 16  # for a still view's picture, where most are chance, and a nudged camera returns far more
 _WORTH_A_SEARCH = 20  # bits
 _MOST_BITS_A_CELL = 40  # two numbers of 17, a flag and a run
 _COMPARED_CHANNELS = 3
@@ -42,13 +43,13 @@ class _Cell(NamedTuple):
     likely: tuple[Move, Move]
 
 
-def find_moves(codes: np.ndarray, guide: np.ndarray, step: float) -> bytes:
+def find_moves(codes: np.ndarray, guide: np.ndarray, step: float, is_still: bool = False) -> bytes:
     """For (H, W, C) codes that will be quantized by about this step. Empty if moves would not repay their bytes."""
     moves = no_moves(*codes.shape[:2])
     saved = _search(_brightness(codes), _brightness(guide), _FREE_VARIANCE * step * step, moves)
     bits = np.empty(_MOST_BITS_A_CELL * moves[..., 0].size, np.uint8)
     data = np.packbits(bits[: _write_moves(moves, bits)]).tobytes()
-    return data if saved > _LEAST_RETURN * 8 * (len(data) + 1) else b""
+    return data if saved > (_LEAST_STILL_RETURN if is_still else _LEAST_RETURN) * 8 * (len(data) + 1) else b""
 
 
 def _brightness(codes: np.ndarray) -> np.ndarray:
