@@ -13,5 +13,6 @@ def aligned(guide: Guide, codes: np.ndarray, mapping: Mapping, step: float) -> t
     from pcacodec.encoding.moves import find_moves
     from pcacodec.layers.moves import moved
 
-    moves = find_moves(codes, guide_codes, step, is_still=guide.source == GuideSource.PICTURE)
+    guide_codes = np.ascontiguousarray(guide_codes)
+    moves = find_moves(np.ascontiguousarray(codes), guide_codes, step, is_still=guide.source == GuideSource.PICTURE)
     return moved(guide_codes, moves) if moves else guide_codes, moves

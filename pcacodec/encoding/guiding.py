@@ -17,8 +17,10 @@ LayerCoder = Callable[[Guide, bool], Candidate]  # with a guide, and whether to 
 _GUIDE_BYTES = 4  # the most that naming a guide adds to a layer, or its model to a file
 _LEAST_PAGE_GAIN = 0.01  # a page that leans on another is slower to reach, and shares its damage
 _COMPARED_SAMPLES, _LEAST_CORRELATION = 1 << 14, 0.1
-_PAUSE = 7  # pages from a trial that the page before lost to the next, so that a group has two
-_SURPRISE = 1.15  # a guided tile that outgrows the last unguided one by this factor may show a new scene
+_PAUSE = 7  # pages from a trial that the page before lost to the next
+_SURPRISE = (
+    1.2  # a guided tile that outgrows both the one before and the last unguided one by this factor may show a new scene
+)
 _BLANK_BYTES = 32  # a tile so small says nothing of those that follow
 _ERROR_A_BYTE = 0.85  # in squared steps: the adaptive coder's own rate of exchange
 
@@ -66,7 +68,7 @@ class Chain:
         self.source = trusted  # what the last tile was coded with
         self._before: np.ndarray | None = None  # that tile as it decodes, if the next may want it
         self._alone_bytes = 0  # of the last trial's tile, without a guide
-        self._pause = 0
+        self._last_bytes = self._pause = 0
 
     def choose(
         self, samples: np.ndarray, pictures: Pictures, coder: LayerCoder, reconstruct: bool, has_next: bool
@@ -78,7 +80,7 @@ class Chain:
         if self._pause or self.source == GuideSource.PAGE:
             self._pause = max(self._pause - 1, 0)
             known = coder(guides[self.source], reconstruct or not self._pause or bool(self.source))
-        if known is None or (self.source and known.layer.size > _SURPRISE * self._alone_bytes):
+        if known is None or (self.source and known.layer.size > _SURPRISE * max(self._alone_bytes, self._last_bytes)):
             known = self._try(samples, guides, coder, known)
         return self._remember(samples, known, has_next and not self._pause)
 
@@ -102,10 +104,12 @@ class Chain:
         ]
 
     def _remember(self, samples: np.ndarray, coded: Candidate, is_wanted: bool) -> Candidate:
+        self._last_bytes = coded.layer.size
         self._before = None if not is_wanted else samples.copy() if coded.decoded is None else coded.decoded
         return coded
 
     def _try(self, samples: np.ndarray, guides: list[Guide], coder: LayerCoder, known: Candidate | None) -> Candidate:
+        has_won_before = self.source == GuideSource.PAGE  # then one bad page says little of the next
         best = alone = coder(NO_GUIDE, True)
         most = 0.0
         for guide in guides:
@@ -116,6 +120,6 @@ class Chain:
             if guided.layer.guide and (gain := saving(samples, alone, guided) - least) > most:
                 best, most = guided, gain
         self.source, self._alone_bytes = best.layer.guide, alone.layer.size
-        has_lost = self._before is not None and self.source != GuideSource.PAGE
+        has_lost = self._before is not None and self.source != GuideSource.PAGE and not has_won_before
         self._pause = _PAUSE if has_lost and alone.layer.size > _BLANK_BYTES else 0
         return best

@@ -13,12 +13,12 @@ from pcacodec.layers.moves import (
     MARGIN,
     QUARTERS,
     Move,
+    add_margin,
     likely_moves,
     move_at,
     no_moves,
     set_move,
     shift_block,
-    with_margin,
 )
 
 # A cell takes about _BITS_A_SAMPLE ln(1 + variance / (_FREE_VARIANCE step²)) bits a sample. These were tuned on stacks.
@@ -27,14 +27,14 @@ _CHANGE_BITS = 3  # for a move that is not the likeliest, beside its numbers
 _DOUBT = 1.8  # some of what a move seems to save is chance, so its own bits count for more
 _LEAST_RETURN = 2  # all the moves must seem to save this many times their size
 _LEAST_STILL_RETURN = 16  # for a still view's picture, where most are chance, and a nudged camera returns far more
-_WORTH_A_SEARCH = 20  # bits
+_WORTH_A_SEARCH = 20  # bits: of a cell, and of the difference that a shift by one sample makes to it
 _MOST_BITS_A_CELL = 40  # two numbers of 17, a flag and a run
 _COMPARED_CHANNELS = 3
 _DIRECTIONS = np.array([[0, 1], [1, 0], [0, -1], [-1, 0]])
 
 
 class _Cell(NamedTuple):
-    plane: np.ndarray  # this and the guide are `with_margin`
+    plane: np.ndarray  # this and the guide have their margins
     guide: np.ndarray
     room: np.ndarray
     free_variance: float
@@ -53,8 +53,10 @@ def find_moves(codes: np.ndarray, guide: np.ndarray, step: float, is_still: bool
 
 
 def _brightness(codes: np.ndarray) -> np.ndarray:
+    if codes.shape[2] == 1:
+        return codes
     first, *others = codes.transpose(2, 0, 1)[:: -(-codes.shape[2] // _COMPARED_CHANNELS)]
-    return with_margin(sum(others, first.astype(np.uint32)) // (1 + len(others)) if others else first)
+    return (sum(others, first.astype(np.uint32)) // (1 + len(others))).astype(codes.dtype, order="C")[..., None]
 
 
 @inline
@@ -89,22 +91,28 @@ def _cost(cell: _Cell, move: Move) -> float:
 
 @routine
 def _refined(cell: _Cell, best: Move, cost: float) -> tuple[Move, float]:
-    """Step to whichever side is cheapest, in strides that halve when none is."""
+    """Step to whichever side is cheapest, in strides that halve when none is, for as long as they make a difference."""
     stride = 2 * QUARTERS
     while stride:
-        down, across = best
+        (down, across), here, contrast = best, cost - _price(best, cell.likely), 0.0
         for side in range(0, _DIRECTIONS.size, 2):
             move = down + stride * at(_DIRECTIONS, side), across + stride * at(_DIRECTIONS, side + 1)
             if max(abs(move[0]), abs(move[1])) <= LONGEST_MOVE:
                 tried = _cost(cell, move)
                 best, cost = (move, tried) if tried < cost else (best, cost)
-        stride >>= best == (down, across)
+                contrast = max(contrast, abs(tried - _price(move, cell.likely) - here))
+        if best == (down, across):
+            stride = stride >> 1 if contrast > _WORTH_A_SEARCH * stride / QUARTERS else 0
     return best, cost
 
 
 @kernel
-def _search(plane: np.ndarray, guide: np.ndarray, free_variance: float, moves: np.ndarray) -> float:
+def _search(codes: np.ndarray, guide_codes: np.ndarray, free_variance: float, moves: np.ndarray) -> float:
     """Fill the moves, and return the bits that they seem to save."""
+    sides = codes.shape[0] + 2 * MARGIN, codes.shape[1] + 2 * MARGIN
+    plane, guide = np.empty(sides, np.uint16), np.empty(sides, np.uint16)
+    add_margin(codes, 0, plane)
+    add_margin(guide_codes, 0, guide)
     room, saved, none = np.empty(BLOCK_ROOM, np.int32), 0.0, move_at(moves, -1, 0)
     for row in range(moves.shape[0]):
         for column in range(moves.shape[1]):

@@ -78,8 +78,8 @@ class Header(NamedTuple):
         return [first, list(self.exact_channels)] if exact else [first]
 
     def main_channels(self, samples: np.ndarray) -> np.ndarray:
-        """The part of (H, W, C) samples that the first of `layers` holds."""
-        return samples.take(self.layers[0], axis=2) if self.exact_channels else samples
+        """The part of (H, W, C) samples that the first of `layers` holds, contiguous."""
+        return samples.take(self.layers[0], axis=2) if self.exact_channels else np.ascontiguousarray(samples)
 
     def tile(self, index: int) -> tuple[int, slice, slice]:
         """The page, rows and columns that a tile covers."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.layers.mapping import DIRECT, VALUE_TABLE, Mapping, table_of, to_codes
+from pcacodec.layers.mapping import CLAMPED, VALUE_TABLE, Mapping, table_of, to_codes
 
 
 class GuideSource(enum.IntEnum):
@@ -27,12 +27,12 @@ class EarlierImage(NamedTuple):
 
 class Guide(NamedTuple):
     source: GuideSource
-    samples: np.ndarray | None  # (H, W, C) of the working type, like the layer's own
+    samples: np.ndarray | None  # contiguous (H, W, C) of the working type, like the layer's own
 
     def codes(self, mapping: Mapping) -> np.ndarray | None:
         """The codes nearest to its samples under a layer's mapping, which is not a pixel table."""
         samples = self.samples
-        if samples is None or mapping.kind == DIRECT:
+        if samples is None or mapping.kind <= CLAMPED:
             return samples
         with np.errstate(invalid="ignore"):  # a signalling NaN
             if mapping.kind == VALUE_TABLE:

@@ -18,6 +18,7 @@ _TAPS = np.array(
 )
 _RISING = np.arange(1, 2 * CELL, 2, dtype=np.int32)  # a cell's weight, in 32nds, from its neighbour's centre to its own
 BLOCK_ROOM = (2 * CELL + 5) * CELL  # for `shift_block`: its result, then the rows that it is made from
+_BLEND_ROOM = 4 * BLOCK_ROOM + 4
 
 
 def no_moves(height: int, width: int) -> np.ndarray:
@@ -25,27 +26,44 @@ def no_moves(height: int, width: int) -> np.ndarray:
     return np.zeros((-(-height // CELL), -(-width // CELL), 2), np.int64)
 
 
-def with_margin(plane: np.ndarray) -> np.ndarray:
-    """(H, W) codes as uint16, with their edges repeated. np.pad would take longer than the moves."""
-    padded = np.empty((plane.shape[0] + 2 * MARGIN, plane.shape[1] + 2 * MARGIN), np.uint16)
-    rows = padded[MARGIN:-MARGIN]
-    rows[:, :MARGIN], rows[:, MARGIN:-MARGIN], rows[:, -MARGIN:] = plane[:, :1], plane, plane[:, -1:]
-    padded[:MARGIN], padded[-MARGIN:] = rows[0], rows[-1]
-    return padded
-
-
 def moved(guide: np.ndarray, data: bytes) -> np.ndarray:
-    """(H, W, C) codes after the moves that `data` holds."""
-    height, width, channels = guide.shape
-    moves = no_moves(height, width)
-    rows, columns, _ = moves.shape
-    if not _read_moves(np.unpackbits(np.frombuffer(data, np.uint8)), moves):
+    """Contiguous (H, W, C) codes after the moves that `data` holds."""
+    result = guide.copy()
+    if not _move(guide, np.unpackbits(np.frombuffer(data, np.uint8)), no_moves(*guide.shape[:2]), result):
         raise damaged("a guide's moves are invalid")
-    result, plane = np.empty_like(guide), np.empty(((rows + 1) * CELL, (columns + 1) * CELL), np.uint16)
-    for channel in range(channels):
-        _blend_moves(with_margin(guide[:, :, channel]), moves, (1 << 8 * guide.itemsize) - 1, plane)
-        result[:, :, channel] = plane[CELL // 2 :, CELL // 2 :][:height, :width]
     return result
+
+
+@kernel
+def _move(guide: np.ndarray, bits: np.ndarray, moves: np.ndarray, out: np.ndarray) -> bool:
+    if not _read_moves(bits, moves):
+        return False
+    height, width, channels = guide.shape
+    padded, room = np.empty((height + 2 * MARGIN, width + 2 * MARGIN), np.uint16), np.empty(_BLEND_ROOM, np.int32)
+    for channel in range(channels):
+        add_margin(guide, channel, padded)
+        for row in range(moves.shape[0] + 1):
+            for column in range(moves.shape[1] + 1):
+                y, x = row * CELL - CELL // 2, column * CELL - CELL // 2
+                if _blend(padded, moves, row, column, room):
+                    _place(room, y, x, channel, out)
+    return True
+
+
+@routine
+def add_margin(codes: np.ndarray, channel: int, out: np.ndarray) -> None:
+    """Copy a channel of (H, W, C) codes into the middle of a uint16 plane, and repeat its edges for MARGIN."""
+    (height, width, channels), pitch = codes.shape, out.shape[1]
+    for y in range(-MARGIN, height + MARGIN):
+        start, place = min(max(y, 0), height - 1) * width * channels + channel, (y + MARGIN) * pitch + MARGIN
+        if channels == 1:
+            for x in range(width):
+                store(out, place + x, at(codes, start + x))
+        else:
+            for x in range(width):
+                store(out, place + x, at(codes, start + x * channels))
+        store(out, place - MARGIN, splat(np.uint16(at(codes, start)), MARGIN))
+        store(out, place + width, splat(np.uint16(at(codes, start + (width - 1) * channels)), MARGIN))
 
 
 @inline
@@ -93,7 +111,7 @@ def _signed(code: int) -> int:
     return (code + 1) >> 1 if code & 1 else -(code >> 1)
 
 
-@kernel
+@routine
 def _read_moves(bits: np.ndarray, moves: np.ndarray) -> bool:
     """Fill the (rows, columns, 2) moves. False if the bits are invalid."""
     run, position = _golomb(bits, 0)  # the last run has no number
@@ -128,7 +146,7 @@ def _filtered(source: np.ndarray, start: int, stride: int, quarter: int) -> Lane
 
 @routine
 def shift_block(plane: np.ndarray, y: int, x: int, move: Move, room: np.ndarray, start: int) -> None:
-    """Put at `start` in the int32 `room` the CELL x CELL block at (y, x) of a plane `with_margin`, moved."""
+    """Put at `start` in the int32 `room` the CELL x CELL block at (y, x) of a plane with its margin, moved."""
     pitch, down, across = plane.shape[1], move[0] & 3, move[1] & 3
     corner, between = (y + MARGIN + (move[0] >> 2)) * pitch + x + MARGIN + (move[1] >> 2), start + CELL * CELL
     if not down | across:
@@ -141,39 +159,45 @@ def shift_block(plane: np.ndarray, y: int, x: int, move: Move, room: np.ndarray,
         store(room, start + row * CELL, (_filtered(room, between + row * CELL, CELL, down) + 2048) >> 12)
 
 
-@kernel
-def _blend_moves(plane: np.ndarray, moves: np.ndarray, largest: int, out: np.ndarray) -> None:
-    """Between the centres of each four cells, fade from one's move to the next. `out` begins half a cell early."""
-    rows, columns, _ = moves.shape
-    room, starts = np.empty(4 * BLOCK_ROOM, np.int32), np.empty(4, np.int64)
+@inline
+def _blend(plane: np.ndarray, moves: np.ndarray, row: int, column: int, room: np.ndarray) -> bool:
+    """Fade between the moves of the four cells around a corner, into the start of `room`. False if none moves."""
+    top, bottom = max(row - 1, 0), min(row, moves.shape[0] - 1)
+    left, right = max(column - 1, 0), min(column, moves.shape[1] - 1)
+    first, second = move_at(moves, top, left), move_at(moves, top, right)
+    corners = first, second, move_at(moves, bottom, left), move_at(moves, bottom, right)
+    is_uniform = first == second == corners[2] == corners[3]
+    if is_uniform and first == (0, 0):
+        return False
+    starts = room[4 * BLOCK_ROOM :]  # of each corner's block, which those with the same move share
+    for corner in range(4):
+        same = 0
+        while corners[same] != corners[corner]:
+            same += 1
+        store(starts, corner, same * BLOCK_ROOM)
+        if same == corner:
+            y, x = row * CELL - CELL // 2, column * CELL - CELL // 2
+            shift_block(plane, y, x, corners[corner], room, corner * BLOCK_ROOM)
     rightward = load(_RISING, 0, CELL)
-    for row in range(rows + 1):
-        for column in range(columns + 1):
-            top, bottom, left, right = max(row - 1, 0), min(row, rows - 1), max(column - 1, 0), min(column, columns - 1)
-            corners = (
-                move_at(moves, top, left),
-                move_at(moves, top, right),
-                move_at(moves, bottom, left),
-                move_at(moves, bottom, right),
-            )
-            for corner in range(4):
-                same = 0
-                while corners[same] != corners[corner]:
-                    same += 1
-                store(starts, corner, same * BLOCK_ROOM)
-                if same == corner:
-                    y, x = row * CELL - CELL // 2, column * CELL - CELL // 2
-                    shift_block(plane, y, x, corners[corner], room, corner * BLOCK_ROOM)
-            is_uniform = not at(starts, 1) | at(starts, 2) | at(starts, 3)
-            for line in range(CELL):
-                values = load(room, line * CELL, CELL)
-                if not is_uniform:
-                    upper = _faded(values, load(room, at(starts, 1) + line * CELL, CELL), rightward)
-                    lower = load(room, at(starts, 2) + line * CELL, CELL)
-                    lower = _faded(lower, load(room, at(starts, 3) + line * CELL, CELL), rightward)
-                    values = (_faded(upper, lower, splat(at(_RISING, line), CELL)) + 512) >> 10
-                place = (row * CELL + line) * out.shape[1] + column * CELL
-                store(out, place, convert(min(max(values, 0), largest), np.uint16))
+    for line in range(0 if is_uniform else CELL):
+        index = line * CELL
+        upper = _faded(load(room, index, CELL), load(room, at(starts, 1) + index, CELL), rightward)
+        lower = _faded(load(room, at(starts, 2) + index, CELL), load(room, at(starts, 3) + index, CELL), rightward)
+        store(room, index, (_faded(upper, lower, splat(at(_RISING, line), CELL)) + 512) >> 10)
+    return True
+
+
+@inline
+def _place(block: np.ndarray, y: int, x: int, channel: int, out: np.ndarray) -> None:
+    """Put what lies within the (H, W, C) codes there, clamped."""
+    (height, width, channels), largest = out.shape, (1 << 8 * out.itemsize) - 1
+    for line in range(max(-y, 0), min(height - y, CELL)):
+        place = ((y + line) * width + x) * channels + channel
+        if channels == 1 and 0 <= x <= width - CELL:
+            store(out, place, convert(min(max(load(block, line * CELL, CELL), 0), largest), out.dtype.type))
+        else:
+            for column in range(max(-x, 0), min(width - x, CELL)):
+                store(out, place + column * channels, min(max(at(block, line * CELL + column), 0), largest))
 
 
 @inline

@@ -239,10 +239,9 @@ def guide_codes(guide, layer, dtype):
     def code(v):
         if layer.mapping == 4:
             return min(sum(entry < v or (math.isnan(v) and not math.isnan(entry)) for entry in table), layer.top)
-        if layer.mapping:
-            v = layer.low if math.isnan(v) else max(layer.low, min(layer.high, v))
         if layer.mapping <= 1:
             return v
+        v = layer.low if math.isnan(v) else max(layer.low, min(layer.high, v))
         if dtype.kind == "f":
             return round((v - layer.low) / layer.scale)
         return (v - layer.low + (layer.scale // 2 if layer.mapping == 3 else 0)) // layer.scale

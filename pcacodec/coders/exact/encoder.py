@@ -12,6 +12,7 @@ from pcacodec.kernels.entropy import pack
 from pcacodec.model import PICTURE, Model
 
 _FITTED = {"fast": 8192, "default": 32768, "best": 131072}  # the most samples to which a predictor is fitted
+_GUIDED_THRIFT = 3  # the fit takes that much longer a sample with a guide's taps
 _NO_DATA = np.empty(0, np.uint8)
 
 
@@ -82,5 +83,11 @@ def write_header(tile: Tile, samples: np.ndarray, index: int, effort: str) -> Pl
         tile.lay_guide(index, header)
         values_of(tile.view)[:] = (values ^ MIDDLE).view(np.int16)
         default = tile.parameters.predictor(index)
-        choose_predictor(tile.view, header, header.bound(tile.bound), default, _FITTED[effort])
+        choose_predictor(
+            tile.view,
+            header,
+            header.bound(tile.bound),
+            default,
+            _FITTED[effort] // (_GUIDED_THRIFT if tile.has_guide else 1),
+        )
     return tile.code_header(index, header)

@@ -60,6 +60,10 @@ class Tile:
         self._planes = 0
         self.view = view_of(self._cells, *self._shape, 0)
 
+    @property
+    def has_guide(self) -> bool:
+        return self._guide is not None
+
     def code_header(self, index: int, header: PlaneHeader) -> PlaneHeader:
         """Write the header of channel `index`, or read it in place of a blank one."""
         fields = [header.stride, header.offset, header.levels.size, header.start, header.background + 1]

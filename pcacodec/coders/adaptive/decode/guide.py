@@ -5,8 +5,8 @@ import numpy as np
 from pcacodec.coders.adaptive.decode.header import TileHeader
 from pcacodec.coders.adaptive.decode.planes import MASK_BITS, QUANTUM, new_planes
 from pcacodec.coders.adaptive.model.layout import MAX_SAMPLE
-from pcacodec.kernels.jit import kernel, routine
-from pcacodec.kernels.vector import at, convert, load, splat, store
+from pcacodec.kernels.jit import inline, kernel, routine
+from pcacodec.kernels.vector import at, convert, load, store
 
 
 def guide_planes(guide: np.ndarray, header: TileHeader, masks: np.ndarray, step: int) -> np.ndarray:
@@ -14,33 +14,38 @@ def guide_planes(guide: np.ndarray, header: TileHeader, masks: np.ndarray, step:
     height, width, channels = guide.shape
     planes = new_planes(height, width, 2 * channels).reshape(channels, 2, height, -1)
     scales = np.array((header.precisions, header.offsets), np.int64)
-    kind = np.int16 if guide.dtype.kind == "i" else np.uint16
-    _project(np.array(guide.transpose(0, 2, 1), kind, order="C"), masks, scales, step * QUANTUM, planes)
+    _project(np.ascontiguousarray(guide), masks, scales, step * QUANTUM, planes)
     return planes
 
 
 @kernel
 def _project(guide: np.ndarray, masks: np.ndarray, scales: np.ndarray, quantum: int, planes: np.ndarray) -> None:
-    """From (H, C, W) codes. `quantum` is in 1 / 2**16 of a code; sums are in 1 / 2**20 of a plane's unit."""
-    (height, channels, width), pitch = guide.shape, planes.shape[3]
-    factors, sums = np.empty(channels, np.int64), np.empty(pitch + 32, np.int64)
+    """`quantum` is in 1 / 2**16 of a code; sums are in 1 / 2**20 of a plane's unit."""
+    (height, width, channels), pitch = guide.shape, planes.shape[3]
+    factors = np.empty(channels, np.int64)
     columns, once = np.empty(pitch + 32, np.int16), np.empty((height, pitch), np.int16)
     for plane in range(channels):
         precision, offset, sharp = at(scales, plane), at(scales, channels + plane), 2 * plane * height * pitch
         for channel in range(channels):
             store(factors, channel, (at(masks, plane * channels + channel) << precision + 16) // quantum)
+        bias, factor = (1 << MASK_BITS >> 1) - (4 * offset << precision + MASK_BITS), at(factors, 0)
         for y in range(height):
-            for x in range(0, pitch, 8):
-                store(sums, x, splat((1 << MASK_BITS >> 1) - (4 * offset << precision + MASK_BITS), 8))
-            for channel in range(channels):
-                start, factor = (y * channels + channel) * width, at(factors, channel)
+            start, place = y * width * channels, sharp + y * pitch
+            if channels == 1:  # with a constant stride the compiler vectorizes the loop
                 for x in range(width):
-                    store(sums, x, at(sums, x) + factor * at(guide, start + x))
-            for x in range(0, pitch, 8):
-                values = min(max(load(sums, x, 8) >> MASK_BITS, -MAX_SAMPLE), MAX_SAMPLE)
-                store(planes, sharp + y * pitch + x, convert(values, np.int16))
+                    store(planes, place + x, _sample(bias + factor * at(guide, start + x)))
+            for x in range(width if channels > 1 else 0):
+                sums = bias
+                for channel in range(channels):
+                    sums += at(factors, channel) * at(guide, start + x * channels + channel)
+                store(planes, place + x, _sample(sums))
         _blur(planes[plane, 0], width, columns, once)
         _blur(once, width, columns, planes[plane, 1])
+
+
+@inline
+def _sample(sums: int) -> int:
+    return min(max(sums >> MASK_BITS, -MAX_SAMPLE), MAX_SAMPLE)
 
 
 @routine

@@ -33,6 +33,7 @@ EFFORTS = {
     "scout": Effort(1.5, 2.0, 0.0, 0.0, 3.0, 6, 2, True, True, 1e9),  # foretells best's results, for rate targets
 }
 BIT_COST = np.float32(0.30)  # the squared error, in squared quanta, that is worth one bit
+GUIDED_BIT_COST = np.float32(0.35)  # much of what a guide leaves is its own noise, which is not worth chasing
 
 RUN = MAX_OUTPUTS + 32
 SLOTS = 2 * SCORES
