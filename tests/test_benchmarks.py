@@ -5,10 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.command_line import save_png, scene
-from tests.images import photo
+from tests.images import photo, series
 
 BENCHMARKS = Path(__file__).parent.parent / "benchmarks"
 
@@ -52,3 +53,8 @@ def test_perceptual(tmp_path):
 def test_training(tmp_path):
     save_png(tmp_path / "a.png", scene())
     assert "at equal PSNR: +0.0%" in run("training.py", tmp_path, tmp_path)
+
+
+def test_stacks(tmp_path):
+    np.save(tmp_path / "a.npy", series(3)[..., 1])
+    assert re.search(r"\| a \| -\d+\.\d% \| -\d+\.\d% \|", run("stacks.py", tmp_path / "a.npy"))
