@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path.relative_to(ROOT).as_posix(): path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -22,7 +22,7 @@ def script_of(page):
 @pytest.mark.parametrize("name", [name for name, page in PAGES.items() if script_of(page).strip()])
 def test_examples_run(name, tmp_path):
     shutil.copytree(ROOT / "sample_images", tmp_path / "sample_images")
-    script = tmp_path / f"{name}.py"
+    script = tmp_path / "page.py"
     script.write_text(script_of(PAGES[name]), encoding="utf-8")
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -1,4 +1,4 @@
-"""Levelling: a shift for each small cell, which takes the bias out of a bounded layer's errors (docs/format.md)."""
+"""Levelling: a shift for each small cell, which takes the bias out of a bounded layer's errors."""
 
 from typing import Any
 

@@ -50,7 +50,7 @@ def encode(
     page of 8-bit grey or RGB gets `quality` 75 unless `ordinary` is False, and anything else is lossless.
     `tune="eye"` makes such a picture look its best, rather than measure best, at a `quality`, `bpp` or `size`.
     Alpha, `exact_channels`, `nodata`, NaN, infinities and images of labels stay exact at any rate.
-    The last of two or four channels is alpha unless `alpha` is False. docs/python.md has every option.
+    The last of two or four channels is alpha unless `alpha` is False. docs/reference/python.md has every option.
     """
     keywords = locals().copy()
     write_array(sink := io.BytesIO(), **keywords)

@@ -1,1 +1,1 @@
-"""The syntax of a .pca file, down to its tiles (docs/format.md)."""
+"""The syntax of a .pca file, down to its tiles (docs/format/container.md)."""

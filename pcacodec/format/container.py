@@ -1,4 +1,4 @@
-"""Reading a .pca file down to its blocks: an array's tiles, groups of JPEGs and pieces of bytes (docs/format.md)."""
+"""Reading a .pca file down to its blocks: an array's tiles, groups of JPEGs and pieces of bytes."""
 
 import itertools
 import struct

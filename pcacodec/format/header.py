@@ -1,4 +1,4 @@
-"""The header of an array (docs/format.md)."""
+"""The header of an array (docs/format/container.md)."""
 
 import itertools
 from collections.abc import Iterable

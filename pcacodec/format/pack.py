@@ -1,4 +1,4 @@
-"""The records of a pack: a folder in one file (docs/format-pack.md)."""
+"""The records of a pack: a folder in one file (docs/format/pack.md)."""
 
 import enum
 import struct

@@ -1,4 +1,4 @@
-"""The directory of a file of several parts: arrays, JPEG data and plain bytes (docs/format.md)."""
+"""The directory of a file of several parts: arrays, JPEG data and plain bytes (docs/format/container.md)."""
 
 import enum
 import re

@@ -1,4 +1,4 @@
-"""Writing a .pca file: one tile in the plain form, or any parts block by block (docs/format.md)."""
+"""Writing a .pca file: one tile in the plain form, or any parts block by block (docs/format/container.md)."""
 
 import io
 import zlib

@@ -1,4 +1,4 @@
-"""The entropy coder: range asymmetric numeral systems, as docs/format-entropy.md specifies it.
+"""The entropy coder: range asymmetric numeral systems, as docs/format/entropy.md specifies it.
 
 A symbol is a token, drawn from a row of a table, followed by up to 16 raw bits. A row holds each token's start, rising
 from 0, and then TOTAL in every remaining place, of which there is at least one.

@@ -1,4 +1,4 @@
-"""Corrections that bring the adaptive coder's few large errors within a bound (docs/format.md)."""
+"""Corrections that bring the adaptive coder's few large errors within a bound (docs/format/container.md)."""
 
 import numpy as np
 

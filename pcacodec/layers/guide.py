@@ -1,4 +1,4 @@
-"""A guide: samples from outside a tile, which both sides have, for its coder to lean on (docs/format.md)."""
+"""A guide: samples from outside a tile, which both sides have, for its coder to lean on (docs/format/container.md)."""
 
 import enum
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The syntax of a tile: one layer, or two if some channels are kept exact (docs/format.md)."""
+"""The syntax of a tile: one layer, or two if some channels are kept exact (docs/format/container.md)."""
 
 import zlib
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Samples of any type to and from the 8- or 16-bit codes that the tile coders take (docs/format.md)."""
+"""Samples of any type to and from the 8- or 16-bit codes that the tile coders take (docs/format/container.md)."""
 
 import math
 import struct

@@ -1,4 +1,4 @@
-"""Moves: a shift for each cell of a guide, which brings what has moved into line with the tile (docs/format.md)."""
+"""Moves: a shift for each cell of a guide, which brings what has moved into line with the tile."""
 
 import numpy as np
 

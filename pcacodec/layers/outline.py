@@ -1,4 +1,4 @@
-"""A mask, stored as the columns at which each row turns on or off (docs/format.md)."""
+"""A mask, stored as the columns at which each row turns on or off (docs/format/container.md)."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Samples stored exactly over a layer: nodata, NaN, infinities, padding and hot pixels (docs/format.md)."""
+"""Samples stored exactly over a layer: nodata, NaN, infinities, padding and hot pixels (docs/format/container.md)."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The tools that an adaptive layer may use where a picture is to be looked at (docs/format-viewing.md)."""
+"""The tools that an adaptive layer may use where a picture is to be looked at (docs/format/viewing.md)."""
 
 import enum
 

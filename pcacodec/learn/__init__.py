@@ -1,4 +1,4 @@
-"""Ways to learn principal components: arrays in, arrays out, with scikit-learn's names (docs/learn.md)."""
+"""Ways to learn principal components: arrays in, arrays out, with scikit-learn's names (docs/reference/learn.md)."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

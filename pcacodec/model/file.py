@@ -1,4 +1,4 @@
-"""The .pcam file: a hash, a JSON directory, and either plain arrays or packed changes to a base (docs/format.md)."""
+"""The .pcam file: a hash, a JSON directory, and either plain arrays or packed changes to a base."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""Images to a model (docs/training.md)."""
+"""Images to a model (docs/reference/training.md)."""
 
 import os
 from collections.abc import Callable, Iterable

@@ -1,4 +1,4 @@
-"""docs/format-adaptive.md, plainly and in its order. Arrays are int64 or Python integers, so nothing overflows."""
+"""docs/format/adaptive.md, plainly and in its order. Arrays are int64 or Python integers, so nothing overflows."""
 
 from types import SimpleNamespace
 from typing import NamedTuple

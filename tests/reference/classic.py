@@ -1,4 +1,4 @@
-"""A plain decoder for classic tiles, written from docs/format-classic.md. It shares no code with the package."""
+"""A plain decoder for classic tiles, written from docs/format/classic.md. It shares no code with the package."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""A plain decoder for .pca files, written from docs/format.md. It shares no code with the package.
+"""A plain decoder for .pca files, written from docs/format/container.md. It shares no code with the package.
 
 It asserts where the page says "must". Float samples are carried as their bits, so that every NaN stays itself.
 """

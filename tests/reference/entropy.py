@@ -1,4 +1,4 @@
-"""docs/format-entropy.md, plainly."""
+"""docs/format/entropy.md, plainly."""
 
 TOTAL = 32768
 

@@ -1,4 +1,4 @@
-"""docs/format-exact.md, plainly. An invalid payload raises ValueError."""
+"""docs/format/exact.md, plainly. An invalid payload raises ValueError."""
 
 import bisect
 import lzma

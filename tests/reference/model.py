@@ -1,4 +1,4 @@
-"""A plain reader of .pcam files, written from docs/format.md. It shares no code with the package."""
+"""A plain reader of .pcam files, written from docs/format/container.md. It shares no code with the package."""
 
 import functools
 import hashlib

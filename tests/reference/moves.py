@@ -1,4 +1,4 @@
-"""A guide's moves, plainly, from docs/format.md."""
+"""A guide's moves, plainly, from docs/format/container.md."""
 
 import itertools
 

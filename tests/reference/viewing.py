@@ -1,4 +1,4 @@
-"""docs/format-viewing.md, plainly and in its order."""
+"""docs/format/viewing.md, plainly and in its order."""
 
 import math
 from decimal import Decimal

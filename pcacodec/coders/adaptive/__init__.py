@@ -1,1 +1,1 @@
-"""The adaptive coder: many Sanger networks compete for each block (docs/format-adaptive.md)."""
+"""The adaptive coder: many Sanger networks compete for each block (docs/format/adaptive.md)."""

@@ -1,1 +1,1 @@
-"""The classic coder: one network, bits in proportion to log variance, fixed-length codes (docs/format-classic.md)."""
+"""The classic coder: one network, bits in proportion to log variance, fixed-length codes (docs/format/classic.md)."""

@@ -1,4 +1,4 @@
-"""What a classic model and a classic tile's header hold (docs/format-classic.md)."""
+"""What a classic model and a classic tile's header hold (docs/format/classic.md)."""
 
 import struct
 from typing import Any, NamedTuple

@@ -1,1 +1,1 @@
-"""The exact coder, lossless or within a bound. docs/format-exact.md specifies it."""
+"""The exact coder, lossless or within a bound. docs/format/exact.md specifies it."""

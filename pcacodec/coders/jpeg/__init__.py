@@ -1,1 +1,1 @@
-"""The JPEG coder: a JPEG's coefficients in fewer bytes, and the same bits back. See docs/format-jpeg.md."""
+"""The JPEG coder: a JPEG's coefficients in fewer bytes, and the same bits back. See docs/format/jpeg.md."""

@@ -16,7 +16,7 @@ _TAPPED = np.array([VALUES, VALUES + WEST, VALUES + NORTH, NEWS, NEWS + GRID, NE
 
 
 class JpegParameters:
-    """Arrays, as docs/format-jpeg.md names them, packed for the kernels."""
+    """Arrays, as docs/format/jpeg.md names them, packed for the kernels."""
 
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.starts = np.pad(arrays["widths"].cumsum(-1), ((0, 0),) * 3 + ((1, 0),)).astype(np.uint16)

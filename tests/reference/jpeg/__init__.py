@@ -1,4 +1,4 @@
-"""A plain decoder for JPEG payloads, written from docs/format-jpeg.md. It shares no code with the package."""
+"""A plain decoder for JPEG payloads, written from docs/format/jpeg.md. It shares no code with the package."""
 
 import zlib
 
