@@ -14,9 +14,10 @@ from pcacodec.errors import PcaCodecError
 Writer = Callable[[BinaryIO], object]
 PARTIAL_NAME = re.compile(r"\.[0-9a-f]{16}\.partial")
 _COMPARED_AT_ONCE = 1 << 20
+_PATIENCE_SECONDS = 2  # with a drive that does not answer, when the process is to end
 
 _partials: set[Path] = set()
-_abandoned = threading.Event()
+_making = threading.Lock()  # held while a partial file is made, so that none appears after the last look for them
 
 
 class Stamp(NamedTuple):
@@ -85,29 +86,31 @@ def partial_name() -> str:
 @contextlib.contextmanager
 def _partial_file(folder: Path, private: bool = False) -> Iterator[tuple[Path, BinaryIO]]:
     """A new hidden file, whose name is removed afterwards."""
+
+    def make(name: str, flags: int) -> int:
+        with _making:
+            return os.open(name, flags, 0o600 if private else 0o666)
+
     partial = folder / partial_name()
     _partials.add(partial)
     try:
-        if _abandoned.is_set():
-            raise KeyboardInterrupt
         if not folder.is_dir():
             folder.mkdir(parents=True, exist_ok=True)
-        with open(partial, "x+b", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
+        with open(partial, "x+b", opener=make) as file:
             try:
-                if _abandoned.is_set():  # it may have looked for this file before it was made
-                    raise KeyboardInterrupt
                 yield partial, file
             finally:
                 with contextlib.suppress(OSError):  # a full disk refuses the buffer once more
                     file.close()
-                partial.unlink(missing_ok=True)
     finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
         _partials.discard(partial)
 
 
 def abandon_writes() -> None:
     """Remove the files that are being written, and allow no more, so that the process can end at once."""
-    _abandoned.set()
+    _making.acquire(timeout=_PATIENCE_SECONDS)
     for partial in list(_partials):
         with contextlib.suppress(OSError):
             partial.unlink()
@@ -126,5 +129,12 @@ def _publish(partial: Path, path: Path, replace: bool) -> bool:
     return True
 
 
+def _start_afresh() -> None:
+    """The partial files are the parent's to finish or remove, and one of its threads may have held the lock."""
+    global _making
+    _making = threading.Lock()
+    _partials.clear()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_partials.clear)  # they are the parent's to finish or remove
+    os.register_at_fork(after_in_child=_start_afresh)

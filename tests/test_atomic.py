@@ -1,4 +1,6 @@
 import errno
+import subprocess
+import sys
 
 import pytest
 
@@ -37,3 +39,17 @@ def test_a_private_file_is_private_while_it_is_written(tmp_path):
 
     write_atomically(tmp_path / "file", write, False, stamp := Stamp(10**18 + 1000, 0o640))
     assert Stamp.of((tmp_path / "file").stat()) == stamp
+
+
+def test_no_file_is_begun_once_writes_are_abandoned(tmp_path):
+    script = """
+import os, threading
+from pcacodec.atomic import abandon_writes, write_atomically
+abandon_writes()
+writer = threading.Thread(target=write_atomically, args=("late", b"data", False))
+writer.start()
+writer.join(0.2)
+os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert list(tmp_path.iterdir()) == []

@@ -180,7 +180,7 @@ def test_invalid_headers_are_refused(fields):
         plainly_decoded_from(payload, like)
 
 
-@pytest.mark.parametrize("payload", [b"", b"\4abc", b"\3abc"])
+@pytest.mark.parametrize("payload", [b"", b"\xffabc", b"\3abc"])
 def test_unknown_parameters_are_refused(payload):
     with pytest.raises(DamagedFileError, match="parameters"):
         decoded_from(payload, np.zeros((2, 2, 1), np.uint8))
