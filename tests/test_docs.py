@@ -1,5 +1,6 @@
-"""The docs' Python examples run, and their links lead somewhere."""
+"""The docs' examples run, and their links lead somewhere."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -8,28 +9,52 @@ from pathlib import Path
 
 import pytest
 
+from tests.command_line import ENVIRONMENT
+
 ROOT = Path(__file__).parent.parent
-PAGES = {path.relative_to(ROOT).as_posix(): path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
-EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = {path.relative_to(ROOT).as_posix(): path for path in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md"))]}
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-def script_of(page):
-    """The page with all but its examples blanked, so that a traceback gives the page's own line numbers."""
-    pieces = EXAMPLE.split(page.read_text(encoding="utf-8"))
-    return "".join("\n" + piece if place % 2 else "\n" * piece.count("\n") for place, piece in enumerate(pieces))
+def script_of(name):
+    """The page with all but its examples blanked, so that a traceback gives the page's own line numbers.
+
+    The commands of a guide or the tutorial run too. Elsewhere they name files that only a reader has.
+    """
+    text, script = PAGES[name].read_text(encoding="utf-8"), ""
+    for block in BLOCK.finditer(text):
+        language, code = block.groups()
+        if language == "sh" and name.startswith(("docs/guides/", "docs/tutorial")):
+            code = f"__import__('subprocess').run(['bash', '-eo', 'pipefail', '-c', {code!r}], check=True)\n"
+        elif language != "python":
+            continue
+        script += "\n" * (text.count("\n", 0, block.start(2)) - script.count("\n")) + code
+    return script
 
 
-@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if script_of(page).strip()])
+@pytest.mark.parametrize("name", [name for name in PAGES if script_of(name)])
 def test_examples_run(name, tmp_path):
-    shutil.copytree(ROOT / "sample_images", tmp_path / "sample_images")
-    script = tmp_path / "page.py"
-    script.write_text(script_of(PAGES[name]), encoding="utf-8")
-    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    for folder in ("sample_images", "examples"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    (tmp_path / "page.py").write_text(script_of(name), encoding="utf-8")
+    activated = ENVIRONMENT | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+    done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, env=activated, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 
+def prose_of(page):
+    return BLOCK.sub("", page.read_text(encoding="utf-8"))
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("name", PAGES)
-def test_links_lead_to_files(name):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", PAGES[name].read_text(encoding="utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", prose)
-    assert [target for target in targets if not (PAGES[name].parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(name):
+    page = PAGES[name]
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", re.sub(r"`[^`\n]*`", "", prose_of(page))):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors_of(target), f"{file}#{anchor}"

@@ -1,6 +1,6 @@
 """An image as a file holds it: the samples, and what is needed to show and describe them.
 
-The names in `Picture.metadata` are part of the .pca format; docs/reference/files.md gives each one's content.
+The names in `Picture.metadata` are part of the .pca format; docs/format/metadata.md gives each one's content.
 """
 
 import json
