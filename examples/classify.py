@@ -1,7 +1,8 @@
 """Classify images from their compressed representation: filter, reduce, then fit a linear classifier.
 
-This is Dailey et al.'s pipeline for facial expressions. Run it as `python examples/classify.py FOLDER`, where
-FOLDER has a sub-folder of images for each class. Every image is scored once, by networks that never saw it.
+This is Dailey et al.'s pipeline for facial expressions. Run it as `python examples/classify.py [FOLDER]`, where
+FOLDER has a sub-folder of images for each class. Without one, it tells which sample photo a grey square was cut from.
+Every image is scored once, by networks that never saw it.
 """
 
 import itertools
@@ -15,6 +16,7 @@ from pcacodec import PcaCodecError, learn
 from pcacodec.files import find_images, read_image
 from pcacodec.learn.network import Dense, cross_entropy, fit
 
+SAMPLES = Path(__file__).parent.parent / "sample_images"
 SIDE, GRID, FOLDS = 64, 4, 5
 SCALES, ANGLES = (1 / 4, 1 / 8, 1 / 16), np.arange(4) * np.pi / 4  # cycles a pixel; radians
 
@@ -23,6 +25,21 @@ def load(path: Path) -> np.ndarray:
     """The first page, as (channels, SIDE, SIDE)."""
     planes = np.nan_to_num(read_image(path).pages[0].astype(np.float32)).transpose(2, 0, 1)
     return np.array([Image.fromarray(plane).resize((SIDE, SIDE)) for plane in planes])
+
+
+def sorted_into_folders(folder: Path) -> list[tuple[str, np.ndarray]]:
+    """Each image, after the name of its sub-folder."""
+    return [(path.relative_to(folder).parts[0], load(path)) for path in find_images([folder]) if path.parent != folder]
+
+
+def squares_of_photos() -> list[tuple[str, np.ndarray]]:
+    """Squares that do not overlap, each after the name of its photo. In colour the task would be too easy."""
+    squares = []
+    for path in find_images([SAMPLES / "train"]):
+        photo = np.asarray(Image.open(path).convert("L"), np.float32)
+        windows = np.lib.stride_tricks.sliding_window_view(photo, (SIDE, SIDE))[::SIDE, ::SIDE]
+        squares += [(path.stem, square) for square in windows.reshape(-1, 1, SIDE, SIDE)]
+    return squares
 
 
 def filtered(planes: np.ndarray) -> np.ndarray:
@@ -52,19 +69,20 @@ def accuracy(features: np.ndarray, labels: np.ndarray, reducer: learn.Learner | 
 
 
 @click.command(help=__doc__)
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--components", type=click.IntRange(1, 200), default=20, show_default=True)
-def main(folder: Path, components: int) -> None:
+def main(folder: Path | None, components: int) -> None:
     try:
-        paths = [path for path in find_images([folder]) if path.parent != folder]
-        images = [load(path) for path in paths]
+        named = sorted_into_folders(folder) if folder else squares_of_photos()
     except PcaCodecError as error:
         raise click.ClickException(str(error)) from error
-    classes, labels = np.unique([path.relative_to(folder).parts[0] for path in paths], return_inverse=True)
+    images = [image for _, image in named]
+    classes, labels = np.unique([name for name, _ in named], return_inverse=True)
     if len(classes) < 2 or len({image.shape for image in images}) > 1:
         raise click.ClickException("give two or more sub-folders of images that all have the same channels")
     features = np.array([filtered(image) for image in images])
-    print(f"{len(images)} images in {len(classes)} classes; the largest holds {np.bincount(labels).max()}")
+    what = "images" if folder else "squares of the sample photos"
+    print(f"{len(images)} {what} in {len(classes)} classes; the largest holds {np.bincount(labels).max()}")
     for name, inputs, reducer in [
         ("raw pixels", np.reshape(images, (len(images), -1)), None),
         ("filters, PCA", features, learn.Sanger(components, standardize=True)),

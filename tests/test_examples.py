@@ -33,3 +33,8 @@ def test_components_of_filters_tell_textures_apart_where_pixels_cannot(tmp_path)
     pixels, pca, auto_associator = percentages(run("classify.py", tmp_path, "--components", "4"))
     assert pixels < 80 and pca == auto_associator == 100
     assert run("classify.py", tmp_path / "down").stderr.startswith("Error: give two or more sub-folders")
+
+
+def test_classify_needs_no_arguments():
+    pixels, pca, auto_associator = percentages(run("classify.py"))
+    assert min(pca, auto_associator) > pixels + 20

@@ -6,12 +6,25 @@ from typing import TYPE_CHECKING, Any
 from pcacodec.errors import PcaCodecError
 
 if TYPE_CHECKING:
-    from pcacodec.learn.algebra import PPCA, SVD, Eig
+    from pcacodec.learn.algebra import SVD, Eig
     from pcacodec.learn.autoassociator import AutoAssociator
     from pcacodec.learn.base import Learner
+    from pcacodec.learn.factors import PPCA, FactorAnalysis
     from pcacodec.learn.hebbian import Oja, OnlineSanger, Sanger
 
-__all__ = ["LEARNERS", "PPCA", "SVD", "AutoAssociator", "Eig", "Learner", "Oja", "OnlineSanger", "Sanger", "by_name"]
+__all__ = [
+    "LEARNERS",
+    "PPCA",
+    "SVD",
+    "AutoAssociator",
+    "Eig",
+    "FactorAnalysis",
+    "Learner",
+    "Oja",
+    "OnlineSanger",
+    "Sanger",
+    "by_name",
+]
 
 # The names that `train --learner` takes, and their classes.
 LEARNERS = {
@@ -21,12 +34,16 @@ LEARNERS = {
     "eig": "Eig",
     "svd": "SVD",
     "ppca": "PPCA",
+    "fa": "FactorAnalysis",
     "autoassociator": "AutoAssociator",
 }
-_MODULES = {"Learner": "base", "AutoAssociator": "autoassociator"}
-_MODULES |= dict.fromkeys(["Sanger", "OnlineSanger", "Oja"], "hebbian") | dict.fromkeys(
-    ["Eig", "SVD", "PPCA"], "algebra"
-)
+_MODULES = {
+    "base": ["Learner"],
+    "hebbian": ["Sanger", "OnlineSanger", "Oja"],
+    "algebra": ["Eig", "SVD"],
+    "factors": ["FactorAnalysis", "PPCA"],
+    "autoassociator": ["AutoAssociator"],
+}
 
 
 def by_name(name: str) -> "type[Learner]":
@@ -38,9 +55,10 @@ def by_name(name: str) -> "type[Learner]":
 
 def __getattr__(name: str) -> Any:
     """Classes are imported on first use, as the encoder needs only `learn.sanger`."""
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from pcacodec.errors import PcaCodecError
 from pcacodec.learn import network
-from pcacodec.learn.base import Learner, Watcher, as_rows, orthonormal
+from pcacodec.learn.base import Learner, Watcher, as_rows, uncorrelated
 from pcacodec.learn.sanger import random_masks
 
 _BATCH = 256
@@ -40,7 +40,7 @@ class AutoAssociator(Learner):
         batches = self._batches((samples / self._unit).astype(np.float32), watch)
         whole = network.Network(self._hidden, self.decoder_)
         network.fit(whole, batches, network.squared_error, steps=self.steps, rate=0.05 / np.sqrt(features))
-        masks = self._rotated(samples)
+        masks = uncorrelated(self.decoder_.weights, samples)
         watch(masks, 1)
         return masks
 
@@ -49,14 +49,9 @@ class AutoAssociator(Learner):
         deviation = np.float32(self.noise / np.sqrt(samples.shape[1]))
         for step in range(self.steps):
             if step and step % -(-self.steps // _REPORTS) == 0:
-                watch(self._rotated(samples), step / self.steps)
+                watch(uncorrelated(self.decoder_.weights, samples), step / self.steps)
             clean = samples[rng.integers(len(samples), size=_BATCH)] if len(samples) > _BATCH else samples
             yield clean + deviation * rng.standard_normal(clean.shape, np.float32) if self.noise else clean, clean
-
-    def _rotated(self, samples: np.ndarray) -> np.ndarray:
-        basis = orthonormal(self.decoder_.weights.astype(np.float64))
-        outputs = samples @ basis.T.astype(samples.dtype)
-        return np.linalg.eigh(outputs.T @ outputs)[1].T[::-1] @ basis
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         if self.units == "linear":

@@ -116,3 +116,10 @@ def orthonormal(masks: np.ndarray) -> np.ndarray:
     """Each mask less its parts along the earlier ones, of unit length, and with its largest weight positive."""
     masks = np.linalg.qr(masks.T)[0].T
     return masks * np.sign(masks[np.arange(len(masks)), np.abs(masks).argmax(axis=1)])[:, None]
+
+
+def uncorrelated(masks: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    """Orthonormal masks with the same span, whose outputs on centred samples are uncorrelated, largest first."""
+    basis = orthonormal(masks.astype(np.float64))
+    outputs = samples @ basis.T.astype(samples.dtype)
+    return np.linalg.eigh(outputs.T @ outputs)[1].T[::-1] @ basis

@@ -15,10 +15,9 @@ from pcacodec.errors import PcaCodecError
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((2000, 10)) * 0.65 ** np.arange(10) @ np.linalg.qr(RNG.standard_normal((10, 10)))[0] + 5
 TOLERANCE = {"sanger": 1e-4, "eig": 1e-9, "svd": 1e-9, "ppca": 1e-9}
-each_learner = pytest.mark.parametrize("name", learn.LEARNERS)
 
 
-@each_learner
+@pytest.mark.parametrize("name", [name for name in learn.LEARNERS if name != "fa"])
 @pytest.mark.parametrize("standardize", [False, True])
 def test_each_learner_agrees_with_scikit_learn(name, standardize):
     samples = X * 10.0 ** np.arange(10) if standardize else X
@@ -42,7 +41,7 @@ AWKWARD = {
 }
 
 
-@each_learner
+@pytest.mark.parametrize("name", learn.LEARNERS)
 @pytest.mark.parametrize("case", AWKWARD)
 @pytest.mark.filterwarnings("error")
 def test_awkward_samples_give_finite_orthonormal_masks(name, case):
@@ -52,9 +51,9 @@ def test_awkward_samples_give_finite_orthonormal_masks(name, case):
         fitted = learn.by_name(name)(5, standardize=standardize, **options).fit(samples)
         exact = learn.Eig(5, standardize=standardize).fit(samples)
         np.testing.assert_allclose(fitted.components_ @ fitted.components_.T, np.eye(5), atol=1e-9)
-        assert fitted.explained_variance_.sum() >= 0.98 * exact.explained_variance_.sum()
+        assert name == "fa" or fitted.explained_variance_.sum() >= 0.98 * exact.explained_variance_.sum()
         assert np.isfinite(fitted.inverse_transform(fitted.transform(samples))).all()
-        assert name != "ppca" or np.isfinite(fitted.score_samples(samples)).all()
+        assert name not in ("ppca", "fa") or np.isfinite(fitted.score_samples(samples)).all()
 
 
 def test_the_local_form_equals_the_plain_one():
