@@ -17,6 +17,8 @@ LayerCoder = Callable[[Guide, bool], Candidate]  # with a guide, and whether to 
 _GUIDE_BYTES = 4  # the most that naming a guide adds to a layer, or its model to a file
 _LEAST_PAGE_GAIN = 0.01  # a page that leans on another is slower to reach, and shares its damage
 _COMPARED_SAMPLES, _LEAST_CORRELATION = 1 << 14, 0.1
+# A page so like the unguided one before, and so much smaller than it, has won without being coded alone.
+_PLAIN_CORRELATION, _PLAIN_SHARE = 0.8, 0.85
 _PAUSE = 7  # pages from a trial that the page before lost to the next
 _SURPRISE = (
     1.2  # a guided tile that outgrows both the one before and the last unguided one by this factor may show a new scene
@@ -44,7 +46,7 @@ def saving(samples: np.ndarray, alone: Candidate, guided: Candidate) -> float:
     return plain
 
 
-def resembles(samples: np.ndarray, guide: np.ndarray) -> bool:
+def resembles(samples: np.ndarray, guide: np.ndarray, correlation: float = _LEAST_CORRELATION) -> bool:
     """Whether they correlate at all. If not, a trial is wasted, or is won by chance."""
     stride = math.ceil(math.sqrt(samples.size / _COMPARED_SAMPLES))
     own, other = (one[::stride, ::stride].astype(np.float64).ravel() for one in (samples, guide))
@@ -53,7 +55,7 @@ def resembles(samples: np.ndarray, guide: np.ndarray) -> bool:
             is_finite = np.isfinite(own + other)
             own, other = own[is_finite], other[is_finite]
         own, other = (values - values.sum() / len(values) for values in (own, other))
-        return bool(own @ other > _LEAST_CORRELATION * np.sqrt(own @ own) * np.sqrt(other @ other))
+        return bool(own @ other > correlation * np.sqrt(own @ own) * np.sqrt(other @ other))
 
 
 def _is_at_step(candidate: Candidate) -> bool:
@@ -77,6 +79,13 @@ class Chain:
         guides, known = self._guides(pictures), None
         if self.source == GuideSource.FILE and resembles(samples, pictures[self.source]):
             return coder(guides[self.source], reconstruct)
+        if not (self._pause or self.source or pictures) and self._before is not None:
+            if resembles(samples, self._before, _PLAIN_CORRELATION):
+                known = coder(guides[GuideSource.PAGE], True)
+            if known and known.layer.guide and known.layer.size + _GUIDE_BYTES < _PLAIN_SHARE * self._last_bytes:
+                self.source, self._alone_bytes = GuideSource.PAGE, self._last_bytes
+                return self._remember(samples, known, has_next)
+            return self._remember(samples, self._try(samples, guides, coder, known), has_next and not self._pause)
         if self._pause or self.source == GuideSource.PAGE:
             self._pause = max(self._pause - 1, 0)
             known = coder(guides[self.source], reconstruct or not self._pause or bool(self.source))
@@ -115,7 +124,7 @@ class Chain:
         for guide in guides:
             if guide.samples is None or not resembles(samples, guide.samples):
                 continue
-            guided = known if known and guide.source == self.source else coder(guide, True)
+            guided = known if known and guide.source == known.layer.guide else coder(guide, True)
             least = _LEAST_PAGE_GAIN * alone.layer.size if guide.source != GuideSource.PICTURE else 0
             if guided.layer.guide and (gain := saving(samples, alone, guided) - least) > most:
                 best, most = guided, gain

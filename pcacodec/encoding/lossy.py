@@ -8,7 +8,7 @@ from pcacodec.encoding.alignment import aligned
 from pcacodec.encoding.tile import Candidate, LossyTile
 from pcacodec.layers.guide import Guide
 from pcacodec.layers.layer import Layer, step_code, step_of
-from pcacodec.layers.mapping import Mapping
+from pcacodec.layers.mapping import CLAMPED, IDENTITY, Mapping
 from pcacodec.layers.viewing import Viewing
 from pcacodec.model import Model, builtin_model
 
@@ -37,11 +37,17 @@ def at_step(
     tile: LossyTile, mapping: Mapping, step: float, effort: str, reconstruct: bool, guide: Guide
 ) -> Candidate | None:
     codes = tile.once(LossyTile.codes, tile, mapping)
-    decoded = np.empty_like(codes) if reconstruct else None
+    decoded = np.empty_like(codes) if reconstruct or guide.source else None
     layer = adaptive_layer(
         codes, mapping, step / mapping.scale, effort, tile.settings.model, decoded, guide, tile.viewing
     )
+    if layer and guide.source and decoded is not None and _clamps_nothing(mapping, decoded):
+        layer = layer._replace(mapping=IDENTITY)  # the limits would be a share of such a tile's few bytes
     return layer and tile.finish(layer, decoded)
+
+
+def _clamps_nothing(mapping: Mapping, codes: np.ndarray) -> bool:
+    return mapping.kind == CLAMPED and mapping.low <= codes.min() and codes.max() <= mapping.high
 
 
 def within_budget(tile: LossyTile, mapping: Mapping, budget: int, reconstruct: bool) -> Candidate:

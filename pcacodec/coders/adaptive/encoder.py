@@ -37,6 +37,7 @@ from pcacodec.layers.viewing import Viewing
 from pcacodec.model import Model
 
 _MOST_ERROR = 0.6  # squared quanta a sample; quantization alone leaves about 0.25
+_GUIDED_DOUBT = 0.25  # added to the margin for splits, as the shortlisters never saw what a guide leaves
 _LEAST_RESTORED = 0.002  # the share of the error that the restoring filter must remove to be worth decoding
 
 
@@ -86,7 +87,9 @@ def _encode(
     guide: np.ndarray | None,
     viewing: Viewing,
 ) -> bytes | None:
-    if samples.shape[2] > MAX_CHANNELS or (converted := to_planes(samples, quantum_of(step / 256), model)) is None:
+    if samples.shape[2] > MAX_CHANNELS:
+        return None
+    if (converted := to_planes(samples, quantum_of(step / 256), model, is_guided=guide is not None)) is None:
         return None
     (planes, header, masks), width = converted, samples.shape[1]
     sight = sight_of(samples) if Viewing.EYE in viewing else None
@@ -95,7 +98,9 @@ def _encode(
     if effort.restore and model.derived(filter_of):
         originals, header = planes[:RESTORED_PLANES].copy(), header.restored()
     symbols, error = [], 0.0
-    guide = None if guide is None else guide_planes(guide, header, masks, step)
+    if guide is not None:  # such a tile has few leaves, so they are not charged for their time
+        effort = effort._replace(leaf_bits=0.0, split_margin=effort.split_margin + _GUIDED_DOUBT)
+        guide = guide_planes(guide, header, masks, step)
     is_needed = decoded is not None or bool(lines)  # what the planes decode to
     finish = is_needed or originals is not None
     for coded in code_planes(planes, width, header, effort, model, finish=finish, guide=guide, sight=sight):

@@ -77,7 +77,9 @@ def _reflect_to_components(covariance: np.ndarray, pixels: int, from_model: bool
     return best
 
 
-def to_planes(samples: np.ndarray, quantum: float, model: Model) -> tuple[np.ndarray, TileHeader, np.ndarray] | None:
+def to_planes(
+    samples: np.ndarray, quantum: float, model: Model, is_guided: bool = False
+) -> tuple[np.ndarray, TileHeader, np.ndarray] | None:
     """A tile's planes, header and masks, or None if its range is too many quanta for 14 bits."""
     height, width, channels = samples.shape
     if channels == 1:
@@ -88,6 +90,8 @@ def to_planes(samples: np.ndarray, quantum: float, model: Model) -> tuple[np.nda
     masks = masks_of(rotation, channels, model)
     in_quanta = masks / (quantum * (1 << MASK_BITS))
     offsets = (in_quanta @ pixels.sum(0) / (4 * len(pixels))).round()
+    if is_guided and np.abs(in_quanta @ pixels.max(0)).max() * (1 << FINEST) < _SAFE_SAMPLE:
+        offsets[:] = 0  # the guide gives the level, and they would be a share of such a tile's few bytes
     planes, precisions = new_planes(height, width, channels), np.full(channels, FINEST)
     low, high = _project(samples, in_quanta, offsets, precisions, planes)
     if (is_wide := np.maximum(high, -low) * (1 << FINEST) > _SAFE_SAMPLE).any():
