@@ -19,8 +19,8 @@ def measure(parts: list[np.ndarray], **options: Any) -> np.ndarray:
     """The bytes, the squared error, and the CPU seconds to encode and to decode, of stacks coded one by one."""
     totals = np.zeros(4)
     for part in parts:
-        encoding, data = cpu_timed(partial(pcacodec.encode, part, axes="PYX", threads=1, **options), 0.02)
-        decoding, decoded = cpu_timed(partial(pcacodec.decode, data, threads=1), 0.02)
+        encoding, data = cpu_timed(partial(pcacodec.encode, part, axes="PYX", threads=1, **options), 0)
+        decoding, decoded = cpu_timed(partial(pcacodec.decode, data, threads=1), 0)
         totals += len(data), metrics.error(part, decoded).squares, encoding, decoding
     return totals
 
