@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from pcacodec.coders.adaptive.decode.header import Rotation, read_header
 from pcacodec.coders.adaptive.decode.steps import Steps
 from pcacodec.coders.adaptive.decoder import decode_tile
 from pcacodec.coders.adaptive.encoder import encode_tile
@@ -59,6 +60,12 @@ def test_the_encoder_knows_what_a_tile_decodes_to(shape, viewing):
     decode_tile(payload, decoded, 256 * 8, builtin_model(), viewing=viewing)
     np.testing.assert_array_equal(decoded, expected)
     assert abs(decoded.astype(int) - codes).mean() < 8 / 2
+
+
+def test_lightness_is_never_mixed_with_colour():
+    sepia = (photo(96, 96)[..., 1:2] * [1, 0.7, 0.2]).astype(np.uint8)
+    payload = encode_tile(sepia, 256 * 4, "fast", builtin_model(), viewing=Viewing.EYE)
+    assert read_header(read_preface(payload, sepia.shape, Viewing.EYE)[1], 3)[0].rotation == Rotation()
 
 
 @pytest.mark.parametrize("seed", range(4))

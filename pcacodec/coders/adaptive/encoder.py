@@ -89,10 +89,12 @@ def _encode(
 ) -> bytes | None:
     if samples.shape[2] > MAX_CHANNELS:
         return None
-    if (converted := to_planes(samples, quantum_of(step / 256), model, is_guided=guide is not None)) is None:
+    # Opponents are not rotated: it gains nothing on photos, and would tint white text with a picture's main colour.
+    for_eye, quantum = Viewing.EYE in viewing, quantum_of(step / 256)
+    if (converted := to_planes(samples, quantum, model, is_guided=guide is not None, rotate=not for_eye)) is None:
         return None
     (planes, header, masks), width = converted, samples.shape[1]
-    sight = sight_of(samples) if Viewing.EYE in viewing else None
+    sight = sight_of(samples) if for_eye else None
     hemmed = planes[:HEMMED_PLANES, :, :width] if viewing not in (Viewing.PLAIN, Viewing.EYE) else ()
     lines, originals = [outer_lines(plane, viewing) for plane in hemmed], None
     if effort.restore and model.derived(filter_of):
@@ -108,7 +110,7 @@ def _encode(
         error += coded.search["error"]
         if coded.number == 0 and originals is not None:
             cells = first_cells(coded.canvas)
-    if sight is None and error > _MOST_ERROR * (samples.size + 256 * len(planes)):
+    if not for_eye and error > _MOST_ERROR * (samples.size + 256 * len(planes)):
         return None
     if originals is not None:
         header = header._replace(strengths=_best_strengths(originals, planes, width, cells, header, model))

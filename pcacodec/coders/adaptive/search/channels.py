@@ -78,12 +78,12 @@ def _reflect_to_components(covariance: np.ndarray, pixels: int, from_model: bool
 
 
 def to_planes(
-    samples: np.ndarray, quantum: float, model: Model, is_guided: bool = False
+    samples: np.ndarray, quantum: float, model: Model, is_guided: bool = False, rotate: bool = True
 ) -> tuple[np.ndarray, TileHeader, np.ndarray] | None:
     """A tile's planes, header and masks, or None if its range is too many quanta for 14 bits."""
     height, width, channels = samples.shape
-    if channels == 1:
-        rotation, pixels = Rotation(), samples[::4, ::4].reshape(-1, 1)
+    if channels == 1 or not rotate:
+        rotation, pixels = Rotation(), samples[::4, ::4].reshape(-1, channels)
     else:
         pixels, differences = sample_pixels(samples)
         rotation = choose_rotation(covariance_of(differences, quantum), height * width, model)
