@@ -17,9 +17,9 @@ _BESIDE, _ACROSS = (tuple(lane ^ distance for lane in range(16)) for distance in
 _CELL_OF_LANE = tuple(lane // 4 for lane in range(16))
 _BANDS = np.array([0.8, 0.4, 0.12])  # the usual frequency within 2 x 2 samples, between them in a cell, and of cells
 _LEAST_BIT_COST, _MOST_BIT_COST = 0.1, 0.9  # past these, a block's step is too unlike the one that it should have
-# Squared error is least when doubtful detail is left out. These keep more of it in the first plane, at a cost of about
-# 0.5% by the metrics: a charge for a cell's change of texture, and a lift of the finest outputs.
-_TEXTURE_SHARE, _LIFT = 0.1, 0.05
+# Squared error is least when doubtful detail is left out. A charge for each cell's change of texture keeps more of it
+# in the first plane, at a cost of about 0.4% by the metrics.
+_TEXTURE_SHARE = 0.1
 
 
 class Sight(NamedTuple):
@@ -30,8 +30,7 @@ class Sight(NamedTuple):
 def set_sight(canvas: Record, search: Record, sight: Sight, frequencies: np.ndarray) -> None:
     """For a plane whose steps are set."""
     is_first, tilt = canvas["plane"] == 0, canvas["tilt"] / TILT_UNIT
-    every = np.arange(256) / NYQUIST
-    shrinks = (1 + _LIFT * is_first * every) / (1 + tilt * every)
+    shrinks = 1 / (1 + tilt * np.arange(256) / NYQUIST)
     search["shrinks"][: len(frequencies)] = shrinks.astype(np.float32).take(frequencies)
     fine, middle, coarse = (1 + tilt * _BANDS) ** -2
     # Each sum is squared in all of its lanes: 2 for 4 samples, and 4 for 16.
