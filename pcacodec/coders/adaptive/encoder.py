@@ -39,6 +39,8 @@ from pcacodec.model import Model
 _MOST_ERROR = 0.6  # squared quanta a sample; quantization alone leaves about 0.25
 _GUIDED_DOUBT = 0.25  # added to the margin for splits, as the shortlisters never saw what a guide leaves
 _LEAST_RESTORED = 0.002  # the share of the error that the restoring filter must remove to be worth decoding
+# Fewer leaves, for 1% more bytes, win back some of the decoding time that perceptual colours take.
+_EYE_EFFORTS = EFFORTS | {"default": EFFORTS["default"]._replace(leaf_bits=6.0, leaf_bias=0.5)}
 
 
 class CodedPlane(NamedTuple):
@@ -72,7 +74,7 @@ def encode_tile(
         return _encode(samples, step, EFFORTS[effort], model, decoded, guide, viewing)
     opponents, guide = colours.to_opponents(samples), None if guide is None else colours.to_opponents(guide)
     seen = None if decoded is None else colours.empty_opponents(samples.shape)
-    payload = _encode(opponents, step * colours.STEP_FACTOR, EFFORTS[effort], model, seen, guide, viewing)
+    payload = _encode(opponents, step * colours.STEP_FACTOR, _EYE_EFFORTS[effort], model, seen, guide, viewing)
     if payload is not None and seen is not None and decoded is not None:
         colours.from_opponents(seen, decoded)
     return payload

@@ -114,10 +114,11 @@ def _from_opponents(opponents: np.ndarray, nearest: np.ndarray, codes: np.ndarra
             redness = (convert(pick(values, values, _SECOND), np.int32) + 4) >> 3
             long, middle = _cubed(lightness + redness), _cubed(lightness - redness)
             short = _cubed(lightness + convert(pick(values, values, _THIRD), np.int32))
+            grey = ((middle - _GLARE) << 10) + 512  # as each row adds up to 1, two products are enough
             for channel in range(3):
-                lights = long * at(FROM_CONES, 3 * channel) + middle * at(FROM_CONES, 3 * channel + 1)
-                lights = ((lights + short * at(FROM_CONES, 3 * channel + 2) + 512) >> 10) - _GLARE
-                store(places, channel * _CHUNK + pixel, convert(min(max(lights, 0), _WHITE) >> 2, np.uint16))
+                lights = grey + (long - middle) * at(FROM_CONES, 3 * channel)
+                lights += (short - middle) * at(FROM_CONES, 3 * channel + 2)
+                store(places, channel * _CHUNK + pixel, convert(min(max(lights >> 12, 0), _WHITE >> 2), np.uint16))
         for pixel in range(count):
             for channel in range(3):
                 store(codes, start + 3 * pixel + channel, at(nearest, at(places, channel * _CHUNK + pixel)))

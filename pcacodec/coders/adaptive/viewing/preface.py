@@ -1,7 +1,6 @@
 """What a payload begins with if its layer is for viewing: how its steps vary, and its hems."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,9 @@ from pcacodec.coders.adaptive.decode.canvas import REGION_SIDE
 from pcacodec.coders.adaptive.decode.steps import COARSEST, Steps
 from pcacodec.coders.adaptive.viewing.hems import HEMMED_PLANES, knot_count
 from pcacodec.format.fields import Reader, chunk
+from pcacodec.kernels.jit import kernel
 from pcacodec.kernels.runs import read_runs, write_runs
+from pcacodec.kernels.vector import at, store, wide
 from pcacodec.layers.viewing import Viewing
 
 
@@ -22,8 +23,9 @@ class Preface(NamedTuple):
 def write_preface(preface: Preface) -> bytes:
     tilts, runs = b"", list(preface.hems)
     if preface.steps:
-        tilts, grid = bytes(preface.steps.tilts), preface.steps.coarseness.tolist()
-        runs.insert(0, np.array([row[column] - guess for row, column, guess in _guesses(grid)]))
+        tilts, coarseness = bytes(preface.steps.tilts), preface.steps.coarseness
+        runs.insert(0, misses := np.empty(coarseness.size, np.int64))
+        _code_regions(coarseness, misses, True)
     return tilts + chunk(write_runs(runs)) if runs else b""
 
 
@@ -37,16 +39,21 @@ def read_preface(payload: bytes, shape: tuple[int, ...], viewing: Viewing) -> tu
     if Viewing.EYE not in viewing:
         return Preface(None, read_runs(reader.chunk(), lengths)), reader.rest()
     tilts = reader.byte(), reader.byte()
-    grid = [[0] * -(-width // REGION_SIDE) for _ in range(0, height, REGION_SIDE)]
-    misses, *hems = read_runs(reader.chunk(), [len(grid) * len(grid[0]), *lengths])
-    for (row, column, guess), miss in zip(_guesses(grid), misses.tolist(), strict=True):
-        row[column] = (guess + miss) & COARSEST
-    return Preface(Steps(tilts, np.array(grid, np.uint8)), hems), reader.rest()
+    coarseness = np.empty((-(-height // REGION_SIDE), -(-width // REGION_SIDE)), np.uint8)
+    misses, *hems = read_runs(reader.chunk(), [coarseness.size, *lengths])
+    _code_regions(coarseness, misses, False)
+    return Preface(Steps(tilts, coarseness), hems), reader.rest()
 
 
-def _guesses(grid: list[list[int]]) -> Iterator[tuple[list[int], int, int]]:
-    """Each region's row and column, and the mean of those left of it and above it, as they are when it is reached."""
-    for above, row in itertools.pairwise([[], *grid]):
-        for column in range(len(row)):
-            left = row[column - 1] if column else above[0] if above else 0
-            yield row, column, (left + above[column]) >> 1 if above else left
+@kernel
+def _code_regions(coarseness: np.ndarray, misses: np.ndarray, writing: bool) -> None:
+    """Fill one from the other. A region's guess is the mean of those left of it and above it."""
+    columns = coarseness.shape[1]
+    for region in range(coarseness.size):
+        above = wide(at(coarseness, region - columns)) if region >= columns else 0
+        left = wide(at(coarseness, region - 1)) if region % columns else above
+        guess = (left + above) >> 1 if region >= columns else left
+        if writing:
+            store(misses, region, at(coarseness, region) - guess)
+        else:
+            store(coarseness, region, (guess + at(misses, region)) & COARSEST)
