@@ -1,9 +1,7 @@
 import io
 import multiprocessing
 import pickle
-import struct
 import warnings
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,6 +13,7 @@ from pcacodec.atomic import Stamp
 from pcacodec.encoding.pack import PackWriter
 from pcacodec.format import pack as pack_format
 from tests.command_line import assert_same
+from tests.reference import pack as reference
 
 NAMES = sorted(f"{'ab'[number % 2]}/{number}é.png" for number in range(600))
 
@@ -131,35 +130,7 @@ def test_names_must_come_in_order():
         packed(["b", "b"])
 
 
-def test_the_bytes_are_as_the_format_document_says(path):
-    """A plain reader of the groups, from the start."""
-
-    def number(data, at):
-        value = shift = 0
-        while True:
-            value, shift, at = value | (data[at] & 127) << shift, shift + 7, at + 1
-            if data[at - 1] < 128:
-                return value, at
-
-    data, position, found = path.read_bytes(), 3, {}
-    assert data[:3] == bytes.fromhex("9c a2 0c")
-    while True:
-        mark, stated, length = struct.unpack_from("<4sQI", data, position)
-        end = position + 16 + length
-        assert (mark, stated, data[end : end + 4]) == (
-            b"\x9cTAB",
-            position,
-            struct.pack("<I", zlib.crc32(data[position:end])),
-        )
-        group, at = number(data, position + 16)
-        if group != position:  # the first copy
-            break
-        count, at = number(data, at)
-        table, position, time = zlib.decompress(data[at:end], -15), end + 4, 0
-        for row, name in enumerate(table[19 * count :].split(b"\0")):
-            kind, permissions, step, size = struct.unpack("<BHqQ", table[row : 19 * count : count])
-            time, position = time + step, position + size
-            found[name.decode()] = kind, permissions, time, data[position - size : position]
+def test_the_reference_decoder_reads_several_groups(path):
+    found = {found.name.decode(): found[1:] for found in reference.read_entries(path.read_bytes())}
     assert found.pop("a") == (2, 0o700, -5, b"") and found.pop("link")[3][:-4] == b"a"
     assert found == {name: (0, 0o644, 10**18 - number, entry(number)) for number, name in enumerate(NAMES)}
-    assert data[struct.unpack("<Q", data[-8:])[0] :].startswith(b"\x9cIDX")

@@ -11,7 +11,7 @@ from pcacodec.encoding.source import write_source
 from pcacodec.errors import DamagedFileError, PcaCodecError
 from pcacodec.files import read_image
 from pcacodec.files.contents import Dissection
-from tests.fuzz import parts_of, sealed
+from tests.fuzz.edits import parts_of, sealed
 from tests.images import cells, classic_model, disc, photo, same_bits
 
 

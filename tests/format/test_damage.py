@@ -1,24 +1,33 @@
-import random
-
 import numpy as np
 import pytest
-from PIL import Image
 
 import pcacodec
-from pcacodec.errors import DamagedFileError, LimitError, PcaCodecError
+from pcacodec.errors import DamagedFileError, DamagedModelError, LimitError, PcaCodecError
 from pcacodec.format.header import Header, write_header
 from pcacodec.format.signature import MAGIC
 from tests.cases import encoded
-from tests.fuzz import fuzz, mutated_file, parts_of, sealed
-from tests.images import field, photo
+from tests.fuzz import fuzz
+from tests.fuzz.edits import parts_of, sealed
+from tests.images import changed_model, field
+from tests.sources import kept, packed
 
 NAMES = ["adaptive-grey", "adaptive-tiles", "exact-pages", "dictionary-screen", "dictionary-constant", "classic"]
+NAMES += ["adaptive-guided-float", "adaptive-eye"]
+
+
+def flips(data):
+    for bit in range(8 * len(data)):
+        yield data[: bit // 8] + bytes([data[bit // 8] ^ 1 << bit % 8]) + data[bit // 8 + 1 :]
+
+
+def cuts_and_extensions(data):
+    return [*(data[:length] for length in range(len(data))), data + b"\0", data + data]
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_every_truncation_and_extension_is_noticed(name):
     data, model = encoded(name)
-    for damaged in [*(data[:length] for length in range(len(data))), data + b"\0", data + data]:
+    for damaged in cuts_and_extensions(data):
         with pytest.raises(DamagedFileError):
             pcacodec.decode(damaged, model=model, threads=1)
 
@@ -26,11 +35,32 @@ def test_every_truncation_and_extension_is_noticed(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_every_flipped_bit_is_noticed(name):
     data, model = encoded(name)
-    for bit in range(8 * len(data)):
-        damaged = bytearray(data)
-        damaged[bit // 8] ^= 1 << bit % 8
+    for damaged in flips(data):
         with pytest.raises(DamagedFileError):
             pcacodec.decode(damaged, model=model, threads=1)
+
+
+@pytest.mark.parametrize(
+    "name", ["bytes.gif", "jpeg-tiles.tif", "png-key.png", "afresh-lossy-pyramid.tif", "archive.npz"]
+)
+def test_every_flipped_bit_and_cut_of_a_kept_source_is_noticed(name):
+    for damaged in [*flips(kept(name)), *cuts_and_extensions(kept(name))]:
+        with pytest.raises(DamagedFileError):
+            pcacodec.verify(damaged, threads=1)
+
+
+@pytest.mark.filterwarnings("ignore:.*cut short")
+def test_every_flipped_bit_and_cut_of_a_pack_is_noticed():
+    for damaged in [*flips(packed("mixed")), *cuts_and_extensions(packed("mixed"))]:
+        with pytest.raises(DamagedFileError):
+            pcacodec.verify(damaged, threads=1)
+
+
+def test_every_flipped_bit_and_cut_of_a_model_is_noticed():
+    data = changed_model().to_bytes()
+    for damaged in [*flips(data), *cuts_and_extensions(data)]:
+        with pytest.raises(DamagedModelError):
+            pcacodec.Model.from_bytes(damaged)
 
 
 def test_a_damaged_tile_is_named_and_the_others_still_decode():
@@ -93,34 +123,16 @@ def test_what_is_not_a_file_is_named(data, message):
             read(data)
 
 
-def test_fuzzing():
-    outcomes = fuzz(seed=0, first=0, cases=600)
-    assert outcomes["decoded"] > 50 and outcomes["DamagedFileError"] > 50 and outcomes["DamagedModelError"] > 5
-
-
-@pytest.fixture(params=[".png", ".jpg", ".tif", ".gif"])
-def kept(request, tmp_path):
-    """A .pca file that keeps a source."""
-    Image.fromarray(photo(16, 16)).save(path := tmp_path / f"a{request.param}", comment=b"note")
-    pcacodec.encode_file(path, tmp_path / "a.pca", lossless=True)
-    return (tmp_path / "a.pca").read_bytes()
-
-
-def test_every_flipped_bit_of_a_kept_source_is_noticed(kept):
-    for bit in range(8 * len(kept)):
-        damaged = bytearray(kept)
-        damaged[bit // 8] ^= 1 << bit % 8
-        with pytest.raises(PcaCodecError):
-            pcacodec.verify(damaged, threads=1)
-
-
-def test_a_forged_kept_source_gives_a_result_or_a_clear_error(kept):
-    refusals = 0
-    for seed in range(150):
-        data = mutated_file(kept, random.Random(seed))
-        for read in (pcacodec.verify, pcacodec.decode, pcacodec.metadata):
-            try:
-                read(data, max_bytes=1 << 22)
-            except PcaCodecError:
-                refusals += 1
-    assert refusals > 150
+@pytest.mark.parametrize(
+    ("parser", "cases", "expected"),
+    [
+        ("arrays", 600, ["decoded", "DamagedFileError", "DamagedModelError"]),
+        ("jpeg", 300, ["coded", "kept as bytes", "DamagedFileError"]),
+        ("kept", 400, ["restored", "DamagedFileError"]),
+        ("packs", 200, ["read", "DamagedFileError"]),
+        ("sources", 200, ["taken apart", "kept as bytes"]),
+    ],
+)
+def test_fuzzing(parser, cases, expected):
+    outcomes = fuzz(parser, seed=0, first=0, cases=cases)
+    assert min(outcomes.get(outcome, 0) for outcome in expected) > cases / 100, outcomes

@@ -1,25 +1,18 @@
-import functools
-
 import pytest
 
 import pcacodec
-from pcacodec.model import BUILTIN_FOLDER
 from tests.cases import CASES, encoded
 from tests.golden import digest, recorded_hashes
+from tests.golden.restoring import reference_models
 from tests.images import same_bits
 from tests.processes import run_python
 from tests.reference import container as reference
 
 
-@functools.cache
-def builtin_arrays():
-    return dict(reference.read_model(path.read_bytes()) for path in BUILTIN_FOLDER.glob("*.pcam"))
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_reference_decoder_agrees(name):
     data, model = encoded(name)
-    models = dict([reference.read_model(model.to_bytes())]) if model else builtin_arrays()
+    models = dict([reference.read_model(model.to_bytes())]) if model else reference_models()
     image, metadata = reference.decode(data, models)
     assert same_bits(pcacodec.decode(data, model=model), image)
     assert pcacodec.metadata(data) == metadata

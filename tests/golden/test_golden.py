@@ -5,10 +5,12 @@ import pytest
 import pcacodec
 from pcacodec.errors import DamagedFileError
 from pcacodec.model import BUILTIN_FOLDER
-from tests.golden import FOLDER, digest, recorded_hashes
+from tests.golden import FOLDER, digest, file_digest, recorded_hashes
+from tests.golden.restoring import reference_models, restored, unpacked, unpacked_plainly
 from tests.reference import container as reference
+from tests.reference import sources
 
-GOLDEN = recorded_hashes()
+GOLDEN, KEPT, PACKS = map(recorded_hashes, (".", "kept", "packs"))
 PACKAGE = BUILTIN_FOLDER.parents[1]
 RELEASED_WEIGHTS = {
     "model/builtin/photo-1.pcam": "5c8c9f636d5d4d22622b682becc4f7c5",
@@ -22,22 +24,27 @@ def short_name(path):
     return path.relative_to(FOLDER).as_posix()
 
 
-@pytest.fixture(scope="module")
-def models():
-    paths = [*BUILTIN_FOLDER.glob("*.pcam"), *FOLDER.glob("*/*.pcam")]
-    return dict(reference.read_model(path.read_bytes()) for path in paths)
-
-
 @pytest.mark.parametrize("path", GOLDEN, ids=short_name)
 def test_a_golden_file_still_decodes(path):
     assert digest(pcacodec.decode(path)) == GOLDEN[path]
 
 
 @pytest.mark.parametrize("path", GOLDEN, ids=short_name)
-def test_the_reference_decoder_reads_a_golden_file(path, models):
-    image, metadata = reference.decode(path.read_bytes(), models)
+def test_the_reference_decoder_reads_a_golden_file(path):
+    image, metadata = reference.decode(path.read_bytes(), reference_models())
     assert digest(image) == GOLDEN[path]
     assert pcacodec.metadata(path) == metadata
+
+
+@pytest.mark.parametrize("path", KEPT, ids=short_name)
+def test_both_decoders_still_restore_a_source(path):
+    assert file_digest(restored(path.read_bytes())) == KEPT[path]
+    assert file_digest(sources.restore(path.read_bytes(), reference_models())) == KEPT[path]
+
+
+@pytest.mark.parametrize("path", PACKS, ids=short_name)
+def test_both_decoders_still_unpack_a_pack(path):
+    assert unpacked(path.read_bytes()) == unpacked_plainly(path.read_bytes()) == PACKS[path]
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*/invalid/*.pca")), ids=short_name)
@@ -48,7 +55,7 @@ def test_an_invalid_file_is_still_refused(path):
 
 
 def test_every_golden_file_has_a_hash():
-    assert set(FOLDER.glob("*/*.pca")) == set(GOLDEN)
+    assert {path for path in FOLDER.rglob("*.pca") if path.parent.name != "invalid"} == {*GOLDEN, *KEPT, *PACKS}
 
 
 @pytest.mark.parametrize("name", RELEASED_WEIGHTS)

@@ -106,13 +106,14 @@ def read_header(fields):
     if has_metadata:
         head.entries = [(fields.chunk().decode(), fields.number()) for _ in range(fields.number())]
         head.metadata_length = fields.number()
-    _, has_exact, has_nodata, embeds_model, has_lag, *unused = fields.flags() if has_extras else [0] * 8
+    _, has_exact, has_nodata, embeds_model, has_lag, follows, *unused = fields.flags() if has_extras else [0] * 8
     assert not any(unused)
     head.exact = [fields.number() for _ in range(fields.number())] if has_exact else []
     head.nodata = fields.value(head.working) if has_nodata else None
     head.model_length = fields.number() if embeds_model else 0
     head.lag = fields.number() if has_lag else 0
-    assert has_lag <= head.lag < head.pages
+    head.follows = fields.take(4) if follows else None
+    assert has_lag <= head.lag < head.pages and (head.pages == 1 or not follows)
     return head
 
 
@@ -149,13 +150,14 @@ def read_plain_form(data):
 
 
 def read_parts(data):
-    """Each part's role, its header or size, and its blocks."""
+    """The origin, and each part's role, its header or size, and its blocks."""
     backwards = Fields(data[:-4][::-1])
     length = backwards.number()
     start = len(data) - 4 - backwards.position - length
     fields, found = Fields(data[start : start + length]), []
-    is_small, has_origin, *_ = fields.flags()
-    fields.take(8 * has_origin)
+    is_small, has_origin, low, high, *unused = fields.flags()
+    assert not any(unused) and (has_origin or not (low or high))
+    origin = SimpleNamespace(fate=low + 2 * high, hash=fields.take(8), suffix=fields.chunk()) if has_origin else None
     for _ in range(fields.number()):
         if (role := fields.unsigned(1)) <= 2:
             head = read_header(fields)
@@ -172,19 +174,20 @@ def read_parts(data):
     else:
         blocks = iter(read_blocks(data, 3, start, count))
     assert not fields.rest()
-    return [(role, described, list(itertools.islice(blocks, count))) for role, described, count in found]
+    return origin, [(role, described, list(itertools.islice(blocks, count))) for role, described, count in found]
+
+
+def plain_bytes(found, wanted):
+    size, blocks = next(((size, blocks) for role, size, blocks in found if role == wanted), (0, []))
+    return b"".join(packed_bytes(block, min(2**22, size - 2**22 * place)) for place, block in enumerate(blocks))
 
 
 def read_parts_form(data):
-    found = {role: (described, blocks) for role, described, blocks in read_parts(data)}
-
-    def plain_bytes(role):
-        size, blocks = found.get(role, (0, []))
-        return b"".join(packed_bytes(block, min(2**22, size - 2**22 * place)) for place, block in enumerate(blocks))
-
-    fields = Fields(plain_bytes(6) or b"\0")
+    _, found = read_parts(data)
+    fields = Fields(plain_bytes(found, 6) or b"\0")
     entries = [(fields.chunk().decode(), fields.number()) for _ in range(fields.number())]
-    return found[0][0], {name: fields.take(length) for name, length in entries}, plain_bytes(7), found[0][1]
+    head, tiles = next((head, tiles) for role, head, tiles in found if role == 0)
+    return head, {name: fields.take(length) for name, length in entries}, plain_bytes(found, 7), tiles
 
 
 def parts(length, count):
@@ -385,30 +388,34 @@ def decode_tile(data, out, head, arrays, guides):
         assert zlib.crc32(out.astype(f"<u{out.itemsize}").tobytes()) % 2**16 == int.from_bytes(main[-2:], "little")
 
 
-def decode_pages(data, models):
-    """The header, the metadata, and the bits of (P, H, W, C) samples of the working type."""
-    head, metadata, embedded, tiles = read_file(data)
+def decode_array(head, tiles, embedded, models, before=None):
+    """The (P, H, W, C) samples. `before` is the main image of the file that this one follows."""
     arrays = dict([read_model(embedded)] if embedded else models)[head.model_id] if head.model_id else {}
     channels = head.channels * (2 if head.type.kind == "c" else 1)
     bits = np.zeros((head.pages, head.height, head.width, channels), f"u{head.working.itemsize}")
     places = itertools.product(range(head.pages), parts(head.height, head.rows), parts(head.width, head.columns))
     picture = None
     if "view.picture" in arrays:
-        its, _, (picture,) = decode_pages(arrays["view.picture"].tobytes(), models)
-        picture = picture if (its.type, picture.shape) == (head.type, bits.shape[1:]) else None
+        (picture,) = decode_pages(arrays["view.picture"].tobytes(), models)[2]
+        picture = picture if picture.dtype == head.type and picture.shape == bits.shape[1:] else None
     for tile, (page, rows, columns) in zip(tiles, places, strict=True):
         guides = {1: bits[page - head.lag, rows, columns]} if head.lag and page // head.lag % 16 else {}
-        guides |= {} if picture is None else {2: picture[rows, columns]}
+        guides |= {} if picture is None else {2: picture[rows, columns].view(bits.dtype)}
+        guides |= {3: before[0, rows, columns].view(bits.dtype)} if head.follows else {}
         decode_tile(tile, bits[page, rows, columns], head, arrays, guides)
         if head.type.kind == "b":
             bits[page, rows, columns] = bits[page, rows, columns] != 0
-    return head, metadata, bits
+    return bits.view(head.type)
+
+
+def decode_pages(data, models, before=None):
+    head, metadata, embedded, tiles = read_file(data)
+    return head, metadata, decode_array(head, tiles, embedded, models, before)
 
 
 def decode(data, models):
     """The image and its metadata. `models` maps ids to arrays."""
-    head, metadata, bits = decode_pages(data, models)
-    image = bits != 0 if head.type.kind == "b" else bits.view(head.type)
+    head, metadata, image = decode_pages(data, models)
     image = np.einsum(f"PYXC->{head.axes}{''.join(a for a in 'PC' if a not in head.axes)}", image)
     image = image.reshape(image.shape[: len(head.axes)])
     return image.byteswap().view(image.dtype.newbyteorder(">")) if head.big_endian else image, metadata

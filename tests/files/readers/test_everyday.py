@@ -10,16 +10,12 @@ import pytest
 from PIL import Image
 
 from pcacodec.files.assembly import hollow
-from pcacodec.files.assembly.png import END, SIGNATURE, PngHeader, image_data, join
+from pcacodec.files.assembly.png import END, SIGNATURE, PngHeader, join
 from pcacodec.files.readers.everyday.png_chunks import split
 from pcacodec.files.source import SourceFile
 from tests.command_line import assert_same, noise, scene
 from tests.files.apart import again, detached, dissected, picture_of, reason_for_bytes, written
-
-
-def png(samples, depth=8, colour_type=0, interlace=0, before=(), after=()):
-    header = PngHeader(samples.shape[1], samples.shape[0], depth, colour_type, bytes([0, 0, interlace]))
-    return SIGNATURE + join([header.chunk(), *before, (b"IDAT", *image_data(header, samples)), *after]) + END
+from tests.files.made import png
 
 
 def other_chunks(data):

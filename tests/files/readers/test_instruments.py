@@ -17,25 +17,7 @@ from pcacodec.files.formats import is_image
 from pcacodec.files.source import SourceFile
 from tests.command_line import assert_same, noise, scene
 from tests.files.apart import again, detached, dissected, picture_of, reason_for_bytes, written
-
-
-def dicom(frames, syntax=uid.ExplicitVRLittleEndian, data=None, preamble=True, **elements):
-    """From (frames, rows, columns, samples)."""
-    dataset = pydicom.Dataset()
-    dataset.SOPClassUID, dataset.SOPInstanceUID, dataset.PatientName = uid.CTImageStorage, "1.2.3", "Doe^Jo"
-    dataset.NumberOfFrames, dataset.Rows, dataset.Columns, dataset.SamplesPerPixel = frames.shape
-    dataset.BitsAllocated = dataset.BitsStored = 8 * frames.itemsize
-    dataset.PixelRepresentation, dataset.PlanarConfiguration = int(frames.dtype.kind == "i"), 0
-    dataset.PhotometricInterpretation = "RGB" if frames.shape[3] == 3 else "MONOCHROME2"
-    dataset.add_new(
-        "PixelData", "OB" if frames.itemsize == 1 or syntax.is_compressed else "OW", data or frames.tobytes()
-    )
-    dataset.update(elements)
-    if not preamble:
-        return written(pydicom.dcmwrite, dataset, implicit_vr=True, little_endian=True)
-    dataset.file_meta = pydicom.FileMetaDataset()
-    dataset.file_meta.TransferSyntaxUID = syntax
-    return written(pydicom.dcmwrite, dataset, enforce_file_format=True)
+from tests.files.made import dicom
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from pcacodec.files.assembly import hollow, sample_layout
 from pcacodec.files.source import SourceFile
 from tests.command_line import assert_same, noise, scene
 from tests.files.apart import again, detached, dissected, picture_of, reason_for_bytes, tiff_of, written
+from tests.files.made import cloud_optimised, opened, with_tags
 
 TILED, PLANAR = {"tile": (16, 32)}, {"photometric": "minisblack", "planarconfig": "separate"}
 ARRAYS = {
@@ -24,23 +25,11 @@ ARRAYS = {
     "complex": (noise(37, 45, dtype="f4") * (1 + 2j), {"rowsperstrip": 9}),
     "bilevel": (noise(37, 45) > 99, TILED),
 }
-GHOST = b"GDAL_STRUCTURAL_METADATA_SIZE=000063 bytes\nBLOCK_LEADER=SIZE_AS_UINT4\nBLOCK_TRAILER=LAST_4_BYTES_REPEATED\n"
-
-
-def opened(data):
-    return tifffile.TiffFile(io.BytesIO(data))
 
 
 def spans_of(data):
     pages = [page.aspage() for page in opened(data).pages]
     return [span for page in pages for span in zip(page.dataoffsets, page.databytecounts, strict=True)]
-
-
-def with_tags(data, page=0, **values):
-    with tifffile.TiffFile(file := io.BytesIO(data), mode="r+b") as tiff:
-        for name, value in values.items():
-            tiff.pages[page].aspage().tags[name].overwrite(value)
-    return file.getvalue()
 
 
 def without_samples(data, source):
@@ -171,20 +160,6 @@ def test_a_slides_tiles_are_jpeg_data_and_are_read_from_the_hollow_file():
     main, level, _ = SourceFile(hollow(dissection.recipe, detached(dissection))).contents.arrays
     assert_same(main.raster[0:1, 30:70, 100:101][0], opened(data).pages[0].asarray()[30:70, 100:101])
     assert (level.role.name, level.raster.shape) == ("LEVEL", (1, 64, 80, 3))
-
-
-def cloud_optimised(compression):
-    """Directories first, then the overview's tiles and the image's, each between its length and its last bytes."""
-    pages = [(noise(32, 64, top=3), TILED), (noise(16, 32, top=3), TILED | {"subfiletype": 1})]
-    pages = [(samples, own | {"compression": compression, "description": GHOST}) for samples, own in pages]
-    source = data = tiff_of(*pages)
-    for page in (1, 0):
-        offsets, old = [], opened(source).pages[page].aspage()
-        for offset, length in zip(old.dataoffsets, old.databytecounts, strict=True):
-            offsets.append(len(data) + 4)
-            data += struct.pack("<I", length) + source[offset : offset + length] + source[offset + length - 4 :][:4]
-        data = with_tags(data, page, TileOffsets=offsets)
-    return data
 
 
 @pytest.mark.parametrize("compression", [None, "zlib"])

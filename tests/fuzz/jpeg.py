@@ -1,19 +1,11 @@
-"""Fuzz the JPEG coder: NUMBA_BOUNDSCHECK=1 python -m tests.coders.jpeg.fuzz CASES [SEED]
-
-A damaged JPEG must come back exactly. A damaged payload must give its blobs, DamagedFileError or LimitError.
-"""
-
-import collections
-import json
-import random
-import sys
+"""The JPEG coder. A damaged JPEG must come back exactly, and a damaged payload must give its blobs or an error."""
 
 from pcacodec.coders.jpeg.decoder import decode_jpegs
 from pcacodec.coders.jpeg.encoder import encode_jpegs
 from pcacodec.coders.jpeg.payload import EFFORTS, coded_sizes, read_payload, write_payload
-from pcacodec.errors import DamagedFileError, LimitError
+from pcacodec.errors import PcaCodecError
 from tests.coders.jpeg.samples import tiles, whole_jpegs
-from tests.fuzz import MAX_BYTES, mutated
+from tests.fuzz.edits import MAX_BYTES, mutated
 
 
 def damaged_jpeg(blob, rng):
@@ -47,34 +39,19 @@ def damaged_payload(payload, rng):
     )
 
 
-def run_case(rng):
-    tables, blobs = (
-        tiles(16, 16) if rng.random() < 0.05 else (b"", rng.sample(list(whole_jpegs().values()), rng.choice((1, 1, 2))))
-    )
-    effort = rng.choice(EFFORTS)
+def seeds():
+    return [tiles(16, 16), *((b"", [blob]) for blob in whole_jpegs().values()), (b"", [*whole_jpegs().values()][:2])]
+
+
+def run_case(seed, rng):
+    (tables, blobs), effort = seed, rng.choice(EFFORTS)
     if rng.random() < 0.6:
         blobs = [damaged_jpeg(blob, rng) for blob in blobs]
-        payload = encode_jpegs(blobs, effort, 1, mutated(tables, rng))
-        assert decode_jpegs(payload, 1) == blobs
-        return "coded" if any(coded_sizes(payload)) else "kept as bytes"
-    try:
-        decoded = decode_jpegs(damaged_payload(encode_jpegs(blobs, effort, 1, tables), rng), 1, MAX_BYTES)
-    except (DamagedFileError, LimitError):
-        return "refused"
-    assert decoded == blobs
-    return "unharmed"
-
-
-def fuzz(cases, seed=0):
-    outcomes = collections.Counter()
-    for case in range(cases):
         try:
-            outcomes[run_case(random.Random(f"{seed} {case}"))] += 1
-        except Exception as error:
-            error.add_note(f"in case {case} of seed {seed}")
-            raise
-    print(json.dumps(outcomes))
-
-
-if __name__ == "__main__":
-    fuzz(*map(int, sys.argv[1:]))
+            payload = encode_jpegs(blobs, effort, 1, mutated(tables, rng))
+            assert decode_jpegs(payload, 1) == blobs
+        except PcaCodecError as error:
+            raise AssertionError("any bytes must come back") from error
+        return "coded" if any(coded_sizes(payload)) else "kept as bytes"
+    assert decode_jpegs(damaged_payload(encode_jpegs(blobs, effort, 1, tables), rng), 1, MAX_BYTES) == blobs
+    return "unharmed"
