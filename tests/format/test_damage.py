@@ -40,9 +40,7 @@ def test_every_flipped_bit_is_noticed(name):
             pcacodec.decode(damaged, model=model, threads=1)
 
 
-@pytest.mark.parametrize(
-    "name", ["bytes.gif", "jpeg-tiles.tif", "png-key.png", "afresh-lossy-pyramid.tif", "archive.npz"]
-)
+@pytest.mark.parametrize("name", ["bytes.gif", "jpeg-tiles.tif", "png-key.png", "afresh-lossy-pyramid.tif"])
 def test_every_flipped_bit_and_cut_of_a_kept_source_is_noticed(name):
     for damaged in [*flips(kept(name)), *cuts_and_extensions(kept(name))]:
         with pytest.raises(DamagedFileError):

@@ -7,6 +7,7 @@ allocation ends the run, and the case's number repeats it: --seed S --first N --
 import collections
 import faulthandler
 import json
+import logging
 import os
 import pickle
 import random
@@ -26,6 +27,7 @@ MOST_MEMORY_KB = 1_500_000
 def run(parser, seeds, seed, first, cases):
     warnings.simplefilter("error", RuntimeWarning)
     faulthandler.enable()
+    logging.disable()  # tifffile has much to say of damaged files
     outcomes = collections.Counter()
     for case in range(first, first + cases):
         faulthandler.dump_traceback_later(SECONDS_A_CASE, exit=True)
