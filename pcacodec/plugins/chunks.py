@@ -17,6 +17,8 @@ from pcacodec.model.finding import COPY_NAME, as_model, file_name, find_model, f
 
 OPTIONS = (*RATES, "lossless", "effort", "model", "axes", "nodata", "peak", "alpha", "write_once")
 MOST_LEADING_CHANNELS = 32  # a longer first axis is more likely a stack of images than their bands
+_MOST_COLOURS = 4
+_TRIED_SIDE = 64  # at most half of a chunk's, so that two trials take at most half as long as the chunk
 
 
 class ChunkCoder:
@@ -73,7 +75,10 @@ class ChunkCoder:
         """At the configured rate. A lasting bound allows that only for samples that were never coded before."""
         options = {"alpha": False, **self.configuration, "model": self.model, "axes": axes, **changes}
         options.pop("write_once", None)
-        return pcacodec.encode(image, **options, ordinary=False, metadata=metadata, threads=1)  # zarr has threads
+        options |= {"ordinary": False, "threads": 1}  # zarr has threads
+        if axes == "CYX" and not (self.configuration.get("axes") or options["alpha"]) and _is_stack(image, options):
+            options["axes"] = "PYX"
+        return pcacodec.encode(image, **options, metadata=metadata)
 
     def encode_again(
         self,
@@ -102,6 +107,16 @@ class ChunkCoder:
             return pcacodec.decode(data, model=self.model, threads=1)
         # The chunk names its model, which may have moved since.
         return pcacodec.decode(data, search=[name, *folders_above("chunk")], threads=1)
+
+
+def _is_stack(image: np.ndarray, options: dict[str, Any]) -> bool:
+    """Whether the middle of a chunk is smaller with its first axis as pages, which can follow motion, than as bands."""
+    count, height, width = image.shape
+    if count <= _MOST_COLOURS or min(height, width) < 2 * _TRIED_SIDE or options.keys() & {"bpp", "size", "psnr"}:
+        return False
+    middle = image[:, (height - _TRIED_SIDE) // 2 :, (width - _TRIED_SIDE) // 2 :][:, :_TRIED_SIDE, :_TRIED_SIDE]
+    as_stack: dict[str, Any] = options | {"axes": "PYX"}
+    return len(pcacodec.encode(middle, **as_stack)) < len(pcacodec.encode(middle, **options))
 
 
 def _is_id(model: str | os.PathLike[str]) -> bool:

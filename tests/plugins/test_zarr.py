@@ -16,7 +16,7 @@ from PIL import Image
 import pcacodec
 from pcacodec.image.metrics import score
 from pcacodec.plugins.chunks import ChunkCoder
-from tests.images import classic_model
+from tests.images import classic_model, drifting
 
 PHOTO = np.asarray(Image.open(Path(__file__).parents[2] / "sample_images/test/astronaut.png"))[40:190, 150:320]
 
@@ -153,3 +153,11 @@ def test_dask_to_zarr_on_a_cluster(tmp_path):
     with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster):
         da.from_array(PHOTO, chunks=(64, 64, 3)).to_zarr(str(tmp_path / "a"), serializer=codec, compressors=None)
     assert 0 < score(PHOTO, zarr.open_array(tmp_path / "a")[:]).max_error <= 2
+
+
+@pytest.mark.parametrize("rate", [{}, {"step": 8}, {"max_error": 2}])
+def test_frames_that_move_are_found_to_be_a_stack(rate):
+    frames, store = drifting(8, 128, 128)[..., 1], {}
+    copy = create(frames, frames.shape, store, **rate)[:]
+    assert np.abs(copy.astype(int) - frames).max() <= rate.get("max_error", 40 if rate else 0)
+    assert pcacodec.info(store["c/0/0/0"].to_bytes())["lag"] == 1
