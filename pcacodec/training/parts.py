@@ -11,7 +11,7 @@ from pcacodec.training.crops import Codes, Crop, count_images, count_samples
 from pcacodec.training.exact import train_exact
 from pcacodec.training.progress import Progress, part_of
 from pcacodec.training.sampling import ENOUGH_HELD_IMAGES, Sample, Split
-from pcacodec.training.view import View, find_view
+from pcacodec.training.view import SharedView, find_view
 
 # A part must earn its bytes on this many times the images given, and on no fewer than this many: collections grow.
 _GROWTH, _LEAST_PLANNED_IMAGES = 3, 500
@@ -53,23 +53,25 @@ def train_parts(
     return changes, notes
 
 
-def _with_view(changes: Changes, view: View, held: list[Crop], every: list[Crop]) -> tuple[Changes, dict[str, Any]]:
+def _with_view(
+    changes: Changes, view: SharedView, held: list[Crop], every: list[Crop]
+) -> tuple[Changes, dict[str, Any]]:
     """Measure, and then add the held-back images to the picture: they are often the latest, and so the most telling."""
     held, models = sorted(held, key=lambda crop: crop.corner), view.models(changes)  # each place has a model
     notes: dict[str, Any] = gain.as_notes("", gain.adaptive_sizes(held, models), held)
     notes |= gain.as_notes("lossless_", gain.lossless_sizes(held, models), held)
-    view = View(view.recipe, every)
-    return changes | view.changes, notes | {"picture_shape": list(view.recipe.kind[:3]), "picture_bytes": view.size}
+    view = SharedView(view.averaging, every)
+    return changes | view.changes, notes | {"picture_shape": list(view.averaging.kind[:3]), "picture_bytes": view.size}
 
 
-def _codes(crops: list[Crop], view: View | None) -> list[Codes]:
+def _codes(crops: list[Crop], view: SharedView | None) -> list[Codes]:
     """With a view, only the crops that it guides: the model will serve no others."""
     if view is None:
         return [crop.codes() for crop in crops]
-    return [crop.codes(behind=view.behind(crop)) for crop in crops if crop.kind == view.recipe.kind]
+    return [crop.codes(behind=view.behind(crop)) for crop in crops if crop.kind == view.averaging.kind]
 
 
-def _train_exact(crops: list[Crop], view: View | None, progress: Progress) -> Changes:
+def _train_exact(crops: list[Crop], view: SharedView | None, progress: Progress) -> Changes:
     codes = [crop.exact_codes(view.behind(crop) if view else None) for crop in crops]
     codes = [one.aligned()[0] for one in codes if view is None or one.guide is not None]
     arrays = train_exact(

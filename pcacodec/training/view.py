@@ -23,7 +23,7 @@ from pcacodec.training.sampling import Split
 
 _LEAST_IMAGES = 2
 _AVERAGED_CROPS, _AVERAGED_SAMPLES = 32, 2_000_000  # at one place: whichever allows more
-# What is tried for a recipe, beginning with the first of each.
+# What is tried in averaging, beginning with the first of each.
 _TRIMS, _FINENESSES = (0.1, 0.0, 0.3), (4, 1, 2, 8, 16)
 # A picture makes the encoder try each tile twice, and keeps the rest of the model from images of another size.
 _LEAST_GAIN, _LEAST_LOSSLESS_GAIN = 0.05, 0.02
@@ -31,21 +31,21 @@ _MOST_BYTES = MOST_IN_ARRAY * 3 // 4  # with room to grow when the held-back ima
 _TRIED_LOSSLESS = 4  # crops
 
 
-class Recipe(NamedTuple):
+class Averaging(NamedTuple):
     kind: PageKind
     trimmed: float  # the share of the images that is left out at each end of a sample's values
     fineness: int  # the default quality's step over the picture's
 
 
-class View:
-    def __init__(self, recipe: Recipe, crops: list[Crop], average: np.ndarray | None = None) -> None:
-        """`average` is that of these crops by this recipe, if it is known."""
-        self.recipe, alike = recipe, [crop for crop in crops if crop.kind == recipe.kind]
-        self.average = _average(alike, recipe) if average is None else average
-        step = float(np.median([crop.step for crop in alike])) / recipe.fineness
-        has_alpha = recipe.kind.channels > alike[0].samples.shape[2]
+class SharedView:
+    def __init__(self, averaging: Averaging, crops: list[Crop], average: np.ndarray | None = None) -> None:
+        """`average` is what that gives for these crops, if it is known."""
+        self.averaging, alike = averaging, [crop for crop in crops if crop.kind == averaging.kind]
+        self.average = _average(alike, averaging) if average is None else average
+        step = float(np.median([crop.step for crop in alike])) / averaging.fineness
+        has_alpha = averaging.kind.channels > alike[0].samples.shape[2]
         self._file = encode(self.average, step=step, alpha=has_alpha, nodata=alike[0].settings.nodata)
-        self._picture = working_copy(decode(self._file).reshape(recipe.kind[:3]))
+        self._picture = working_copy(decode(self._file).reshape(averaging.kind[:3]))
         self.size = len(self._file)
 
     @property
@@ -54,7 +54,7 @@ class View:
 
     def behind(self, crop: Crop) -> np.ndarray | None:
         """The part of the picture that guides a crop."""
-        return self._picture[crop.window].copy() if crop.kind == self.recipe.kind else None
+        return self._picture[crop.window].copy() if crop.kind == self.averaging.kind else None
 
     def guides(self, crops: list[Crop]) -> list[np.ndarray | None]:
         """The same, as the lossy coder is given them."""
@@ -74,24 +74,26 @@ class View:
         )
 
 
-def find_view(split: Split, trial: Trial) -> View | None:
+def find_view(split: Split, trial: Trial) -> SharedView | None:
     """The picture that saves the most on held-back images, its own bytes counted, if any saves enough."""
     if not split.whole_images or (kind := _usual_kind(split)) is None:
         return None
 
-    def tried(view: View) -> tuple[float, View]:
+    def tried(view: SharedView) -> tuple[float, SharedView]:
         saved = trial.builtin.cost - trial.guided(view.guides(split.held)).run({}, {}).cost
         return (saved - view.size) / max(trial.builtin.coded, 1), view
 
-    first = Recipe(kind, _TRIMS[0], _FINENESSES[0])
-    gain, view = tried(View(first, split.training))
+    first = Averaging(kind, _TRIMS[0], _FINENESSES[0])
+    gain, view = tried(SharedView(first, split.training))
     if gain > _LEAST_GAIN / 2:
-        others = (View(first._replace(trimmed=trimmed), split.training) for trimmed in _TRIMS[1:])
+        others = (SharedView(first._replace(trimmed=trimmed), split.training) for trimmed in _TRIMS[1:])
         gain, view = max((gain, view), *map(tried, others), key=operator.itemgetter(0))
-        others = (View(view.recipe._replace(fineness=n), split.training, view.average) for n in _FINENESSES[1:])
+        others = (
+            SharedView(view.averaging._replace(fineness=n), split.training, view.average) for n in _FINENESSES[1:]
+        )
         gain, view = max((gain, view), *map(tried, others), key=operator.itemgetter(0))
     if gain < _LEAST_GAIN:  # dust and a sensor's pattern may lie far below the step, and still show when coded exactly
-        view = View(view.recipe._replace(fineness=max(_FINENESSES)), split.training, view.average)
+        view = SharedView(view.averaging._replace(fineness=max(_FINENESSES)), split.training, view.average)
         if _lossless_gain(view, split.held[:_TRIED_LOSSLESS], trial.planned_samples) < _LEAST_LOSSLESS_GAIN:
             return None
     return view if view.size <= _MOST_BYTES else None
@@ -105,7 +107,7 @@ def _usual_kind(split: Split) -> PageKind | None:
     return kind if len(images) >= _LEAST_IMAGES and kind.dtype.kind in "uif" and fits else None
 
 
-def _lossless_gain(view: View, crops: list[Crop], planned_samples: float) -> float:
+def _lossless_gain(view: SharedView, crops: list[Crop], planned_samples: float) -> float:
     def size(crop: Crop, picture: np.ndarray | None) -> int:
         (codes, _, guide), moves = crop.exact_codes(picture).aligned()
         return moves + len(encode_tile(codes, 0, "default", None, guide=guide))
@@ -114,13 +116,13 @@ def _lossless_gain(view: View, crops: list[Crop], planned_samples: float) -> flo
     return 1 - (guided + view.size * count_samples(crops) / planned_samples) / alone
 
 
-def _average(crops: list[Crop], recipe: Recipe) -> np.ndarray:
+def _average(crops: list[Crop], averaging: Averaging) -> np.ndarray:
     """Each sample's trimmed mean, which leaves out what only passes by. Alpha, and what no crop shows, is 1."""
-    picture = np.ones(recipe.kind[:3], recipe.kind.dtype)
+    picture = np.ones(averaging.kind[:3], averaging.kind.dtype)
     for run in by_place(crops).values():
         most = max(_AVERAGED_CROPS, _AVERAGED_SAMPLES // run[0].samples.size)
         values = np.sort([crop.samples for crop in run[:: -(-len(run) // most)]], axis=0)
-        cut = min(int(recipe.trimmed * len(values)), (len(values) - 1) // 2)
+        cut = min(int(averaging.trimmed * len(values)), (len(values) - 1) // 2)
         with np.errstate(all="ignore"):  # NaN and infinities stay what they are
             mean = values[cut : len(values) - cut].mean(axis=0, dtype=np.float64)
             picture[run[0].window] = mean if picture.dtype.kind == "f" else mean.round()

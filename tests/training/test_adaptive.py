@@ -9,7 +9,7 @@ from pcacodec.learn.network import Dense, Network, Relu, Tanh, cross_entropy, fi
 from pcacodec.model import Model, builtin_model
 from pcacodec.training.adaptive import train_adaptive
 from pcacodec.training.adaptive.masks import kernel_covariance, solve_network
-from pcacodec.training.adaptive.tables import Table, table_terms
+from pcacodec.training.adaptive.tables import TokenTable, table_terms
 from pcacodec.training.adaptive.tracker import Tracked, fit_tracker
 from pcacodec.training.adaptive.trial import Trial
 from pcacodec.training.crops import Codes
@@ -48,7 +48,7 @@ def test_a_table_keeps_its_odds():
 def test_what_a_tables_rows_share_is_stored_once_and_noise_not_at_all():
     codes, odds = np.full((200, 4), 255, np.uint8), np.array([0.7, 0.2, 0.05, 0.05])
     skewed, even = (
-        table_terms(Table("t", codes, RNG.multinomial(30, p, 200), np.array(True), (1,), ((0,),)), worth=1)
+        table_terms(TokenTable("t", codes, RNG.multinomial(30, p, 200), np.array(True), (1,), ((0,),)), worth=1)
         for p in (odds, [0.25] * 4)
     )
     assert not even and sum(term.values.size for term in skewed) == 1 + 4

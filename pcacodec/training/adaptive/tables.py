@@ -17,7 +17,7 @@ _PRIOR_TOKENS = 0.7
 _PASSES = 3
 
 
-class Table(NamedTuple):
+class TokenTable(NamedTuple):
     name: str  # within its bank
     codes: np.ndarray
     counts: np.ndarray
@@ -27,23 +27,23 @@ class Table(NamedTuple):
     headroom: int = _HEADROOM
 
 
-def counted_tables(bank: Bank, counts: np.ndarray) -> Iterator[Table]:
+def counted_tables(bank: Bank, counts: np.ndarray) -> Iterator[TokenTable]:
     """`counts` is laid out like the bank's rows."""
     pairs = (
         (table_view(counts, offset, length, weights)[..., : weights.shape[-1]], weights > 0)
         for offset, length, weights in tables(bank)
     )
-    yield Table("indices", bank.indices, *next(pairs), (3,), ((1,),), 0)  # its rare tokens must stay very cheap
-    yield Table("splits", bank.splits, *next(pairs), (2,), ((1,),))
-    yield Table("guided", bank.guided, *next(pairs), (2,), ((0,),))
+    yield TokenTable("indices", bank.indices, *next(pairs), (3,), ((1,),), 0)  # its rare tokens must stay very cheap
+    yield TokenTable("splits", bank.splits, *next(pairs), (2,), ((1,),))
+    yield TokenTable("guided", bank.guided, *next(pairs), (2,), ((0,),))
     for (height, width), networks in bank.networks.items():
         sides = np.stack([next(pairs)[0] for _ in {height, width}], -1).reshape(networks.choices.shape)
         token_axes = (1, 2) if height == width else (1,)
-        yield Table(f"{height}x{width}.choices", networks.choices, sides, np.array(True), token_axes, ((0,),))
-        yield Table(f"{height}x{width}.lasts", networks.lasts, *next(pairs), (2,), ((0, 1), (0,), (1,)))
+        yield TokenTable(f"{height}x{width}.choices", networks.choices, sides, np.array(True), token_axes, ((0,),))
+        yield TokenTable(f"{height}x{width}.lasts", networks.lasts, *next(pairs), (2,), ((0, 1), (0,), (1,)))
 
 
-def table_terms(table: Table, worth: float) -> tuple[Term, ...]:
+def table_terms(table: TokenTable, worth: float) -> tuple[Term, ...]:
     """The terms that save more bits than they take, if each token that was counted stands for `worth` tokens."""
     terms, sums = [], table.codes.astype(np.int64) - table.headroom
     for axes in (*table.pooled, ()):
@@ -63,16 +63,16 @@ def table_terms(table: Table, worth: float) -> tuple[Term, ...]:
     return (*lowering, *terms)
 
 
-def _chances(table: Table, sums: np.ndarray) -> np.ndarray:
+def _chances(table: TokenTable, sums: np.ndarray) -> np.ndarray:
     weights = weights_of(sums.clip(0, 255)) * table.possible
     return weights / np.maximum(weights.sum(table.token_axes, keepdims=True), 1)
 
 
-def _expected(table: Table, sums: np.ndarray) -> np.ndarray:
+def _expected(table: TokenTable, sums: np.ndarray) -> np.ndarray:
     return table.counts.sum(table.token_axes, keepdims=True) * _chances(table, sums)
 
 
-def _bits(table: Table, sums: np.ndarray) -> float:
+def _bits(table: TokenTable, sums: np.ndarray) -> float:
     seen = table.counts > 0
     return float(-table.counts[seen] @ np.log2(_chances(table, sums)[seen]))
 

@@ -20,7 +20,7 @@ _LEAST_STEPS_IN_RANGE = 7
 _MOST_SAMPLES = 1_500_000
 
 
-class Candidate(NamedTuple):
+class Draft(NamedTuple):
     start: Changes  # what its parts build on
     parts: dict[str, Changes]
     model: Model
@@ -49,7 +49,7 @@ class Trial:
         sizes = np.bincount(levels, results[:, 0]) + 1
         rates = sizes / np.bincount(levels, [held[index].samples.size for index, _ in self._cases])
         self._weights = (planned_samples * np.exp(np.log(rates).mean()) / _LEVELS / sizes)[levels]
-        self.builtin = self._candidate({}, {}, builtin_model(), results)
+        self.builtin = self._draft({}, {}, builtin_model(), results)
 
     def guided(self, guides: list[np.ndarray | None]) -> "Trial":
         """The same trial, with one of these guides for each crop."""
@@ -57,28 +57,28 @@ class Trial:
         trial._held = [one._replace(guide=guide) for one, guide in zip(self._held, guides, strict=True)]
         return trial
 
-    def run(self, start: Changes, parts: dict[str, Changes]) -> Candidate:
+    def run(self, start: Changes, parts: dict[str, Changes]) -> Draft:
         parts = {name: part for name, part in parts.items() if part}
         changes = _merged(start, parts)
         model = Model("adaptive", apply_changes(builtin_model().arrays, changes)) if changes else builtin_model()
-        return self._candidate(start, parts, model, self._code(model, self._held))
+        return self._draft(start, parts, model, self._code(model, self._held))
 
     def _code(self, model: Model, held: list[Codes]) -> np.ndarray:
         factors = np.geomspace(_FINEST, self.coarsest, _LEVELS)
         cases = [held[index]._replace(step=max(held[index].step * factors[level], 1)) for index, level in self._cases]
         return np.array(map_in_threads(lambda case: _bytes_and_error(case, model), cases, None))
 
-    def _candidate(self, start: Changes, parts: dict[str, Changes], model: Model, results: np.ndarray) -> Candidate:
+    def _draft(self, start: Changes, parts: dict[str, Changes], model: Model, results: np.ndarray) -> Draft:
         coded, error = self._weights @ results
-        return Candidate(start, parts, model, packing.packed_size(_merged(start, parts)), coded, coded + error)
+        return Draft(start, parts, model, packing.packed_size(_merged(start, parts)), coded, coded + error)
 
-    def pruned(self, candidate: Candidate) -> Candidate:
+    def pruned(self, draft: Draft) -> Draft:
         """Without each part that does not earn its bytes. The last ones are tried first."""
-        for name in reversed(candidate.parts):
-            without = self.run(candidate.start, {key: part for key, part in candidate.parts.items() if key != name})
-            if without.total - candidate.total <= _LEAST_GAIN * candidate.coded:
-                candidate = without
-        return candidate
+        for name in reversed(draft.parts):
+            without = self.run(draft.start, {key: part for key, part in draft.parts.items() if key != name})
+            if without.total - draft.total <= _LEAST_GAIN * draft.coded:
+                draft = without
+        return draft
 
 
 def _coarsest(held: list[Codes]) -> float:

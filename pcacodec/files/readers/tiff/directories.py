@@ -50,7 +50,7 @@ class Page(NamedTuple):
     lengths: np.ndarray
 
 
-class Chain:
+class DirectoryChain:
     """Every directory, each followed by its sub-directories. A chain that leaves the file or loops is refused."""
 
     def __init__(self, source: LazyBytes) -> None:
@@ -112,7 +112,7 @@ class Chain:
         )
 
 
-def pages_of(chain: Chain, tiff: tifffile.TiffFile) -> Iterator[Page]:
+def pages_of(chain: DirectoryChain, tiff: tifffile.TiffFile) -> Iterator[Page]:
     if tiff.is_lsm:  # whose offsets wrap around, and whose lengths are those before compression
         for directory, page in zip(chain.directories, tiff.pages, strict=True):
             yield Page(page.keyframe or page.aspage(), directory, *_listed(page))

@@ -13,7 +13,7 @@ from pcacodec.files.assembly.stored import FRAME, Compressed, Entries, Extents, 
 from pcacodec.files.contents import Array, Contents, Dissection, KeptAsBytesError, reading
 from pcacodec.files.readers.locating import dissect_spans, limited
 from pcacodec.files.readers.rasters import PlainRaster
-from pcacodec.files.readers.tiff.directories import STRIPS, Chain
+from pcacodec.files.readers.tiff.directories import STRIPS, DirectoryChain
 from pcacodec.files.readers.tiff.storage import Storage
 from pcacodec.files.readers.tiff.tags import JPEG_COMPRESSIONS
 from pcacodec.format.parts import Role
@@ -31,7 +31,7 @@ class _Taken(NamedTuple):
     stored: Stored
 
 
-def dissect_tiff(chain: Chain, storages: Sequence[Storage], is_all: bool, contents: Contents) -> Dissection:
+def dissect_tiff(chain: DirectoryChain, storages: Sequence[Storage], is_all: bool, contents: Contents) -> Dissection:
     """Other pages may be unreadable, or overlap. They then stay in the remainder, if no byte is to change."""
     pairs = list(zip(contents.arrays, storages, strict=True))
     try:
@@ -43,7 +43,7 @@ def dissect_tiff(chain: Chain, storages: Sequence[Storage], is_all: bool, conten
     return dissection
 
 
-def _dissect(chain: Chain, pairs: list[tuple[Array, Storage]]) -> Dissection:
+def _dissect(chain: DirectoryChain, pairs: list[tuple[Array, Storage]]) -> Dissection:
     source, taken, jpegs = chain.source, list[_Taken](), list[tuple[bytes, Extents]]()
     for array, storage in pairs:
         try:
@@ -71,7 +71,7 @@ def _dissect(chain: Chain, pairs: list[tuple[Array, Storage]]) -> Dissection:
     return dissect_spans(source, [each.array for each in taken], [each.stored for each in taken], jpegs, store)
 
 
-def _refuse_tags_within(extents: list[Extents], chain: Chain) -> None:
+def _refuse_tags_within(extents: list[Extents], chain: DirectoryChain) -> None:
     """A decompressor stops at the end of its data, so a length that is too great would go unnoticed."""
     tag_starts = np.sort(np.array(chain.tag_starts).astype(np.int64))
     for offsets, lengths in extents:

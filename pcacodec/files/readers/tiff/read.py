@@ -13,7 +13,7 @@ import tifffile
 from pcacodec.files.assembly.lazy_bytes import LazyBytes, as_file
 from pcacodec.files.contents import Array, Contents, given_axes, no_samples
 from pcacodec.files.picture import Picture, to_json
-from pcacodec.files.readers.tiff.directories import Chain, Page, interpret, pages_of, unreadable_tags
+from pcacodec.files.readers.tiff.directories import DirectoryChain, Page, interpret, pages_of, unreadable_tags
 from pcacodec.files.readers.tiff.dissect import dissect_tiff
 from pcacodec.files.readers.tiff.segments import gdal_nodata
 from pcacodec.files.readers.tiff.series import Series, sort_pages
@@ -39,7 +39,7 @@ LEFT_OUT = {
 
 
 def read_tiff(source: LazyBytes, axes: str | None) -> Contents:
-    chain = Chain(source)
+    chain = DirectoryChain(source)
     # The file alone: an OME description may name others, which are inputs in their own right.
     tiff = tifffile.TiffFile(as_file(source), name="input.tif", _multifile=False)
     found, unread = sort_pages(list(pages_of(chain, tiff)))
