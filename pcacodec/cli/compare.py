@@ -20,8 +20,10 @@ EXAMPLES = console.examples(
     "pcacodec compare photos/ --tune eye --against avif,jxl",
     "pcacodec compare scans/ --lossless --against jxl,jpeg2000,jpegls",
     "pcacodec compare tiles/ -q 75 -m tiles.pcam --against jpeg2000 --report report.html",
+    "pcacodec compare frames/ --psnr 42 -m built-in -m frames.pcam --summary",
     "pcacodec compare photos/ --decoded archive/        # score files already made",
 )
+BUILT_IN = Path("built-in")
 ALIASES = {"jpg": "jpeg", "jpegxl": "jxl", "j2k": "jpeg2000", "jp2": "jpeg2000", "jls": "jpegls"}
 
 
@@ -34,7 +36,7 @@ ALIASES = {"jpg": "jpeg", "jpegxl": "jxl", "j2k": "jpeg2000", "jp2": "jpeg2000",
     type=options.PATH,
     multiple=True,
     metavar="MODEL",
-    help="A trained model, instead of the built-in one. Repeat it to compare several.",
+    help="A trained model, instead of the built-in one. Repeat it to compare several; built-in names that one.",
 )
 @options.rate
 @options.effort
@@ -49,12 +51,14 @@ ALIASES = {"jpg": "jpeg", "jpegxl": "jxl", "j2k": "jpeg2000", "jp2": "jpeg2000",
     "--decoded", type=options.PATH, metavar="PATH", help="Score these .pca files or images against the originals."
 )
 @click.option("--bands", is_flag=True, help="Show each band's error for grey and RGB photos too.")
+@click.option("--summary", is_flag=True, help="Show only the totals, not each image.")
 @options.as_json
 @click.option(
     "--report", type=options.PATH, metavar="FILE.html", help="Write a page with curves, crops and error maps."
 )
 @options.nodata
 @options.axes
+@options.grey
 @options.peak
 @click.option("--strip", is_flag=True, help="Leave out descriptive metadata, as encode --strip does.")
 @options.force
@@ -66,6 +70,7 @@ def command(
     against: list[str],
     decoded: Path | None,
     bands: bool,
+    summary: bool,
     as_json: bool,
     report: Path | None,
     force: bool,
@@ -108,7 +113,7 @@ def command(
     if as_json:
         print(_as_json(setup, results, batch.failures))
     elif results:
-        print(_as_text(setup, results, bands))
+        print(_as_text(setup, results, bands, summary))
     if report and results:
         from pcacodec.compare.report import render
 
@@ -157,18 +162,22 @@ def _labelled(paths: list[Path]) -> dict[str, "Model"]:
     from pcacodec.compare.results import OURS
     from pcacodec.model import Model, builtin_model
 
+    def load(path: Path) -> Model:
+        return builtin_model() if path == BUILT_IN and not path.is_file() else Model.load(path)
+
     if len(paths) < 2:
-        return {OURS: Model.load(paths[0]) if paths else builtin_model()}
+        return {OURS: load(paths[0]) if paths else builtin_model()}
     is_distinct = len({path.stem for path in paths}) == len(set(paths))
-    return {f"{OURS} {path.stem if is_distinct else path}": Model.load(path) for path in paths}
+    return {f"{OURS} {path.stem if is_distinct else path}": load(path) for path in paths}
 
 
-def _as_text(setup: "Setup", results: list["Result"], bands: bool) -> str:
+def _as_text(setup: "Setup", results: list["Result"], bands: bool, summary: bool) -> str:
     from pcacodec.compare import text_tables
 
-    shown = [text_tables.each_image(results), text_tables.overall(results)]
-    if bands or any(len(r.bands) > 1 and r.max_error and r.raw_bytes != 3 * r.pixels for r in results):
-        shown.insert(1, text_tables.each_band(results))
+    shown = [] if summary else [text_tables.each_image(results)]
+    if bands or (shown and any(len(r.bands) > 1 and r.max_error and r.raw_bytes != 3 * r.pixels for r in results)):
+        shown.append(text_tables.each_band(results))
+    shown.append(text_tables.overall(results))
     shown = [table._replace(rows=[list(map(console.printable, row)) for row in table.rows]) for table in shown]
     return "\n\n".join([*map(text_tables.as_text, shown), console.printable_lines(text_tables.method(setup, results))])
 

@@ -33,6 +33,7 @@ Run = Callable[..., list[batches.Done]]
 @options.tune
 @options.nodata
 @options.axes
+@options.grey
 @options.peak
 @click.option("--embed-model", is_flag=True, help="Put the trained model in each file, not beside the files.")
 @click.option("--strip", is_flag=True, help="Drop descriptive metadata, such as camera, GPS and text.")

@@ -69,6 +69,7 @@ nodata = click.option(
 axes = click.option(
     "--axes", metavar="YXC", help="The order of the array's axes, such as CYX, or PYX for a stack of grey pages."
 )
+grey = click.option("--grey", is_flag=True, help="Make colour pictures grey first. Their colour is lost.")
 peak = click.option("--peak", type=POSITIVE, metavar="P", help="The peak for PSNR (default: from each image's range).")
 threads = click.option(
     "--threads", type=click.IntRange(min=1), metavar="N", help="How many threads to use (default: one for each core)."

@@ -16,6 +16,7 @@ from pcacodec.learn import LEARNERS
 if TYPE_CHECKING:
     from pcacodec.model import Model
 
+_GAINS = {"at equal PSNR": "", "at low quality": "coarse_", "lossless": "lossless_"}  # their prefixes in the notes
 _SMALL_GAIN = 0.03
 _SECONDS_BETWEEN_LINES = 5
 EXAMPLES = console.examples(
@@ -41,6 +42,7 @@ EXAMPLES = console.examples(
 @click.option("--seed", type=int, default=0, metavar="N", help="The same images and seed give the same model.")
 @options.nodata
 @options.axes
+@options.grey
 @options.force
 @options.quiet
 def command(
@@ -49,6 +51,7 @@ def command(
     curve: Path | None,
     nodata: float | None,
     axes: str | None,
+    grey: bool,
     force: bool,
     **choices: Any,
 ) -> None:
@@ -76,11 +79,12 @@ def command(
     failures: list[PcaCodecError] = []
     with console.progress("Training") as bar:
         advance = bar if sys.stderr.isatty() else _progress_lines()
-        model, convergence = run_training(found, chosen, Reading(axes, nodata, None, failures), advance)
+        model, convergence = run_training(found, chosen, Reading(axes, nodata, None, failures, grey), advance)
     model.save(output, replace=force)
     if curve and convergence:
         draw_curve(convergence, curve, learner=chosen.learner, replace=force)
     click.echo(console.printable_lines(_report(model, output)))
+    console.say(f"To use it: pcacodec encode IMAGES -m {shlex.quote(str(output))} -o ENCODED")
     for failure in failures:
         console.complain(str(failure))
     if failures:
@@ -102,7 +106,7 @@ def _progress_lines() -> Callable[[float], None]:
 
 
 def _report(model: "Model", path: Path) -> Iterator[str]:
-    notes, name = model.notes, shlex.quote(str(path))
+    notes = model.notes
     yield f"Wrote {path}: {model.coder} model {model.id}, {console.file_size(model.size)}"
     used = f"{console.count(notes['images'], 'image')} ({notes['samples']:,} samples)"
     files = f"{notes['sources_used']:,} of {console.count(notes['sources'], 'file')}"
@@ -123,10 +127,6 @@ def _report(model: "Model", path: Path) -> Iterator[str]:
     else:
         outcome = "may be worse than" if "block" in notes else "learned nothing, and codes as"
         yield f"That is too little to show a gain: train on more. This model {outcome} the built-in one."
-    yield "To use it:"
-    yield f"  pcacodec encode IMAGES -m {name} -o ENCODED"
-    yield f"  pcacodec decode ENCODED -m {name} -o DECODED"
-    yield f"  pcacodec compare IMAGES -m {name}"
 
 
 def _change(gain: float) -> str:
@@ -148,12 +148,14 @@ def _adaptive_verdict(notes: dict[str, Any], size: int) -> Iterator[str]:
     from pcacodec.training.gain import break_even
 
     totals = []
-    for label, prefix in (("at equal PSNR", ""), ("lossless", "lossless_")):
-        gain, saved = notes[f"{prefix}gain"], notes[f"{prefix}bytes_saved"]
+    for label, prefix in _GAINS.items():
+        if (gain := notes.get(f"{prefix}gain")) is None:
+            continue
+        saved = notes[f"{prefix}bytes_saved"]
         result = _change(gain) if gain else "no gain worth its bytes, so this part is the built-in one"
         payback = f"; pays for itself after {console.count(break_even(size, saved), 'image')}" if saved > 0 else ""
-        yield f"  {label:<15}{result}{payback}"
-        if gain:
+        yield f"  {label:<16}{result}{payback}"
+        if gain and prefix != "coarse_":
             net = saved * notes["collection"] - size
             totals.append(f"{'saves' if net > 0 else 'costs'} {console.file_size(abs(net))} {label}")
     if not totals:
@@ -161,5 +163,5 @@ def _adaptive_verdict(notes: dict[str, Any], size: int) -> Iterator[str]:
         return
     collection = console.count(notes["collection"], "image")
     yield f"On a collection of this size, {collection}, with the model included, it {' and '.join(totals)}."
-    if max(notes["gain"], notes["lossless_gain"]) < _SMALL_GAIN:
+    if max(notes.get(f"{prefix}gain", 0) for prefix in _GAINS.values()) < _SMALL_GAIN:
         yield "Training gains little here: the built-in model is simpler to use."

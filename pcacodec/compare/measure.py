@@ -86,7 +86,7 @@ def code(picture: Picture, model: Model, setup: Setup, rate: Mapping[str, Any]) 
 
 def code_file(original: Original, model: Model, setup: Setup) -> Coded:
     """The file that `pcacodec encode` would write."""
-    reading: dict[str, Any] = {"strip": setup.strip, "axes": setup.axes, "nodata": setup.nodata}
+    reading: dict[str, Any] = {"strip": setup.strip, "grey": setup.grey, "axes": setup.axes, "nodata": setup.nodata}
     path, sink = None if original.path == PIPE else original.path, io.BytesIO()
     write_source(io.BytesIO(original.data), sink, path, **reading, **_keywords(model, setup), **setup.rate)
     return _decoded(sink.getvalue(), original.picture, model, setup, original.data)

@@ -37,6 +37,7 @@ class Setup:
     nodata: float | None = None
     peak: float | None = None
     strip: bool = False
+    grey: bool = False
     threads: int | None = None
 
     @property
@@ -51,7 +52,7 @@ class Setup:
             data = self._piped if path == PIPE else path.read_bytes()
         except OSError as error:
             raise PcaCodecError(error.strerror) from error
-        picture = read_from(io.BytesIO(data), axes=self.axes, nodata=self.nodata)
+        picture = read_from(io.BytesIO(data), axes=self.axes, nodata=self.nodata, grey=self.grey)
         if self.copies:  # another program's copy may have looked the palette up
             picture = replace(picture.shown(), nodata=picture.nodata)
         return Original(path, data, picture)

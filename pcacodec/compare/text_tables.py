@@ -38,10 +38,19 @@ def overall(results: Sequence[Result]) -> Table:
         groups = {"all, trained on" if trained else "all, untrained": results}
     rows, titles = [], _titles(results)
     for name, group in groups.items():
-        for place, total in enumerate(totals(group)):
-            note = f"PSNR leaves out {total.exact_images} exact" if total.exact_images and total.psnr else ""
+        for place, total in enumerate(sums := totals(group)):
+            notes = [_difference(total, sums[0])] if place and total.images == sums[0].images else []
+            notes += [f"PSNR leaves out {total.exact_images} exact"] * bool(total.exact_images and total.psnr)
+            note = "; ".join(notes)
             rows.append(["" if place else name, total.label, f"{total.images:,}", *_figures(total, titles), note])
     return Table(("overall", "codec", "images", *titles, ""), rows, range(2, 3 + len(titles)))
+
+
+def _difference(total: Total, first: Total) -> str:
+    size = f"{total.bytes / first.bytes - 1:+z.1%} bytes"
+    if total.psnr is None or first.psnr is None or total.exact_images != first.exact_images:
+        return size
+    return f"{size}, {total.psnr - first.psnr:+z.2f} dB"
 
 
 def each_band(results: Sequence[Result]) -> Table:

@@ -16,7 +16,7 @@ from pcacodec.model.finding import leave_copy_unless_found
 def encode_file(source: Any, target: str | os.PathLike[str], *, replace: bool = False, **options: Any) -> list[str]:
     """Compress the file at `source` so that `decode_file` gives it back; or an array, without holding the result.
 
-    The options are those of `encode`, and `strip`. An existing target is an error unless `replace` is set. A trained
+    The options are those of `encode`, `strip` and `grey`. An existing target is an error without `replace`. A trained
     model that the file needs is left beside it. Returns what the user should be told.
     """
     path, notes = Path(source) if isinstance(source, str | os.PathLike) else None, list[str]()

@@ -44,6 +44,7 @@ def write_source(
     as_bytes: bool = False,
     succession: Succession | None = None,
     strip: bool = False,
+    grey: bool = False,
     axes: str | None = None,
     nodata: float | None = None,
     alpha: bool | None = None,
@@ -70,7 +71,8 @@ def write_source(
         report = coder.keep(source.as_bytes(""))
     else:
         rate = options.rate_for(not options.rate.option and ordinary and _is_ordinary(source, path))
-        report = coder.write(LOSSLESS if source.never_lossy else rate, strip)
+        write = coder.write_without_colour if grey and source.make_grey() else coder.write
+        report = write(LOSSLESS if source.never_lossy else rate, strip)
         if source.never_lossy and rate != LOSSLESS:
             report = report._replace(loss=report.loss._replace(kept_exact=("medical image",)))
     if _version_of(file) != before:
@@ -104,6 +106,10 @@ class _SourceCoder(NamedTuple):
         if self._has_grown(report) and (dissection.arrays or dissection.jpegs):
             return self.keep(self.source.as_bytes("coding its samples would make it larger"))
         return report
+
+    def write_without_colour(self, rate: Rate, strip: bool) -> SourceReport:
+        """At any rate it is lossy, so that nothing vouches for a source whose colours are gone."""
+        return self._convert(rate, strip, Fate.LOSSY)
 
     def _at_rate(self, proved: Dissection | None, rate: Rate) -> SourceReport | None:
         """None if the file is better kept whole, with no loss."""
@@ -145,14 +151,14 @@ class _SourceCoder(NamedTuple):
         writer.end_part(Role.JPEG, len(groups))
         return is_coded
 
-    def _convert(self, rate: Rate, strip: bool) -> SourceReport:
+    def _convert(self, rate: Rate, strip: bool, best_fate: Fate = Fate.CONVERTED) -> SourceReport:
         """The main image and its metadata, from which a file is written anew."""
         contents = self.source.contents
         picture = replace(contents.main.blank, metadata=contents.metadata())
         picture = stripped(picture) if strip else picture
         writer = self._new_writer({**picture.metadata, **self.metadata})
         loss, is_lossless = self._write_arrays(writer, [contents.main], rate)
-        fate = Fate.CONVERTED if is_lossless else Fate.LOSSY
+        fate = best_fate if is_lossless else Fate.LOSSY
         return self._close(writer, fate, contents.main, loss, "", [*picture.notes, *contents.left_out])
 
     def _write_arrays(self, writer: PartsWriter, arrays: Sequence[Array], rate: Rate) -> tuple[Loss, bool]:

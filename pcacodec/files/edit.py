@@ -1,8 +1,11 @@
-"""Changes to a picture: for --strip, --region and --page."""
+"""Changes to a picture: for --strip, --grey, --region and --page."""
 
 import re
 from dataclasses import replace
 
+import numpy as np
+
+from pcacodec.errors import PcaCodecError
 from pcacodec.files import exif
 from pcacodec.files.picture import Picture
 from pcacodec.files.tiff import layout
@@ -47,6 +50,22 @@ def _doubts_about_stripping(picture: Picture, bare: Picture) -> list[str]:
             codes.add(layout.DESCRIPTION)
     listed = ", ".join(sorted(codes, key=int))
     return [f"--strip removed TIFF tags that may hold an instrument's calibration: {listed}"] if codes else []
+
+
+def has_colour(picture: Picture) -> bool:
+    return picture.palette is not None or picture.pages.shape[3] - picture.alpha > 1
+
+
+def in_grey(picture: Picture) -> Picture:
+    """A colour picture's luma (ITU-R BT.601) and alpha, without its colour profile or its format's own fields."""
+    from PIL import Image
+
+    picture = replace(picture.shown(), exact=False)
+    if not picture.for_viewing:
+        raise PcaCodecError("only one page of 8-bit RGB that is no map or measurement can be made grey")
+    page = np.asarray(Image.fromarray(picture.pages[0]).convert("LA" if picture.alpha else "L"))
+    metadata = {name: value for name, value in picture.metadata.items() if name not in ("icc", "png", "tiff")}
+    return Picture.from_pages(np.atleast_3d(page)[None], metadata, lossy=picture.lossy, notes=picture.notes)
 
 
 def as_region(picture: Picture, x: int, y: int) -> Picture:

@@ -12,6 +12,7 @@ from pcacodec.errors import PcaCodecError
 from pcacodec.files.assembly.lazy_bytes import FileBytes, LazyBytes
 from pcacodec.files.assembly.recipes import Whole
 from pcacodec.files.contents import AxesError, Contents, Dissection, given_axes, reading
+from pcacodec.files.edit import has_colour, in_grey
 from pcacodec.files.formats import FORMATS, GZIP, INSTRUMENT_FORMATS, format_of
 from pcacodec.files.picture import Picture
 from pcacodec.files.readers import READ_WHOLE, reader_for
@@ -77,6 +78,12 @@ class SourceFile:
         """A DICOM file that had lost anything would have to say so, under new identifiers."""
         return self.format is not None and self.format.name == "DICOM"
 
+    def make_grey(self) -> bool:
+        """If its main image has colour, hold only that image from now on, in grey. Returns whether it had."""
+        if had_colour := has_colour(self.contents.main.blank):
+            self.contents = Contents.of_picture(in_grey(self.contents.picture()), "it was made grey")
+        return had_colour
+
     def dissect(self) -> Dissection:
         """Whatever cannot be taken apart is kept as bytes. Only axes that do not fit the image are an error."""
         if self.format and self.format.name in READ_WHOLE:
@@ -106,19 +113,23 @@ def open_source(path: Path) -> BinaryIO:
         return io.BytesIO(file.read())
 
 
-def read_image(path: str | os.PathLike[str], *, axes: str | None = None, nodata: float | None = None) -> Picture:
+def read_image(
+    path: str | os.PathLike[str], *, axes: str | None = None, nodata: float | None = None, grey: bool = False
+) -> Picture:
     """Read an image file's main image exactly. `axes` and `nodata` override what it says. Errors name the file."""
     try:
         with open_source(Path(path)) as file:
-            return read_from(file, axes=axes, nodata=nodata)
+            return read_from(file, axes=axes, nodata=nodata, grey=grey)
     except OSError as error:
         raise PcaCodecError(f"{path}: {error.strerror}") from error
     except PcaCodecError as error:
         raise PcaCodecError(f"{path}: {error}") from error
 
 
-def read_from(file: BinaryIO, *, axes: str | None = None, nodata: float | None = None) -> Picture:
+def read_from(file: BinaryIO, *, axes: str | None = None, nodata: float | None = None, grey: bool = False) -> Picture:
     """As `read_image`, from a seekable file. Its content decides the format, not its name."""
     source = SourceFile.of(file, axes, nodata)
     with reading(source.format.name if source.format else ""):
+        if grey:
+            source.make_grey()
         return source.contents.picture()

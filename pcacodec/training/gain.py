@@ -15,6 +15,7 @@ from pcacodec.training.crops import Crop, count_samples
 ModelFor = Callable[[Crop], Model | None]
 
 _STEPS = (0.5, 1, 2)  # times the default step
+COARSE = 4  # a step this many times the default one leaves most sensors' noise uncoded
 
 
 class Sizes(NamedTuple):
@@ -54,8 +55,9 @@ def lossless_sizes(crops: list[Crop], model_for: ModelFor) -> Sizes:
     return Sizes(*np.sum(sizes, axis=0).tolist())
 
 
-def adaptive_sizes(crops: list[Crop], model_for: ModelFor) -> Sizes:
-    """The built-in model's bytes at the default quality, and those times the mean ratio at equal error around it."""
+def adaptive_sizes(crops: list[Crop], model_for: ModelFor, coarseness: float = 1) -> Sizes:
+    """The built-in model's bytes at `coarseness` default steps, and those times the mean ratio at equal error there."""
+    crops = [crop._replace(step=coarseness * crop.step) for crop in crops]
     builtin, trained = _curve(crops, lambda crop: None), _curve(crops, model_for)
     usual = _STEPS.index(1)
     # Crops whose error hardly follows the step, as exact ones, have no curve to compare along.

@@ -59,6 +59,7 @@ def _with_view(
     """Measure, and then add the held-back images to the picture: they are often the latest, and so the most telling."""
     held, models = sorted(held, key=lambda crop: crop.corner), view.models(changes)  # each place has a model
     notes: dict[str, Any] = gain.as_notes("", gain.adaptive_sizes(held, models), held)
+    notes |= gain.as_notes("coarse_", gain.adaptive_sizes(held, models, gain.COARSE), held)
     notes |= gain.as_notes("lossless_", gain.lossless_sizes(held, models), held)
     view = SharedView(view.averaging, every)
     return changes | view.changes, notes | {"picture_shape": list(view.averaging.kind[:3]), "picture_bytes": view.size}

@@ -29,6 +29,7 @@ class Reading(NamedTuple):
     nodata: float | None = None
     alpha: bool | None = None
     failures: list[PcaCodecError] | None = None
+    grey: bool = False  # for files
 
     def picture(self, source: Any) -> Picture | None:
         if not _is_path(source):
@@ -36,7 +37,7 @@ class Reading(NamedTuple):
             picture = Picture(image, checked_axes(self.axes, image.ndim), nodata=self.nodata)
         else:
             try:
-                picture = read_image(source, axes=self.axes, nodata=self.nodata)
+                picture = read_image(source, axes=self.axes, nodata=self.nodata, grey=self.grey)
             except PcaCodecError as error:
                 if self.failures is None:
                     raise

@@ -95,9 +95,8 @@ def test_the_command_reports_and_goes_on_past_a_bad_file(tmp_path):
     model, curve = tmp_path / "my model.pcam", tmp_path / "curve.svg"
     result = run("train", tmp_path, "-o", model, "--coder", "classic", "--curve", curve)
     assert result.exit_code == 1 and "broken.png" in result.stderr and "mask 8" in curve.read_text()
-    assert all(
-        text in result.stdout for text in (pcacodec.Model.load(model).id, "4 images", f"-m '{model}'", "held-back")
-    )
+    assert all(text in result.stdout for text in (pcacodec.Model.load(model).id, "4 images", "held-back"))
+    assert f"-m '{model}'" in result.stderr
     assert "--force" in run("train", tmp_path, "-o", model).stderr
 
 
