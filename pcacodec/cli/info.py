@@ -58,7 +58,9 @@ def _describe(path: Path) -> dict[str, Any]:
     description = {"kind": "model", "id": model.id, "coder": model.coder, "bytes": model.size, "notes": model.notes}
     description["arrays"] = {name: list(array.shape) for name, array in model.arrays.items()}
     if "classic.variances" in model.arrays:
-        description["variances"] = model.arrays["classic.variances"].tolist()
+        from pcacodec.coders.classic.forecast import forecast
+
+        description |= {"variances": model.arrays["classic.variances"].tolist(), "classic": forecast(model)}
     return description
 
 
@@ -68,14 +70,9 @@ def _as_text(description: dict[str, Any]) -> str:
     width = max(map(len, rows))
     lines = [description["file"], *(f"  {name:{width}}  {value}" for name, value in rows.items())]
     if classic := description.get("classic"):
-        lines += ["", f"  {'output':>6}  {'variance':>10}  bits"]
+        where = " at 1 bpp" if description["kind"] == "model" else " in the first tile" * (description["tiles"] > 1)
+        lines += ["", f"  {'output':>6}  {'variance':>10}  bits{where}"]
         lines += [f"  {n:6}  {one['variance']:10g}  {one['bits']:4}" for n, one in enumerate(classic["outputs"], 1)]
-    if variances := description.get("variances"):
-        lines += [
-            "",
-            f"  {'output':>6}  {'variance':>10}",
-            *(f"  {n:6}  {v:10.1f}" for n, v in enumerate(variances, 1)),
-        ]
     return console.printable_lines(lines)
 
 

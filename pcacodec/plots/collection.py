@@ -1,5 +1,6 @@
-"""A collection of images as points on its first two principal components."""
+"""A collection's principal components: its images as points on the first two, or the components as images."""
 
+import math
 import os
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,11 +12,12 @@ from PIL import Image
 from pcacodec.errors import PcaCodecError
 from pcacodec.files import Picture
 from pcacodec.image.raster import Raster
-from pcacodec.learn import Sanger
+from pcacodec.learn import SVD, Sanger
 from pcacodec.plots import slide
-from pcacodec.plots.panels import contact_sheet, displayable
+from pcacodec.plots.panels import as_rgb, contact_sheet, displayable
 
-_SIDE = 16
+MAP_SIZE = 16, 16
+_EIGENIMAGES, _EIGENIMAGE_SAMPLES = 7, 3 * 128 * 128  # with the mean, two rows of four
 _SAMPLES_AT_ONCE = 1 << 22
 _MOST_NAMED = 8  # outliers, in the picture
 _OUTLYING = 3.5  # robust standard deviations
@@ -28,22 +30,29 @@ class Point(NamedTuple):
     thumbnail: np.ndarray
 
 
-def thumbnail(blank: Picture, raster: Raster, page: int) -> np.ndarray:
-    """A page as a small float32 square, without alpha, and with neighbouring bands averaged if there are very many.
+def eigenimage_size(raster: Raster) -> tuple[int, int]:
+    """Its pages' height and width, shrunk if they are large."""
+    _, height, width, channels = raster.shape
+    scale = min(1, math.sqrt(_EIGENIMAGE_SAMPLES / (height * width * min(channels, _MOST_BANDS))))
+    return math.ceil(height * scale), math.ceil(width * scale)
+
+
+def thumbnail(blank: Picture, raster: Raster, page: int, size: tuple[int, int]) -> np.ndarray:
+    """A page as float32 of this size, without alpha, and with neighbouring bands averaged if there are very many.
 
     `blank` says what the raster's samples mean. They are read a band of rows at a time.
     """
     _, height, width, channels = raster.shape
     step = max(1, _SAMPLES_AT_ONCE // (width * channels))
     bands = (raster[page : page + 1, top : min(top + step, height), 0:width][0] for top in range(0, height, step))
-    narrow = np.concatenate([_narrowed(blank, band) for band in bands], axis=2)
-    values, weights = (np.stack([_boxed(plane, _SIDE) for plane in planes], axis=2) for planes in narrow)
+    narrow = np.concatenate([_narrowed(blank, band, size[1]) for band in bands], axis=2)
+    values, weights = (np.stack([_boxed(plane, *size) for plane in planes], axis=2) for planes in narrow)
     means = values.sum(axis=(0, 1)) / np.maximum(weights.sum(axis=(0, 1)), np.finfo(np.float32).tiny)
     return values + (1 - weights) * means  # missing samples take the mean of the others
 
 
-def _narrowed(blank: Picture, samples: np.ndarray) -> np.ndarray:
-    """(2, planes, rows, _SIDE): along each row, the means of the valid samples and their shares of all."""
+def _narrowed(blank: Picture, samples: np.ndarray, width: int) -> np.ndarray:
+    """(2, planes, rows, width): along each row, the means of the valid samples and their shares of all."""
     if blank.palette is not None:
         samples = blank.palette[:, :3].take(samples[..., 0], 0, mode="clip")
     elif blank.alpha:
@@ -55,22 +64,43 @@ def _narrowed(blank: Picture, samples: np.ndarray) -> np.ndarray:
         if blank.nodata is not None:
             valid &= np.all(bands != blank.nodata, axis=2)
         plane[~valid] = 0
-        planes.append([_boxed(plane, len(plane)), _boxed(valid.astype(np.float32), len(plane))])
+        planes.append([_boxed(plane, len(plane), width), _boxed(valid.astype(np.float32), len(plane), width)])
     return np.array(planes).swapaxes(0, 1)
 
 
-def _boxed(plane: np.ndarray, height: int) -> np.ndarray:
-    return np.asarray(Image.fromarray(plane).resize((_SIDE, height), Image.Resampling.BOX))
+def _boxed(plane: np.ndarray, height: int, width: int) -> np.ndarray:
+    return np.asarray(Image.fromarray(plane).resize((width, height), Image.Resampling.BOX))
+
+
+def _stacked(points: Sequence[Point]) -> np.ndarray:
+    """Mixed channel counts are made grey."""
+    if len(points) < 2:
+        raise PcaCodecError("a map needs at least two images")
+    alike = len({point.thumbnail.shape for point in points}) == 1
+    return np.array([point.thumbnail if alike else point.thumbnail.mean(axis=2, keepdims=True) for point in points])
+
+
+def draw_eigenimages(
+    points: Sequence[Point], path: str | os.PathLike[str], *, standardize: bool = False, replace: bool = False
+) -> None:
+    """Save a picture of the mean image and the first components."""
+    images = _stacked(points)
+    count = min(_EIGENIMAGES, len(images) - 1, images[0].size)
+    learner = SVD(count, standardize=standardize).fit(images.reshape(len(images), -1))
+    mean = as_rgb(learner.mean_.reshape(images.shape[1:]))
+    shown = [(mean - mean.min()) / (np.ptp(mean) or 1)]
+    shown += [displayable(mask.reshape(images.shape[1:])) for mask in learner.components_]
+    captions = [f"{n}: {share:.1%} of the variance" for n, share in enumerate(learner.explained_variance_ratio_, 1)]
+    with slide(path, f"The mean of {len(points):,} images, and their first eigenimages", replace) as figure:
+        rows = [shown[at : at + 4] for at in range(0, len(shown), 4)]
+        contact_sheet(figure.subplots(), rows, captions=["the mean", *captions])
 
 
 def draw_map(
     points: Sequence[Point], path: str | os.PathLike[str], *, standardize: bool = False, replace: bool = False
 ) -> list[str]:
-    """Save the picture, and return every outlier's name, the farthest first. Mixed channel counts are made grey."""
-    if len(points) < 2:
-        raise PcaCodecError("a map needs at least two images")
-    alike = len({point.thumbnail.shape for point in points}) == 1
-    images = np.array([point.thumbnail if alike else point.thumbnail.mean(axis=2, keepdims=True) for point in points])
+    """Save the picture, and return every outlier's name, the farthest first."""
+    images = _stacked(points)
     rows = images.reshape(len(images), -1)
     network = Sanger(2, standardize=standardize).fit(rows)
     places = network.transform(rows)

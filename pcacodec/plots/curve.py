@@ -16,10 +16,11 @@ def draw_curve(curve: Convergence, path: str | os.PathLike[str], *, learner: str
     in_view = (angles > _SMALLEST_ANGLE).any(axis=1) | (excess > _SMALLEST_EXCESS)
     passes = np.arange(1, len(excess) + 1)
     marker = "o" if len(passes) <= 40 else ""
-    with slide(path, f"How {learner} converges to the exact principal components", replace) as figure:
+    with slide(path, f"How close {learner} comes to the exact principal components", replace) as figure:
         left, right = figure.subplots(1, 2)
         for unit, line in enumerate(angles.T):  # two masks that are mixing share a line: dashes let both show
-            left.semilogy(passes, line, marker + "-" * (1 + unit % 2), linewidth=2.5, label=f"mask {unit + 1}")
+            style = marker + "-" * (1 + unit % 2)
+            left.semilogy(passes, line, style, linewidth=2.5, zorder=2 + unit % 2, label=f"mask {unit + 1}")
         left.set(title="Each mask's angle to its eigenvector", ylabel="degrees", ylim=(_SMALLEST_ANGLE, 120))
         left.legend(ncols=4, loc="upper center", bbox_to_anchor=(0.5, -0.08))
         right.semilogy(passes, excess, marker + "-", color=BLUE, linewidth=2.5)

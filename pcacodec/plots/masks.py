@@ -2,6 +2,7 @@
 
 import math
 import os
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,27 +10,30 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from pcacodec.coders.adaptive.model.networks import Description, describe
-from pcacodec.coders.classic.encoder import allocate_bits
 from pcacodec.coders.classic.layout import unpack_model
 from pcacodec.decoding.guides import picture_of
 from pcacodec.model import Model
 from pcacodec.plots import BLUE, ORANGE, slide
 from pcacodec.plots.panels import as_rgb, contact_sheet, displayable
 
-_MOST_MASKS, _WALKS = 64, 4
+_MOST_MASKS, _MOST_WITH_VARIANCES, _WALKS = 64, 16, 4
 _PICTURE_SIDE = 2000  # pixels that are drawn, at most
 _DEVIATIONS = np.arange(-4, 5)
 _ROWS, _COLUMNS, _SHAPES_SHOWN = 11, 10, [(4, 4), (8, 16), (16, 16), (32, 32), (64, 64)]
 _SIGMA, _TIMES = "\N{GREEK SMALL LETTER SIGMA}", "\N{MULTIPLICATION SIGN}"
 
 
-def draw_masks(model: Model, path: str | os.PathLike[str], *, bpp: float = 1.0, replace: bool = False) -> None:
-    """Save the picture. A classic model's bits are those of an image like its training images, at `bpp`."""
-    with slide(path, f"The masks of {model.coder} model {model.id}", replace) as figure:
-        if model.coder == "classic":
-            _draw_classic(figure, model, bpp)
-        else:
-            _draw_adaptive(figure, describe(model), picture_of(model))
+def draw_adaptive_masks(model: Model, path: str | os.PathLike[str], *, replace: bool = False) -> None:
+    with slide(path, f"The masks of adaptive model {model.id}", replace) as figure:
+        _draw_adaptive(figure, describe(model), picture_of(model))
+
+
+def draw_classic_masks(
+    model: Model, outputs: list[dict[str, Any]], where: str, path: str | os.PathLike[str], *, replace: bool = False
+) -> None:
+    """`outputs` holds each one's variance and bits, as `info` gives them, and `where` says in what they are so."""
+    with slide(path, f"The masks of classic model {model.id}, and their bits {where}", replace) as figure:
+        _draw_classic(figure, model, *(np.array([one[name] for one in outputs]) for name in ("variance", "bits")))
 
 
 def _panels(figure: Figure, picture: np.ndarray | None = None) -> list[Axes]:
@@ -98,22 +102,23 @@ def _varied(shape: Description, count: int) -> list[int]:
     return chosen
 
 
-def _draw_classic(figure: Figure, model: Model, bpp: float) -> None:
+def _draw_classic(figure: Figure, model: Model, variances: np.ndarray, bits: np.ndarray) -> None:
     network = model.derived(unpack_model)
     shape = (network.block, network.block, network.channels)
-    masks, variances = model.masks.reshape(-1, *shape), np.maximum(model.arrays["classic.variances"], 0)
-    bits = allocate_bits(variances, int(bpp * network.block**2))
+    masks = model.masks.reshape(-1, *shape)
     sheet, spectrum, walks = _panels(figure)
 
     images = [displayable(mask) for mask in masks[:_MOST_MASKS]]
     columns = math.ceil(math.sqrt(len(images)))
     captions = [f"{number}: {count} bit{'s' * (count != 1)}" for number, count in enumerate(bits.tolist(), 1)]
+    if len(images) <= _MOST_WITH_VARIANCES:
+        captions = [f"{caption}\nvariance {variance:,g}" for caption, variance in zip(captions, variances, strict=True)]
     contact_sheet(sheet, [images[at : at + columns] for at in range(0, len(images), columns)], captions=captions)
     which = f"The first {len(images)} of {len(masks)} masks" if len(images) < len(masks) else "The masks"
     bands = f"\nIn false colour: the first of the {shape[2]} bands blue, the last red" * (shape[2] > 3)
     sheet.set_title(f"{which} for {shape[0]} {_TIMES} {shape[1]} blocks, in order of variance{bands}")
 
-    _draw_spectrum(spectrum, variances, bits, "variance", f"bits at {bpp:g} bpp")
+    _draw_spectrum(spectrum, variances, bits, "variance", "bits")
     deviations = masks[:_WALKS] * model.arrays["classic.scale"].reshape(shape)
     deviations *= np.sqrt(variances[:_WALKS, None, None, None])
     _draw_walks(walks, network.mean.reshape(shape), deviations, *model.notes.get("sample_range", (0, 255)))

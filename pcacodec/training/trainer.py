@@ -1,6 +1,7 @@
 """The steps of training: sample, hold back, learn, measure, and keep what gains."""
 
 import numbers
+import statistics
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,6 +77,7 @@ def _train_classic(sample: Sample, options: TrainingOptions, progress: Progress)
     channels = classic.model_channels([crop.samples for crop in sample.crops])
     usable = [crop for crop in sample.crops if classic.can_code(crop.samples.shape[2], channels)]
     notes: Notes = {"channels": channels, "images_left_out": count_images(sample.crops) - count_images(usable)}
+    notes["image_size"] = list(statistics.mode(crop.kind[:2] for crop in usable))
     sample, split = sample._replace(crops=usable), hold_back(usable)
     arrays, measured, curve = _classic_arrays(usable, split, channels, options, progress)
     arrays["trained_on"] = _fingerprints(usable, np.uint64)

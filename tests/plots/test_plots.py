@@ -1,15 +1,23 @@
+import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
 
+import pcacodec
 from pcacodec import learn
 from pcacodec.cli import group
 from pcacodec.model import Model
 from pcacodec.training.classic import train_classic
+from tests import images
+from tests.images import photo
+
+PHOTOS = Path(__file__).parents[2] / "sample_images/test"
 
 
 def run(*arguments):
@@ -29,6 +37,58 @@ def test_masks_draws_any_classic_model(tmp_path, channels, masks, spread):
     assert run("masks", model, "-o", tmp_path / "m.png").exit_code == 0
     with Image.open(tmp_path / "m.png") as picture:
         assert picture.size == (1600, 900) and np.std(picture.convert("L")) > 20
+
+
+def drawn_outputs(tmp_path, *arguments):
+    assert run("masks", *arguments, "-o", tmp_path / "m.svg", "--force").exit_code == 0
+    captions = re.findall(r"\d: (\d+) bits?.*?variance ([\d,.]+)", (tmp_path / "m.svg").read_text(), re.DOTALL)
+    return [{"variance": float(variance.replace(",", "")), "bits": int(bits)} for bits, variance in captions]
+
+
+def listed_outputs(path):
+    outputs = json.loads(run("info", path, "--json").stdout)["classic"]["outputs"]
+    table = [line.split()[1:] for line in run("info", path).stdout.splitlines()[-len(outputs) :]]
+    assert outputs == [{"variance": float(variance), "bits": int(bits)} for variance, bits in table]
+    return outputs
+
+
+@pytest.mark.parametrize(("name", "options"), [("camera", []), ("chelsea", ["--grey"]), ("astronaut", [])])
+def test_masks_and_info_agree_on_bits_and_variances(tmp_path, name, options):
+    image, model, coded = PHOTOS / f"{name}.png", tmp_path / "m.pcam", tmp_path / "a.pca"
+    run("train", image, "--coder", "classic", "--masks", 8, "-o", model, *options)
+    for bpp in (0.36, 0.55, 1):
+        run("encode", image, "-m", model, "--bpp", bpp, "-o", coded, "--force", *options)
+        assert drawn_outputs(tmp_path, model, "--bpp", bpp) == listed_outputs(coded)
+    assert len(listed_outputs(coded)) == 8 and listed_outputs(model) == listed_outputs(coded)
+
+
+def test_masks_draws_a_files_own_bits_and_variances(tmp_path):
+    pcacodec.encode_file(PHOTOS / "chelsea.png", coded := tmp_path / "a.pca", model=images.classic_model(), bpp=0.7)
+    assert drawn_outputs(tmp_path, coded) == listed_outputs(coded)
+
+
+def test_masks_takes_only_a_classic_file_and_no_rate_with_it(tmp_path):
+    (tmp_path / "a.pca").write_bytes(pcacodec.encode(photo()))
+    assert "not made by the classic coder" in run("masks", tmp_path / "a.pca", "-o", tmp_path / "m.png").stderr
+    assert run("masks", tmp_path / "a.pca", "--bpp", 1, "-o", tmp_path / "m.png").exit_code == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_eigenimages_show_each_components_share(tmp_path):
+    stack = np.full((4, 300, 200, 1), 100, np.uint8)
+    stack[:2, :150] += 40  # of variances 4 to 1, over halves of the page
+    stack[::2, 150:] += 20
+    np.save(tmp_path / "stack.npy", stack)
+    assert run("map", tmp_path / "stack.npy", "--eigenimages", "-o", tmp_path / "e.svg").exit_code == 0
+    shares = re.findall(r"\d: ([\d.]+)% of the variance", (tmp_path / "e.svg").read_text())
+    np.testing.assert_allclose(np.array(shares, float), [80, 20, 0], atol=0.5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_eigenimages_of_mixed_sizes_and_channels(tmp_path):
+    for number, mode in enumerate(["RGB", "L", "RGBA"]):
+        Image.fromarray(photo(20 + 9 * number, 30)).convert(mode).save(tmp_path / f"{number}.png")
+    assert "3 images" in run("map", tmp_path, "--eigenimages", "-o", tmp_path / "e.svg").stderr
 
 
 @pytest.mark.filterwarnings("error")

@@ -27,7 +27,7 @@ def encode_tile(samples: np.ndarray, budget: int, model: Model, decoded: np.ndar
     network = model.derived(layout.unpack_model)
     outputs = network.analysis.T @ (to_blocks(samples, network.block, network.channels) - network.mean).T
     variances = outputs.var(axis=1, dtype=np.float64)
-    bits = _bits_within(budget, variances, blocks=outputs.shape[1])
+    bits = bits_within(budget, variances, blocks=outputs.shape[1])
     outputs = outputs[: len(bits)].astype(np.float32 if bits.max() <= 16 else np.float64) * _OUTPUT_UNIT
     header = ClassicHeader(variances, bits, *_best_quantizers(outputs, bits))
     codes = _quantize(outputs, bits, header.half_steps, header.centres).codes.astype(np.int64)
@@ -53,7 +53,7 @@ def _order_of_bits(variances: np.ndarray) -> np.ndarray:
     return np.argsort(-errors, axis=None, kind="stable") // layout.MOST_BITS
 
 
-def _bits_within(budget: int, variances: np.ndarray, blocks: int) -> np.ndarray:
+def bits_within(budget: int, variances: np.ndarray, blocks: int) -> np.ndarray:
     """The bits of the first K outputs, where K is as large as the allocation wants and the header's share allows."""
     coded = np.maximum.accumulate(_order_of_bits(variances)) + 1  # after each further bit
     sizes = layout.header_size(len(variances), coded) + np.arange(1, len(coded) + 1) * blocks / 8
