@@ -6,16 +6,9 @@ CONSTRAINTS ?= constraints.txt
 
 .PHONY: demo test test-newest wheel bench model clean
 
-# Train both coders on the sample photos, code the test photos with each, and compare.
 demo: $(VENV)/has-plot
-	rm -rf demo && mkdir demo
-	$(BIN)/pcacodec train sample_images/train -o demo/classic.pcam --coder classic
-	$(BIN)/pcacodec train sample_images/train -o demo/adaptive.pcam
-	$(BIN)/pcacodec masks demo/classic.pcam -o demo/masks.png
-	$(BIN)/pcacodec encode sample_images/test -m demo/adaptive.pcam --bpp 1 -o demo/encoded
-	$(BIN)/pcacodec decode demo/encoded -o demo/decoded
-	$(BIN)/pcacodec compare sample_images/test -m demo/adaptive.pcam -m demo/classic.pcam --bpp 1 \
-		--against jpeg,webp,avif --report demo/report.html
+	@rm -rf demo && mkdir demo
+	@PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
 
 test: $(VENV)/has-dev
 	$(BIN)/ruff check .

@@ -1,10 +1,14 @@
+import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+
+from tests.command_line import ENVIRONMENT
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -38,3 +42,16 @@ def test_components_of_filters_tell_textures_apart_where_pixels_cannot(tmp_path)
 def test_classify_needs_no_arguments():
     pixels, pca, auto_associator = percentages(run("classify.py"))
     assert min(pca, auto_associator) > pixels + 20
+
+
+def test_the_demo_beats_avif_and_gains_by_training(tmp_path):
+    shutil.copytree(EXAMPLES.parent / "sample_images", tmp_path / "sample_images")
+    (tmp_path / "demo").mkdir()
+    activated = ENVIRONMENT | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+    done = subprocess.run(["sh", EXAMPLES / "demo.sh"], cwd=tmp_path, env=activated, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    avif, trained = np.array(re.findall(r"(\S+)% bytes, (\S+) dB", done.stdout), float)
+    assert abs(avif[0]) < 3 and avif[1] < -1
+    assert trained[0] <= -20 and trained[1] > -0.05
+    assert done.stdout.count("all, untrained") == 2 and "at low quality" in done.stdout
+    assert len((done.stdout + done.stderr).splitlines()) <= 45
