@@ -20,6 +20,8 @@ from numba.core.codegen import get_host_cpu_features
 from numba.core.runtime import rtsys
 from numba.core.types.misc import unliteral
 
+from pcacodec.kernels.compilers import KernelCompiler, RoutineCompiler
+
 if numba.config.DISABLE_JIT:
     from pcacodec.errors import PcaCodecError
 
@@ -40,7 +42,7 @@ _CHECKSUM_SIZE = 4
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, may allocate, and is cached on disk."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(**_OPTIONS, pipeline_class=KernelCompiler)(function)
     dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
 
@@ -56,7 +58,8 @@ def inline(function: Function) -> Function:
 
 
 def _for_kernels(function: Function, **options: bool) -> Function:
-    dispatcher = numba.njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True, **options)(function)
+    options |= {"_nrt": False, "no_cpython_wrapper": True}
+    dispatcher = numba.njit(**_OPTIONS, **options, pipeline_class=RoutineCompiler)(function)
     template = dispatcher.get_call_template
     # Left alone, numba compiles a copy for each constant that a caller passes.
     dispatcher.get_call_template = lambda arguments, named: template(tuple(map(unliteral, arguments)), named)
