@@ -38,6 +38,11 @@ def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item], th
         pool.shutdown(cancel_futures=True)
 
 
+def threads_each(tasks: int, threads: int | None) -> int | None:
+    """How many threads each of so many tasks may use, while they share these."""
+    return threads if tasks == 1 else max(1, (threads or default_threads()) // tasks)
+
+
 def default_threads() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, _MOST_DEFAULT_THREADS)

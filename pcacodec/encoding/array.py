@@ -23,6 +23,7 @@ from pcacodec.format.writer import ArrayWriter
 from pcacodec.image import metrics
 from pcacodec.image.raster import Raster, loaded_if_small, windows
 from pcacodec.model import Model
+from pcacodec.threads import threads_each
 
 _USUAL_STEPS = 15  # in the range in use, as at the default quality
 
@@ -89,6 +90,7 @@ class ArrayEncoder:
         settings = Settings(options.effort, options.model, header.nodata, plan.used, for_viewing, for_eye)
         if header.pages > 1 and not options.is_classic:
             header = as_series(raster, header, settings, _likely_goal(rate, plan))
+        settings = settings._replace(threads=threads_each(header.chains, options.threads))
         self._plan, self._passes = (
             plan,
             Passes(

@@ -22,13 +22,14 @@ def adaptive_layer(
     decoded: np.ndarray | None,
     guide: Guide,
     viewing: Viewing = Viewing.PLAIN,
+    threads: int | None = 1,
 ) -> Layer | None:
     """None if the step, in codes, is too fine for the coder. `decoded` is filled if it is given."""
     from pcacodec.coders.adaptive.encoder import encode_tile
 
     code, model = step_code(step), networks_for(guide.source, model or builtin_model())
     guide_codes, moves = aligned(guide, codes, mapping, step)
-    if (payload := encode_tile(codes, step_of(code), effort, model, decoded, guide_codes, viewing)) is None:
+    if (payload := encode_tile(codes, step_of(code), effort, model, decoded, guide_codes, viewing, threads)) is None:
         return None
     return Layer(Coder.ADAPTIVE, code, payload, mapping, guide=guide.source, moves=moves, viewing=viewing)
 
@@ -39,7 +40,15 @@ def at_step(
     codes = tile.once(LossyTile.codes, tile, mapping)
     decoded = np.empty_like(codes) if reconstruct or guide.source else None
     layer = adaptive_layer(
-        codes, mapping, step / mapping.scale, effort, tile.settings.model, decoded, guide, tile.viewing
+        codes,
+        mapping,
+        step / mapping.scale,
+        effort,
+        tile.settings.model,
+        decoded,
+        guide,
+        tile.viewing,
+        tile.settings.threads,
     )
     if layer and guide.source and decoded is not None and _clamps_nothing(mapping, decoded):
         layer = layer._replace(mapping=IDENTITY)  # the limits would be a share of such a tile's few bytes

@@ -28,6 +28,7 @@ class Settings(NamedTuple):
     used: Range
     for_viewing: bool = False  # an ordinary picture, whose seams are worth some bytes to hide
     for_eye: bool = False
+    threads: int | None = 1  # for each tile
 
 
 class Candidate(NamedTuple):

@@ -63,6 +63,11 @@ class Header(NamedTuple):
         return self.lag * self.tile_rows * self.tile_columns
 
     @property
+    def chains(self) -> int:
+        """About how many runs of tiles can be coded at once."""
+        return max(self.lag_tiles, self.tiles // GROUP_PAGES) if self.lag else self.tiles
+
+    @property
     def pixels(self) -> int:
         return self.pages * self.height * self.width
 

@@ -1,7 +1,5 @@
 """Records of fixed size: a kernel passes all its state as one pointer, and knows every offset when it is compiled."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -30,19 +28,24 @@ def allocate(kind: np.dtype) -> Record:
 
 
 class Pool:
-    """Lends scratch records, so that no call pays to set one up. They come back as the last borrower left them."""
+    """Lends scratch records, so that no call pays to set one up. They are as the last borrower left them.
 
-    def __init__(self, kind: np.dtype) -> None:
-        self._kind = kind
+    One that is not given back, as after an error, is simply freed.
+    """
+
+    def __init__(self, kind: np.dtype, **fields: Any) -> None:
+        """Every record begins with these values."""
+        self._kind, self._fields = kind, fields
         self._free: list[Record] = []
 
-    @contextlib.contextmanager
-    def borrow(self) -> Iterator[Record]:
+    def take(self) -> Record:
         try:
-            record = self._free.pop()
+            return self._free.pop()
         except IndexError:
             record = allocate(self._kind)
-        try:
-            yield record
-        finally:
-            self._free.append(record)
+        for name, value in self._fields.items():
+            record[name] = value
+        return record
+
+    def give_back(self, record: Record) -> None:
+        self._free.append(record)

@@ -7,8 +7,9 @@ from pcacodec.coders.adaptive.decode.canvas import canvases
 from pcacodec.coders.adaptive.decode.header import Rotation, TileHeader, read_header, write_header
 from pcacodec.coders.adaptive.decoder import decode_tile
 from pcacodec.coders.adaptive.encoder import encode_tile
-from pcacodec.coders.adaptive.search.effort import EFFORTS, searches
+from pcacodec.coders.adaptive.search.effort import EFFORTS, searches_at
 from pcacodec.errors import DamagedFileError, DamagedModelError
+from pcacodec.layers.viewing import Viewing
 from pcacodec.model import Model, builtin_model
 from tests.images import field, photo
 from tests.reference import adaptive as reference
@@ -88,11 +89,14 @@ def test_thin_lines_in_a_flat_picture_are_not_lost_to_truncated_masks(effort):
 def test_what_an_earlier_tile_left_behind_changes_nothing(effort):
     samples, rng = np.ascontiguousarray(photo(70, 45)), np.random.default_rng(0)
     payload, decoded = round_trip(samples, 9, effort)
-    with canvases.borrow() as canvas, searches.borrow() as search:
-        fields = [canvas[name] for name in canvas.dtype.names if canvas[name].ndim]
-        fields += [search[name] for name in ("source", "target", "residual", "trial", "magnitudes", "measured")]
-        for array in fields:
-            array[...] = rng.integers(256, size=array.shape) * 31
+    searches = searches_at(EFFORTS[effort])
+    canvas, search = canvases.take(), searches.take()
+    fields = [canvas[name] for name in canvas.dtype.names if canvas[name].ndim]
+    fields += [search[name] for name in ("source", "target", "residual", "trial", "magnitudes", "measured")]
+    for array in fields:
+        array[...] = rng.integers(256, size=array.shape) * 31
+    canvases.give_back(canvas)
+    searches.give_back(search)
     again, decoded_again = round_trip(samples, 9, effort)
     assert again == payload
     assert np.array_equal(decoded_again, decoded)
@@ -106,6 +110,16 @@ def test_masks_across_bands_are_sent_only_where_they_pay():
     ]
     assert counts[0] >= 1
     assert counts[1] == 0
+
+
+@pytest.mark.parametrize("viewing", [Viewing.PLAIN, Viewing.EYE | Viewing.LEFT])
+@pytest.mark.parametrize("is_guided", [False, True])
+def test_threads_change_no_byte(viewing, is_guided):
+    samples = np.tile(photo(100, 130), (2, 3, 1))
+    guide = np.roll(samples, 1, axis=0) if is_guided else None
+    payloads = {encode_tile(samples, 3000, "default", builtin_model(), None, guide, viewing, n) for n in (1, 2, 3)}
+    assert len(payloads) == 1
+    assert None not in payloads
 
 
 def test_a_header_comes_back():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pcacodec.kernels import jit
+from pcacodec.kernels import compilers, jit
 
 CALLER = """from pcacodec.kernels.jit import kernel
 from pcacodec.callee import add
@@ -30,7 +30,8 @@ PROGRAM = "import logging; logging.basicConfig(level='INFO'); from pcacodec.call
 @pytest.fixture
 def package(tmp_path):
     (tmp_path / "pcacodec/kernels").mkdir(parents=True)
-    shutil.copy(jit.__file__, tmp_path / "pcacodec/kernels")
+    for module in (jit, compilers):
+        shutil.copy(module.__file__, tmp_path / "pcacodec/kernels")
     for name, source in {"__init__": "", "caller": CALLER, "callee": CALLEE, "constant": "AMOUNT = 1"}.items():
         (tmp_path / f"pcacodec/{name}.py").write_text(source)
     return tmp_path

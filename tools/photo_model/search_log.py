@@ -15,7 +15,7 @@ from pcacodec.coders.adaptive.model.layout import LOG_AREA, MAX_NETWORKS
 from pcacodec.coders.adaptive.search.analysis import SCORES, TEXTURES, UNIT
 from pcacodec.coders.adaptive.search.costs import estimate
 from pcacodec.coders.adaptive.search.shortlist import prior_bits
-from pcacodec.coders.adaptive.search.splits import search_roots
+from pcacodec.coders.adaptive.search.splits import search_observed
 from pcacodec.coders.adaptive.search.trellis import INFINITE
 from pcacodec.kernels.jit import kernel
 from pcacodec.kernels.records import Record
@@ -41,10 +41,12 @@ class SearchLog(NamedTuple):
     def blank(cls, periods: np.ndarray, visits: np.ndarray) -> "SearchLog":
         return cls(periods.copy(), visits.copy(), np.zeros(1, np.int64), np.empty(_ROOM, np.float32))
 
-    def search_plane(self, bank: Record, analysis: Record, canvas: Record, search: Record) -> None:
+    def search_plane(
+        self, bank: Record, analysis: Record, canvas: Record, search: Record, first: int, count: int
+    ) -> int:
         """Replace the entries by those of another plane."""
         self.used[0] = 0
-        _search_plane(bank, analysis, canvas, search, self)
+        return _search_plane(bank, analysis, canvas, search, first, count, self)
 
     def entries(self) -> Iterator[tuple[int, np.ndarray]]:
         """A copy of each, with its shape."""
@@ -65,8 +67,10 @@ def _compiled_method(function: Callable[..., Any]) -> None:
 
 
 @kernel
-def _search_plane(bank: Record, analysis: Record, canvas: Record, search: Record, log: Any) -> None:
-    search_roots(bank[()], analysis[()], canvas[()], search[()], log)
+def _search_plane(
+    bank: Record, analysis: Record, canvas: Record, search: Record, first: int, count: int, log: Any
+) -> int:
+    return search_observed(bank[()], analysis[()], canvas[()], search[()], first, count, log)
 
 
 @_compiled_method

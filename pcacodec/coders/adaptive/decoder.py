@@ -1,25 +1,41 @@
 """Bytes to a tile."""
 
+import functools
+import weakref
+from typing import NamedTuple
+
 import numpy as np
 
 from pcacodec.coders.adaptive.decode.canvas import canvases
-from pcacodec.coders.adaptive.decode.edges import finish_plane
+from pcacodec.coders.adaptive.decode.edges import filter_edges
 from pcacodec.coders.adaptive.decode.guide import guide_planes
-from pcacodec.coders.adaptive.decode.header import read_header
+from pcacodec.coders.adaptive.decode.header import TileHeader, read_header
 from pcacodec.coders.adaptive.decode.planes import masks_of, new_planes, to_samples
 from pcacodec.coders.adaptive.decode.reconstruct import reconstruct_plane
 from pcacodec.coders.adaptive.decode.restore import restore
 from pcacodec.coders.adaptive.decode.steps import frequencies_of, set_steps
-from pcacodec.coders.adaptive.decode.syntax import NO_SYMBOLS, code_plane
-from pcacodec.coders.adaptive.decode.tile import begin_plane, first_cells
+from pcacodec.coders.adaptive.decode.syntax import code_plane
+from pcacodec.coders.adaptive.decode.tile import begin_plane, first_cells, set_guide
 from pcacodec.coders.adaptive.model.bank import bank_number, unpacked
 from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, MAX_SIDE
 from pcacodec.coders.adaptive.viewing import colours
 from pcacodec.coders.adaptive.viewing.hems import add_hems
-from pcacodec.coders.adaptive.viewing.preface import read_preface
+from pcacodec.coders.adaptive.viewing.preface import NO_PREFACE, read_preface
 from pcacodec.errors import DamagedFileError
+from pcacodec.format.remembered import Parser, remembered
+from pcacodec.kernels.jit import kernel
+from pcacodec.kernels.records import Record
 from pcacodec.layers.viewing import Viewing
 from pcacodec.model import Model
+
+
+class _Setup(NamedTuple):
+    """All that follows from a tile's header and its model."""
+
+    header: TileHeader
+    masks: np.ndarray
+    scales: np.ndarray
+    banks: list[Record]  # for each plane
 
 
 def decode_tile(
@@ -31,7 +47,7 @@ def decode_tile(
     viewing: Viewing = Viewing.PLAIN,
 ) -> None:
     """Fill `out`, an (H, W, C) array of uint8 or uint16. `step` is in 1/256 of a sample. A `guide` is like `out`."""
-    if Viewing.EYE in viewing:
+    if viewing and Viewing.EYE in viewing:
         colours.check_codes(out)
         opponents, guide = colours.empty_opponents(out.shape), None if guide is None else colours.to_opponents(guide)
         _decode(payload, opponents, step * colours.STEP_FACTOR, model, guide, viewing)
@@ -44,26 +60,43 @@ def _decode(
     payload: bytes, out: np.ndarray, step: int, model: Model, guide: np.ndarray | None, viewing: Viewing
 ) -> None:
     height, width, channels = out.shape
-    if max(height, width) > MAX_SIDE or channels > MAX_CHANNELS:
+    if height > MAX_SIDE or width > MAX_SIDE or channels > MAX_CHANNELS:
         raise DamagedFileError("a tile is too large for the adaptive coder")
-    (steps, hems), payload = read_preface(payload, out.shape, viewing)
-    header, start = read_header(payload, channels)
-    data = np.frombuffer(bytes(payload[start:]), np.uint8)
-    planes, masks = new_planes(height, width, channels), masks_of(header.rotation, channels, model)
+    (steps, hems), payload = read_preface(payload, out.shape, viewing) if viewing else (NO_PREFACE, payload)
+    (header, masks, scales, banks), start = model.derived(_setup_reader)(payload, channels)
+    data, is_restored = payload[start:], bool(header.strengths)
+    planes, canvas = new_planes(height, width, channels), canvases.take()
     guide = None if guide is None else guide_planes(guide, header, masks, step)
-    with canvases.borrow() as canvas:
-        for plane in range(channels):
-            bank = unpacked(model, number := bank_number(model, plane))
-            begin_plane(canvas, planes, width, header, plane, guide)
-            if steps:
-                set_steps(canvas, steps, frequencies_of(model, number))
-            code_plane(bank, canvas, data, NO_SYMBOLS)
-            reconstruct_plane(bank, canvas)
-            finish_plane(bank, canvas, planes[plane])
-            if plane == 0 and header.strengths:
-                cells = first_cells(canvas)
-    if header.strengths:
+    for plane in range(channels):
+        begin_plane(canvas, planes, width, scales, plane, is_restored)
+        if guide is not None:
+            set_guide(canvas, guide[plane])
+        if steps:
+            set_steps(canvas, steps, frequencies_of(model, bank_number(model, plane)))
+        _decode_plane(banks[plane], canvas, data, planes)
+        if is_restored and plane == 0:
+            cells = first_cells(canvas)
+    canvases.give_back(canvas)
+    if is_restored:
         restore(planes, width, cells, header, model)
     for plane, knots in enumerate(hems):
         add_hems(planes[plane, :, :width], knots, header.precisions[plane], viewing)
-    to_samples(planes, header, masks, step, out)
+    to_samples(planes, masks, scales, step, out)
+
+
+def _setup_reader(model: Model) -> Parser[int, _Setup]:
+    return remembered(functools.partial(_read_setup, weakref.proxy(model)))  # a cycle would keep its banks in memory
+
+
+def _read_setup(model: Model, payload: bytes, channels: int) -> tuple[_Setup, int]:
+    header, length = read_header(payload, channels)
+    banks = [unpacked(model, bank_number(model, plane)) for plane in range(channels)]
+    return _Setup(header, masks_of(header.rotation, channels, model), header.scales(), banks), length
+
+
+@kernel
+def _decode_plane(bank: Record, canvas: Record, data: bytes, planes: np.ndarray) -> None:
+    bank, canvas = bank[()], canvas[()]
+    code_plane(bank, canvas, np.frombuffer(data, np.uint8), None)
+    reconstruct_plane(bank, canvas)
+    filter_edges(bank, canvas, planes)

@@ -1,5 +1,6 @@
 """A tile to bytes."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -18,24 +19,27 @@ from pcacodec.coders.adaptive.decode.header import (
 from pcacodec.coders.adaptive.decode.planes import to_samples
 from pcacodec.coders.adaptive.decode.restore import filter_of, restore
 from pcacodec.coders.adaptive.decode.steps import frequencies_of, set_steps
-from pcacodec.coders.adaptive.decode.syntax import NO_DATA, code_plane
-from pcacodec.coders.adaptive.decode.tile import begin_plane, first_cells
+from pcacodec.coders.adaptive.decode.syntax import code_plane
+from pcacodec.coders.adaptive.decode.tile import begin_plane, first_cells, set_guide
 from pcacodec.coders.adaptive.model.bank import bank_number, unpacked
-from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, QUANTUM_PER_STEP
+from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, QUANTUM_PER_STEP, ROOT_SIDE
 from pcacodec.coders.adaptive.search.analysis import analysis_of
 from pcacodec.coders.adaptive.search.channels import to_planes
-from pcacodec.coders.adaptive.search.effort import EFFORTS, Effort, searches
+from pcacodec.coders.adaptive.search.effort import EFFORTS, Effort, searches_at
 from pcacodec.coders.adaptive.search.seen import Sight, set_sight
-from pcacodec.coders.adaptive.search.splits import search_plane
+from pcacodec.coders.adaptive.search.splits import search_roots
+from pcacodec.coders.adaptive.search.wavefront import search_in_threads, useful_threads
 from pcacodec.coders.adaptive.viewing import colours
 from pcacodec.coders.adaptive.viewing.hems import HEMMED_PLANES, fit_hems, outer_lines
 from pcacodec.coders.adaptive.viewing.masking import sight_of
 from pcacodec.coders.adaptive.viewing.preface import Preface, write_preface
 from pcacodec.kernels.entropy import pack
+from pcacodec.kernels.jit import kernel
 from pcacodec.kernels.records import Record
 from pcacodec.layers.viewing import Viewing
 from pcacodec.model import Model
 
+_NO_DATA = np.empty(0, np.uint8)
 _MOST_ERROR = 0.6  # squared quanta a sample; quantization alone leaves about 0.25
 _GUIDED_DOUBT = 0.25  # added to the margin for splits, as the shortlisters never saw what a guide leaves
 _LEAST_RESTORED = 0.002  # the share of the error that the restoring filter must remove to be worth decoding
@@ -51,6 +55,7 @@ class CodedPlane(NamedTuple):
     search: Record
     symbols: np.ndarray
     entries: np.ndarray  # each symbol's token, as a place among the bank's rows
+    error: int  # in squared quanta
 
 
 def quantum_of(step: float) -> float:
@@ -65,16 +70,17 @@ def encode_tile(
     decoded: np.ndarray | None = None,
     guide: np.ndarray | None = None,
     viewing: Viewing = Viewing.PLAIN,
+    threads: int | None = 1,
 ) -> bytes | None:
     """Code (H, W, C) uint8 or uint16 samples with a step in 1/256 of a sample, and fill `decoded` if it is given.
 
     A `guide` is like the samples. Returns None if the step is too fine for this tile in 16-bit arithmetic.
     """
     if Viewing.EYE not in viewing:
-        return _encode(samples, step, EFFORTS[effort], model, decoded, guide, viewing)
+        return _encode(samples, step, EFFORTS[effort], model, decoded, guide, viewing, threads)
     opponents, guide = colours.to_opponents(samples), None if guide is None else colours.to_opponents(guide)
     seen = None if decoded is None else colours.empty_opponents(samples.shape)
-    payload = _encode(opponents, step * colours.STEP_FACTOR, _EYE_EFFORTS[effort], model, seen, guide, viewing)
+    payload = _encode(opponents, step * colours.STEP_FACTOR, _EYE_EFFORTS[effort], model, seen, guide, viewing, threads)
     if payload is not None and seen is not None and decoded is not None:
         colours.from_opponents(seen, decoded)
     return payload
@@ -88,6 +94,7 @@ def _encode(
     decoded: np.ndarray | None,
     guide: np.ndarray | None,
     viewing: Viewing,
+    threads: int | None,
 ) -> bytes | None:
     if samples.shape[2] > MAX_CHANNELS:
         return None
@@ -96,20 +103,24 @@ def _encode(
     if (converted := to_planes(samples, quantum, model, is_guided=guide is not None, rotate=not for_eye)) is None:
         return None
     (planes, header, masks), width = converted, samples.shape[1]
-    sight = sight_of(samples) if for_eye else None
-    hemmed = planes[:HEMMED_PLANES, :, :width] if viewing not in (Viewing.PLAIN, Viewing.EYE) else ()
-    lines, originals = [outer_lines(plane, viewing) for plane in hemmed], None
+    sight, hemmed, lines, originals = None, planes[:0], [], None
+    if viewing:
+        sight = sight_of(samples) if for_eye else None
+        hemmed = planes[:HEMMED_PLANES, :, :width] if viewing != Viewing.EYE else hemmed
+        lines = [outer_lines(plane, viewing) for plane in hemmed]
     if effort.restore and model.derived(filter_of):
         originals, header = planes[:RESTORED_PLANES].copy(), header.restored()
-    symbols, error = [], 0.0
+    symbols, error = [], 0
     if guide is not None:  # such a tile has few leaves, so they are not charged for their time
         effort = effort._replace(leaf_bits=0.0, split_margin=effort.split_margin + _GUIDED_DOUBT)
         guide = guide_planes(guide, header, masks, step)
     is_needed = decoded is not None or bool(lines)  # what the planes decode to
     finish = is_needed or originals is not None
-    for coded in code_planes(planes, width, header, effort, model, finish=finish, guide=guide, sight=sight):
+    for coded in code_planes(
+        planes, width, header, effort, model, finish=finish, guide=guide, sight=sight, threads=threads
+    ):
         symbols.append(coded.symbols)
-        error += coded.search["error"]
+        error += coded.error
         if coded.number == 0 and originals is not None:
             cells = first_cells(coded.canvas)
     if not for_eye and error > _MOST_ERROR * (samples.size + 256 * len(planes)):
@@ -120,9 +131,9 @@ def _encode(
         restore(planes, width, cells, header, model)
     hems = [fit_hems(*each, viewing) for each in zip(hemmed, lines, header.precisions, strict=False)]
     if decoded is not None:
-        to_samples(planes, header, masks, step, decoded)
-    preface = write_preface(Preface(sight.steps if sight else None, hems))
-    return preface + write_header(header) + pack(np.concatenate(symbols)).tobytes()
+        to_samples(planes, masks, header.scales(), step, decoded)
+    preface = write_preface(Preface(sight.steps if sight else None, hems)) if viewing else b""
+    return preface + write_header(header) + pack(np.concatenate(symbols) if len(symbols) > 1 else symbols[0]).tobytes()
 
 
 def code_planes(
@@ -135,26 +146,45 @@ def code_planes(
     finish: bool = True,
     guide: np.ndarray | None = None,
     sight: Sight | None = None,
-    searcher: Callable[[Record, Record, Record, Record], None] = search_plane,
+    threads: int | None = 1,
+    searcher: Callable[[Record, Record, Record, Record, int, int], int] = search_roots,
 ) -> Iterator[CodedPlane]:
     """Code each plane in turn. With `finish`, each is replaced by what it decodes to; the first always is."""
-    with canvases.borrow() as canvas, searches.borrow() as search:
-        for name, value in zip(Effort._fields, effort, strict=True):
-            search[name] = value
-        for plane in range(len(planes)):
-            number = bank_number(model, plane)
-            bank = unpacked(model, number)
-            begin_plane(canvas, planes, width, header, plane, guide)
-            if sight:
-                set_steps(canvas, sight.steps, frequencies := frequencies_of(model, number))
-                set_sight(canvas, search, sight, frequencies)
-            load_plane(planes[plane], planes.shape[1], width, search["source"])
-            searcher(bank, analysis_of(model, number), canvas, search)
-            symbols = np.empty((2, canvas["planned"]), np.int64)
-            code_plane(bank, canvas, NO_DATA, symbols)
-            yield CodedPlane(plane, canvas, search, *symbols)
-            if finish or (plane == 0 and len(planes) > 1):
-                finish_plane(bank, canvas, planes[plane])
+    rows, columns = -(-planes.shape[1] // ROOT_SIDE), -(-width // ROOT_SIDE)
+    threads, scales, searches = useful_threads(rows, columns, threads), header.scales(), searches_at(effort)
+    canvas, search = canvases.take(), searches.take()
+
+    def prepare(plane: int, canvas: Record, search: Record) -> None:
+        begin_plane(canvas, planes, width, scales, plane, bool(header.strengths))
+        if guide is not None:
+            set_guide(canvas, guide[plane])
+        if sight:
+            set_steps(canvas, sight.steps, frequencies := frequencies_of(model, bank_number(model, plane)))
+            set_sight(canvas, search, sight, frequencies)
+        if plane > 1 and threads > 1:  # a thread's canvas has not been through the second plane
+            load_plane(planes, 0, width, canvas["guides"][0])
+        load_plane(planes, plane, width, search["source"])
+
+    for plane in range(len(planes)):
+        number = bank_number(model, plane)
+        bank, analysis = unpacked(model, number), analysis_of(model, number)
+        prepare(plane, canvas, search)
+        if threads == 1:
+            error = searcher(bank, analysis, canvas, search, 0, rows * columns)
+        else:
+            error = search_in_threads(bank, analysis, canvas, searches, functools.partial(prepare, plane), threads)
+        symbols = np.empty((2, canvas["planned"]), np.int64)
+        _write_plane(bank, canvas, symbols)
+        yield CodedPlane(plane, canvas, search, symbols[0], symbols[1], error)
+        if finish or (plane == 0 and len(planes) > 1):
+            finish_plane(bank, canvas, planes)
+    canvases.give_back(canvas)
+    searches.give_back(search)
+
+
+@kernel
+def _write_plane(bank: Record, canvas: Record, symbols: np.ndarray) -> None:
+    code_plane(bank[()], canvas[()], _NO_DATA, symbols)
 
 
 def _best_strengths(

@@ -165,12 +165,17 @@ def copy_rows(
 
 
 @kernel
-def load_plane(plane: np.ndarray, height: int, width: int, target: np.ndarray) -> None:
-    """Copy a plane into a PLANE, repeating its edges out to whole roots and one sample more."""
-    pitch = plane.shape[1]
+def load_plane(planes: np.ndarray, plane: int, width: int, target: np.ndarray) -> None:
+    copy_plane(planes, plane, width, target)
+
+
+@inline
+def copy_plane(planes: np.ndarray, plane: int, width: int, target: np.ndarray) -> None:
+    """Copy one of the planes into a PLANE, repeating its edges out to whole roots and one sample more."""
+    _, height, pitch = planes.shape
     for y in range(((height + ROOT_SIDE - 1) & -ROOT_SIDE) + 1):
-        row, place = min(y, height - 1) * pitch, ORIGIN + y * STRIDE
-        copy_rows(plane, row, 0, target, place, 0, 1, width)
-        edge = splat(at(plane, row + width - 1), 16)
+        row, place = (plane * height + min(y, height - 1)) * pitch, ORIGIN + y * STRIDE
+        copy_rows(planes, row, 0, target, place, 0, 1, width)
+        edge = splat(at(planes, row + width - 1), 16)
         for x in range(width, ((width + ROOT_SIDE - 1) & -ROOT_SIDE) + 1, 16):
             store(target, place + x, edge)

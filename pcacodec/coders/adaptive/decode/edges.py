@@ -7,10 +7,12 @@ from pcacodec.coders.adaptive.decode.contexts import density_of, is_guided, shap
 from pcacodec.coders.adaptive.model.layout import EDGE_TAPS, HEIGHT, MAX_SAMPLE, WIDTH
 from pcacodec.kernels.jit import inline, kernel
 from pcacodec.kernels.records import Record
-from pcacodec.kernels.vector import Lanes, at, bit_length, convert, load, pick, store, where, wide
+from pcacodec.kernels.vector import Lanes, at, bit_length, convert, load, multiply_pairs, pick, store, where, wide
 
 REACH = EDGE_TAPS // 2
 QUIET_DENSITY, _INHERITED_DENSITY = 96, 32  # of the two leaves together
+_JUMP_WEIGHTS = np.tile(np.array([1, -3, 3, -1], np.int16), 4)  # of the two samples on each side, for twice the jump
+_TWO_ROWS, _FOUR_ROWS, _LEFT_HALVES, _RIGHT_HALVES = tuple(range(8)), tuple(range(16)), (0, 2, 4, 6), (1, 3, 5, 7)
 
 
 @inline
@@ -29,9 +31,9 @@ def _is_inherited(canvas: Record, before: int, after: int) -> bool:
 
 
 @inline
-def jump_at(canvas: Record, before2: Lanes, before: Lanes, after: Lanes, after2: Lanes) -> Lanes:
-    """The jump that the slopes on both sides do not explain. Past two quanta it fades, being more likely real."""
-    jump = (convert(after - before, np.int32) * 3 - convert(after2 - before2, np.int32)) >> 1
+def _faded(canvas: Record, doubled: Lanes) -> Lanes:
+    """A jump is what the slopes on both sides do not explain. Past two quanta it fades, being more likely real."""
+    jump = doubled >> 1
     limit = (2 << canvas.precision) - 1
     room = max(min(((abs(jump) - limit) >> 1) * -1 + limit, limit), 0)
     return convert(min(max(jump, room * -1), room), np.int16)
@@ -46,26 +48,30 @@ def _nudge(plane: np.ndarray, index: int, change: Lanes) -> None:
 def jumps_down(canvas: Record, index: int) -> Lanes:
     """The jumps across a vertical edge, in four rows."""
     plane = canvas.decoded
-    upper = pick(load(plane, index - 2, 4), load(plane, index + STRIDE - 2, 4), _JOINED)
-    lower = pick(load(plane, index + 2 * STRIDE - 2, 4), load(plane, index + 3 * STRIDE - 2, 4), _JOINED)
-    return jump_at(
-        canvas,
-        pick(upper, lower, _FIRST),
-        pick(upper, lower, _SECOND),
-        pick(upper, lower, _THIRD),
-        pick(upper, lower, _FOURTH),
-    )
+    upper = pick(load(plane, index - 2, 4), load(plane, index + STRIDE - 2, 4), _TWO_ROWS)
+    lower = pick(load(plane, index + 2 * STRIDE - 2, 4), load(plane, index + 3 * STRIDE - 2, 4), _TWO_ROWS)
+    # Picking out each column instead compiles to an SSE4a instruction, which stalls AMD's processors amid AVX.
+    halves = multiply_pairs(pick(upper, lower, _FOUR_ROWS), load(_JUMP_WEIGHTS, 0, 16))
+    return _faded(canvas, pick(halves, halves, _LEFT_HALVES) + pick(halves, halves, _RIGHT_HALVES))
 
 
-_JOINED = tuple(range(8))
-_FIRST, _SECOND, _THIRD, _FOURTH = (tuple(range(start, 16, 4)) for start in range(4))
+@inline
+def _jumps_across(canvas: Record, index: int) -> Lanes:
+    """The jumps across a horizontal edge, in 16 columns."""
+    near = load(canvas.decoded, index, 16) - load(canvas.decoded, index - STRIDE, 16)
+    far = load(canvas.decoded, index + STRIDE, 16) - load(canvas.decoded, index - 2 * STRIDE, 16)
+    return _faded(canvas, convert(near, np.int32) * 3 - convert(far, np.int32))
 
 
 @kernel
-def finish_plane(bank: Record, canvas: Record, out: np.ndarray) -> None:
-    """Filter every leaf's left edge, then every leaf's top edge, and copy the plane out."""
-    bank, canvas = bank[()], canvas[()]
-    plane = canvas.decoded
+def finish_plane(bank: Record, canvas: Record, planes: np.ndarray) -> None:
+    filter_edges(bank[()], canvas[()], planes)
+
+
+@inline
+def filter_edges(bank: Record, canvas: Record, planes: np.ndarray) -> None:
+    """Filter every leaf's left edge, then every leaf's top edge, and copy the plane to its place among the planes."""
+    plane, (_, height, pitch) = canvas.decoded, planes.shape
     for leaf in range(canvas.leaf_count):
         x, top, shape, _, _ = leaf_block(canvas, leaf)
         if 0 < x < canvas.width - 1 and at(WIDTH, shape) >= canvas.least_edge:
@@ -87,15 +93,8 @@ def finish_plane(bank: Record, canvas: Record, out: np.ndarray) -> None:
             below = wide(at(canvas.cells, cell_index(canvas.plane, x, y)))
             kind = edge_class(above, below, HEIGHT)
             run, index = min(at(WIDTH, shape_of(above)), end - x, 16), ORIGIN + y * STRIDE + x
-            jumps = jump_at(
-                canvas,
-                load(plane, index - 2 * STRIDE, 16),
-                load(plane, index - STRIDE, 16),
-                load(plane, index, 16),
-                load(plane, index + STRIDE, 16),
-            )
-            jumps = where(load(LANES, 0, 16) < run, jumps, 0)
+            jumps = where(load(LANES, 0, 16) < run, _jumps_across(canvas, index), 0)
             for tap in range(0 if _is_inherited(canvas, above, below) else EDGE_TAPS):
                 _nudge(plane, index + (tap - REACH) * STRIDE, jumps * at(bank.ramps, kind * EDGE_TAPS + tap))
             x += run
-    copy_rows(plane, ORIGIN, STRIDE, out, 0, out.shape[1], canvas.height, canvas.width)
+    copy_rows(plane, ORIGIN, STRIDE, planes, canvas.plane * height * pitch, pitch, height, canvas.width)

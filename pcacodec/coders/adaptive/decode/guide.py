@@ -13,8 +13,7 @@ def guide_planes(guide: np.ndarray, header: TileHeader, masks: np.ndarray, step:
     """For each plane, the (H, W, C) guide's and a blurred copy of it. `step` is in 1/256 of a sample."""
     height, width, channels = guide.shape
     planes = new_planes(height, width, 2 * channels).reshape(channels, 2, height, -1)
-    scales = np.array((header.precisions, header.offsets), np.int64)
-    _project(np.ascontiguousarray(guide), masks, scales, step * QUANTUM, planes)
+    _project(np.ascontiguousarray(guide), masks, header.scales(), step * QUANTUM, planes)
     return planes
 
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from pcacodec.coders.adaptive.model.layout import FINEST
 from pcacodec.errors import DamagedFileError
 
@@ -18,11 +20,18 @@ class Rotation(NamedTuple):
     reflections: tuple[tuple[int, ...], ...] = ()  # the i-th has a component for each channel after the i-th
 
 
+UNTURNED = Rotation()
+
+
 class TileHeader(NamedTuple):
     rotation: Rotation
     precisions: list[int]
     offsets: list[int]  # removed from each plane, in fours of quanta
     strengths: list[int]  # of the restoring filter on the first planes, in eighths; empty without it
+
+    def scales(self) -> np.ndarray:
+        """The precisions and the offsets, as kernels take them."""
+        return np.array((self.precisions, self.offsets), np.int64)
 
     def restored(self) -> "TileHeader":
         """With the restoring filter as it was trained."""
@@ -31,10 +40,14 @@ class TileHeader(NamedTuple):
 
 class _Writer:
     def __init__(self) -> None:
-        self.digits: list[str] = []
+        self.written, self._pending, self._count = bytearray(), 0, 0
 
     def bits(self, value: int, count: int) -> None:
-        self.digits.append(f"{value:0{count}b}")
+        pending, count = self._pending << count | value, self._count + count
+        while count >= 8:
+            count -= 8
+            self.written.append(pending >> count & 255)
+        self._pending, self._count = pending & 127, count
 
     def number(self, value: int) -> None:
         self.bits(value + 1, 2 * (value + 1).bit_length() - 1)
@@ -79,13 +92,13 @@ def write_header(header: TileHeader) -> bytes:
     out.bits(bool(header.strengths), 1)
     for strength in header.strengths:
         out.bits(strength, 4)
-    digits = "".join(out.digits)
-    return (int(digits, 2) << -len(digits) % 8).to_bytes(-(-len(digits) // 8))
+    out.bits(0, 7)  # which fills the last byte, and no more
+    return bytes(out.written)
 
 
 def read_header(payload: bytes, channels: int) -> tuple[TileHeader, int]:
     """The header and its length in bytes."""
-    source, rotation = _Reader(payload), Rotation()
+    source, rotation = _Reader(payload), UNTURNED
     if channels > 1:
         from_model, count = bool(source.bits(1)), source.number(min(channels - 1, MAX_REFLECTIONS))
         bits = source.bits(4) if count else 0

@@ -4,11 +4,10 @@ import functools
 
 import numpy as np
 
-from pcacodec.coders.adaptive.decode.header import Rotation, TileHeader
+from pcacodec.coders.adaptive.decode.header import Rotation
 from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, QUANTUM_PER_STEP
 from pcacodec.errors import DamagedFileError
 from pcacodec.kernels.jit import kernel
-from pcacodec.kernels.matrix import padded
 from pcacodec.kernels.vector import at, convert, load, splat, store, wide
 from pcacodec.model import Model
 from pcacodec.model.arrays import checked, require
@@ -19,7 +18,7 @@ QUANTUM = round(256 * QUANTUM_PER_STEP)  # in 1/256 of the step
 
 def new_planes(height: int, width: int, channels: int) -> np.ndarray:
     """Room for a tile's planes, with rows of whole vectors."""
-    return np.empty((channels, height, padded(width, 32)), np.int16)
+    return np.empty((channels, height, (width + 31) & -32), np.int16)
 
 
 def model_masks(model: Model) -> np.ndarray | None:
@@ -66,14 +65,10 @@ def _reflect(masks: np.ndarray, axis: np.ndarray) -> None:
             masks[plane, channel] = ((along * axis[plane] + 1024) >> 11) - masks[plane, channel]
 
 
-def to_samples(planes: np.ndarray, header: TileHeader, masks: np.ndarray, step: int, out: np.ndarray) -> None:
-    scales = np.array((header.precisions, header.offsets), np.int64)
-    _to_samples(planes, masks, scales, step * QUANTUM, out)
-
-
 @kernel
-def _to_samples(planes: np.ndarray, masks: np.ndarray, scales: np.ndarray, quantum: int, out: np.ndarray) -> None:
-    """`quantum` is in 1 / 2**16 of a sample. Sums are in 1 / 2**20 of an 8-bit sample and 1 / 2**14 of a 16-bit one."""
+def to_samples(planes: np.ndarray, masks: np.ndarray, scales: np.ndarray, step: int, out: np.ndarray) -> None:
+    """Sums are in 1 / 2**20 of an 8-bit sample and 1 / 2**14 of a 16-bit one."""
+    quantum = step * QUANTUM  # in 1 / 2**16 of a sample
     (height, width, channels), pitch = out.shape, planes.shape[2]
     point, least, largest = 20 if out.itemsize == 1 else 14, np.iinfo(out.dtype).min, np.iinfo(out.dtype).max
     factors, biases = np.empty((channels, channels), np.int32), np.empty(channels, np.int32)

@@ -30,7 +30,7 @@ from pcacodec.coders.adaptive.model.layout import (
     UNGUIDED,
     WIDTH,
 )
-from pcacodec.kernels.jit import inline, kernel, routine
+from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.matrix import multiply_16, multiply_64
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import Lanes, at, convert, load, multiply_pairs, prefetch, splat, store, total, where, wide
@@ -220,10 +220,9 @@ def _prefetch_next_root(canvas: Record, block: Block) -> None:
                 prefetch(canvas.guides, index + half)
 
 
-@kernel
+@inline
 def reconstruct_plane(bank: Record, canvas: Record) -> None:
     """Decode the canvas's list of leaves onto it."""
-    bank, canvas = bank[()], canvas[()]
     for leaf in range(canvas.leaf_count):
         coming = min(leaf + 2, canvas.leaf_count - 1)
         prefetch_network(

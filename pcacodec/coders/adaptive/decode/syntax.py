@@ -2,9 +2,9 @@
 
 The reader takes them from bytes, and puts the outputs in the plan. The writer takes their values from the search's
 plan: for each block its split and, for a leaf, its guide, its network, `last` and its first `last` outputs.
+Its `symbols` are (2, most): each symbol written, and where its token lies among the bank's rows. The reader's are None,
+so each direction is compiled without the other's branches.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
@@ -58,34 +58,27 @@ from pcacodec.kernels.entropy import (
     refill,
     symbol,
 )
-from pcacodec.kernels.jit import inline, kernel, routine
+from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import Lanes, add_saturated, at, convert, load, prefetch, slide, splat, store, wide
 
 SIGNED_BITS = INDEX_BITS + (INDEX_EDGES[:-1] > 0)  # a non-zero index has a sign, in its lowest raw bit
-NO_DATA, NO_SYMBOLS = np.frombuffer(b"", np.uint8), np.empty((2, 0), np.int64)
 _WARM_AREA = 100_000
 
-
-class Stream(NamedTuple):
-    writing: bool
-    data: np.ndarray
-    symbols: np.ndarray  # (2, most): each symbol written, and where its token lies among the bank's rows
+Symbols = np.ndarray | None
 
 
-@kernel
-def code_plane(bank: Record, canvas: Record, data: np.ndarray, symbols: np.ndarray) -> None:
-    """Write the plan as symbols or, given no room for any, read the data. Either way the canvas lists the leaves."""
-    bank, canvas = bank[()], canvas[()]
-    stream = Stream(symbols.size > 0, data, symbols)
-    if stream.writing or canvas.plane == 0:
+@inline
+def code_plane(bank: Record, canvas: Record, data: np.ndarray, symbols: Symbols) -> None:
+    """Write the plan as symbols, or read the data. Either way the canvas lists the leaves."""
+    if symbols is not None or canvas.plane == 0:
         canvas.state, canvas.position = open_stream(data)
     canvas.planned = canvas.leaf_count = 0
-    if not stream.writing and canvas.plane < 2 and canvas.height * canvas.width > _WARM_AREA:
+    if symbols is None and canvas.plane < 2 and canvas.height * canvas.width > _WARM_AREA:
         _warm(bank)
     for y in range(0, canvas.height, ROOT_SIDE):
         for x in range(0, canvas.width, ROOT_SIDE):
-            _code_block(bank, canvas, stream, root_at(x, y))
+            _code_block(bank, canvas, data, symbols, root_at(x, y))
 
 
 @inline
@@ -99,33 +92,37 @@ def _warm(bank: Record) -> None:
 
 
 @routine
-def _code_block(bank: Record, canvas: Record, stream: Stream, block: Block) -> None:
+def _code_block(bank: Record, canvas: Record, data: np.ndarray, symbols: Symbols, block: Block) -> None:
     block = within_tile(canvas, block)
     context = context_of(canvas, block)
     prefetch(bank.rows, context.network_row)
     prefetch(bank.rows, context.network_row + ROW)
-    split = LEAF if block.shape == SMALLEST else _code_choice(bank, canvas, stream, context.split_row)
+    split = LEAF if block.shape == SMALLEST else _code_choice(bank, canvas, data, symbols, context.split_row)
     if split == LEAF:
-        _code_leaf(bank, canvas, stream, block, context)
+        _code_leaf(bank, canvas, data, symbols, block, context)
         return
     for part in range(4):
         if has_part(canvas, block, split, part):
-            _code_block(bank, canvas, stream, child_of(block, split, part))
+            _code_block(bank, canvas, data, symbols, child_of(block, split, part))
 
 
 @inline
-def _code_leaf(bank: Record, canvas: Record, stream: Stream, block: Block, context: Context) -> None:
+def _code_leaf(
+    bank: Record, canvas: Record, data: np.ndarray, symbols: Symbols, block: Block, context: Context
+) -> None:
     """The tables outgrow the cache, so each row is asked for as soon as it is known which."""
     x, y, shape, right, down = block
-    guide = _code_choice(bank, canvas, stream, context.guided_row) if may_be_guided(canvas) else UNGUIDED
-    network = _code_token(bank, canvas, stream, context.network_row, load(bank.rows, context.network_row, NETWORK_ROW))
+    guide = _code_choice(bank, canvas, data, symbols, context.guided_row) if may_be_guided(canvas) else UNGUIDED
+    network = _code_token(
+        bank, canvas, data, symbols, context.network_row, load(bank.rows, context.network_row, NETWORK_ROW)
+    )
     place, row = wide(at(bank.place, SHAPE_STRIDE * shape + network)), last_row(bank, shape, network, context)
     prefetch(bank.rows, row)
     for slope in range(3):
         prefetch(bank.slopes, slope * MAX_PLACES + place)
     for output in range(0, 16, 2):
         prefetch(bank.taps, (place + output) * TAPS)
-    last = min(_code_last(bank, canvas, stream, row), at(bank.outputs, shape))
+    last = min(_code_last(bank, canvas, data, symbols, row), at(bank.outputs, shape))
     for output in range(16, last, 2):
         prefetch(bank.taps, (place + output) * TAPS)
     leaf = (x, y, shape, right, down, network, guide, last, canvas.planned, context.level, context.previous_level)
@@ -133,8 +130,8 @@ def _code_leaf(bank: Record, canvas: Record, stream: Stream, block: Block, conte
         store(canvas.leaves, canvas.leaf_count * LEAF_SIZE + field, leaf[field])
     canvas.leaf_count += 1
     set_priors(bank, canvas, shape, place, context, last, last)
-    _code_outputs(bank, canvas, stream, place, last)
-    if not stream.writing:  # the search has done this for the writer
+    _code_outputs(bank, canvas, data, symbols, place, last)
+    if symbols is None:  # the search has done this for the writer
         mark_leaf(bank, canvas, block, network, guide, canvas.planned, last)
     canvas.planned += last
 
@@ -146,45 +143,45 @@ def _planned(canvas: Record) -> int:
 
 
 @inline
-def _write(bank: Record, stream: Stream, position: int, entry: int, count: int, bits: int) -> int:
-    store(stream.symbols, position, symbol(at(bank.rows, entry), at(bank.rows, entry + 1), count, bits))
-    store(stream.symbols, stream.symbols.shape[1] + position, entry)
+def _write(bank: Record, symbols: np.ndarray, position: int, entry: int, count: int, bits: int) -> int:
+    store(symbols, position, symbol(at(bank.rows, entry), at(bank.rows, entry + 1), count, bits))
+    store(symbols, symbols.shape[1] + position, entry)
     return position + 1
 
 
 @inline
-def _code_token(bank: Record, canvas: Record, stream: Stream, row: int, starts: Lanes) -> int:
-    if stream.writing:
+def _code_token(bank: Record, canvas: Record, data: np.ndarray, symbols: Symbols, row: int, starts: Lanes) -> int:
+    if symbols is not None:
         token = _planned(canvas)
-        canvas.position = _write(bank, stream, canvas.position, row + token, 0, 0)
+        canvas.position = _write(bank, symbols, canvas.position, row + token, 0, 0)
     else:
         token = find_token(starts, canvas.state)
         state = consume(canvas.state, at(bank.rows, row + token), at(bank.rows, row + token + 1))
-        canvas.state, canvas.position = refill(state, canvas.position, stream.data)
+        canvas.state, canvas.position = refill(state, canvas.position, data)
     return token
 
 
 @inline
-def _code_choice(bank: Record, canvas: Record, stream: Stream, row: int) -> int:
-    return _code_token(bank, canvas, stream, row, load(bank.rows, row, SHORT_ROW))
+def _code_choice(bank: Record, canvas: Record, data: np.ndarray, symbols: Symbols, row: int) -> int:
+    return _code_token(bank, canvas, data, symbols, row, load(bank.rows, row, SHORT_ROW))
 
 
 @inline
-def _code_last(bank: Record, canvas: Record, stream: Stream, row: int) -> int:
-    if stream.writing:
+def _code_last(bank: Record, canvas: Record, data: np.ndarray, symbols: Symbols, row: int) -> int:
+    if symbols is not None:
         last = _planned(canvas)
         token = wide(at(LAST_TOKEN, last))
         bits = last - at(LAST_EDGES, token)
-        canvas.position = _write(bank, stream, canvas.position, row + token, at(LAST_BITS, token), bits)
+        canvas.position = _write(bank, symbols, canvas.position, row + token, at(LAST_BITS, token), bits)
         return last
     token, state = read_token(canvas.state, bank.rows, row)
     bits, state = read_bits(state, at(LAST_BITS, token))
-    canvas.state, canvas.position = refill(state, canvas.position, stream.data)
+    canvas.state, canvas.position = refill(state, canvas.position, data)
     return at(LAST_EDGES, token) + bits
 
 
 @inline
-def _code_outputs(bank: Record, canvas: Record, stream: Stream, place: int, last: int) -> None:
+def _code_outputs(bank: Record, canvas: Record, data: np.ndarray, symbols: Symbols, place: int, last: int) -> None:
     """From the last output to the first. Index k stands for 2k quanta or, with the odd quantizer, 2k - 1."""
     state, position, start = canvas.state, canvas.position, canvas.planned
     pending, tracked, trellis, quantizer = splat(np.uint16(0), TAPS), 0, 0, LAST_QUANTIZER
@@ -195,13 +192,13 @@ def _code_outputs(bank: Record, canvas: Record, stream: Stream, place: int, last
             + quantizer * QUANTIZER_ROWS
             + (at(SCALE_ROW, scale >> 2) if scale < 65536 else (SCALES - 1) * ROW)
         )
-        if stream.writing:
+        if symbols is not None:
             value = wide(at(canvas.plan, start + output))
             magnitude = abs(value)
             index, capped = (magnitude + 1) >> 1, min(magnitude, 255)
             token = wide(at(INDEX_TOKEN, index))
             bits = (index - at(INDEX_EDGES, token)) << 1 | (value < 0)
-            position = _write(bank, stream, position, row + token, at(SIGNED_BITS, token), bits)
+            position = _write(bank, symbols, position, row + token, at(SIGNED_BITS, token), bits)
         else:
             index = find_small_token(state, bank.rows, row)
             if index < SMALL_TOKENS:
@@ -214,7 +211,7 @@ def _code_outputs(bank: Record, canvas: Record, stream: Stream, place: int, last
                 index = at(INDEX_EDGES, token) + (bits >> 1)
                 magnitude = 2 * index - (trellis & 1)
                 capped = min(magnitude, 255)
-            state, position = refill(state, position, stream.data)
+            state, position = refill(state, position, data)
             store(canvas.plan, start + output, (magnitude ^ -(bits & 1)) + (bits & 1))
         pending, tracked = _track(bank, place + output, pending, capped)
         trellis = next_state(trellis, index)

@@ -2,25 +2,31 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.decode.canvas import CELL_STRIDE, load_plane
-from pcacodec.coders.adaptive.decode.header import TileHeader
+from pcacodec.coders.adaptive.decode.canvas import CELL_STRIDE, copy_plane, load_plane
+from pcacodec.kernels.jit import kernel
 from pcacodec.kernels.records import Record
+from pcacodec.kernels.vector import at
 
 
+@kernel
 def begin_plane(
-    canvas: Record, planes: np.ndarray, width: int, header: TileHeader, plane: int, guide: np.ndarray | None = None
+    canvas: Record, planes: np.ndarray, width: int, scales: np.ndarray, plane: int, is_restored: bool
 ) -> None:
-    """Set the canvas up for a plane. Those before it are decoded, in `planes`. `guide` is from `guide_planes`."""
-    if plane == 0:
-        canvas["height"], canvas["width"], canvas["guide_precision"] = planes.shape[1], width, header.precisions[0]
-        canvas["least_edge"] = 4 if header.strengths else 16
-        canvas["has_guide"], canvas["steps_vary"] = guide is not None, False
-    elif plane == 1:
-        load_plane(planes[0], planes.shape[1], width, canvas["guides"][0])
-    if guide is not None:
-        for version, target in zip(guide[plane], canvas["guides"][1:], strict=True):
-            load_plane(version, planes.shape[1], width, target)
-    canvas["plane"], canvas["precision"] = plane, header.precisions[plane]
+    """Set the canvas up for a plane, with no guide from outside and one step. Those before it are in `planes`."""
+    canvas = canvas[()]
+    canvas.height, canvas.width, canvas.plane, canvas.planned = planes.shape[1], width, plane, 0
+    canvas.precision, canvas.guide_precision = at(scales, plane), at(scales, 0)
+    canvas.least_edge = 4 if is_restored else 16
+    canvas.has_guide = canvas.steps_vary = 0
+    if plane == 1:
+        copy_plane(planes, 0, width, canvas.guides)
+
+
+def set_guide(canvas: Record, versions: np.ndarray) -> None:
+    """For the plane that has just begun: its part of what `guide_planes` gives."""
+    canvas["has_guide"] = True
+    for version, target in enumerate(canvas["guides"][1:]):
+        load_plane(versions, version, int(canvas["width"]), target)
 
 
 def first_cells(canvas: Record) -> np.ndarray:

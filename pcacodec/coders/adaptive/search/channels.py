@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.decode.header import MAX_REFLECTIONS, Rotation, TileHeader
+from pcacodec.coders.adaptive.decode.header import MAX_REFLECTIONS, UNTURNED, Rotation, TileHeader
 from pcacodec.coders.adaptive.decode.planes import MASK_BITS, masks_of, model_masks, new_planes
 from pcacodec.coders.adaptive.model.layout import FINEST, MAX_SAMPLE
-from pcacodec.kernels.jit import kernel
-from pcacodec.kernels.vector import at, convert, least, load, splat, store
+from pcacodec.kernels.jit import inline, kernel, routine
+from pcacodec.kernels.vector import at, bit_length, convert, least, load, splat, store
 from pcacodec.learn.cosines import cosines
 from pcacodec.learn.sanger import refine_masks
 from pcacodec.model import Model
 
 _PAIRS = 2048
 _SAFE_SAMPLE = 5800  # beyond it, a block that swings between the extremes can overflow a mask's amplitude
+_MOST_ROUNDING = 0.1  # the planes' mean squared unit, in squared quanta: more would add a few percent of error
 # In squared quanta, the variance of differences below which a plane is nearly free. It is far below 1 because a plane
 # that is quiet on average still has its edges.
 _FREE_VARIANCE = 1 / 15
@@ -82,40 +83,83 @@ def to_planes(
 ) -> tuple[np.ndarray, TileHeader, np.ndarray] | None:
     """A tile's planes, header and masks, or None if its range is too many quanta for 14 bits."""
     height, width, channels = samples.shape
-    if channels == 1 or not rotate:
-        rotation, pixels = Rotation(), samples[::4, ::4].reshape(-1, channels)
-    else:
-        pixels, differences = sample_pixels(samples)
-        rotation = choose_rotation(covariance_of(differences, quantum), height * width, model)
-    masks = masks_of(rotation, channels, model)
-    in_quanta = masks / (quantum * (1 << MASK_BITS))
-    offsets = (in_quanta @ pixels.sum(0) / (4 * len(pixels))).round()
-    if is_guided and np.abs(in_quanta @ pixels.max(0)).max() * (1 << FINEST) < _SAFE_SAMPLE:
-        offsets[:] = 0  # the guide gives the level, and they would be a share of such a tile's few bytes
-    planes, precisions = new_planes(height, width, channels), np.full(channels, FINEST)
-    low, high = _project(samples, in_quanta, offsets, precisions, planes)
-    if (is_wide := np.maximum(high, -low) * (1 << FINEST) > _SAFE_SAMPLE).any():
-        moves = np.where(is_wide, ((low + high) / 8).round(), 0)
-        offsets, reach = offsets + moves, np.maximum(high - 4 * moves, 4 * moves - low).clip(1)
-        safe, most = (np.log2(limit / reach).clip(-1, FINEST) // 1 for limit in (_SAFE_SAMPLE, MAX_SAMPLE))
-        precisions = np.where(safe >= 2, safe, most)
-        if precisions.min() < 0 or np.mean(4.0**-precisions) > 0.1:  # rounding would add a few percent of error
-            return None
-        precisions = precisions.astype(np.int64)
-        _project(samples, in_quanta, offsets, precisions, planes)
-    return planes, TileHeader(rotation, precisions.tolist(), offsets.astype(int).tolist(), []), masks
+    rotation = UNTURNED
+    if channels > 1 and rotate:
+        rotation = choose_rotation(covariance_of(sample_pixels(samples)[1], quantum), height * width, model)
+    masks, planes = masks_of(rotation, channels, model), new_planes(height, width, channels)
+    if not _to_planes(samples, masks, quantum, is_guided, planes, scales := np.empty((2, channels), np.int64)):
+        return None
+    precisions, offsets = scales.tolist()
+    return planes, TileHeader(rotation, precisions, offsets, []), masks
 
 
 @kernel
-def _project(
-    samples: np.ndarray, masks: np.ndarray, offsets: np.ndarray, precisions: np.ndarray, planes: np.ndarray
-) -> np.ndarray:
-    """Fill the planes, clamped. Returns the least and the greatest value that each really has, in quanta."""
-    (height, width, channels), pitch = samples.shape, planes.shape[2]
+def _to_planes(
+    samples: np.ndarray, masks: np.ndarray, quantum: float, is_guided: bool, planes: np.ndarray, scales: np.ndarray
+) -> bool:
+    """Fill the planes and their scales, unless they do not fit."""
+    channels, pitch = samples.shape[2], planes.shape[2]
     row, factors = np.empty((channels, pitch), np.float32), np.empty((channels, channels), np.float32)
-    extremes, ranges = np.empty((channels, 2, 32), np.float32), np.empty((2, channels))
-    for index in range(factors.size):
-        store(factors, index, at(masks, index))
+    extremes, means = np.empty((channels, 2, 32), np.float32), np.empty(channels)
+    _set_means(samples, means)
+    for plane in range(channels):
+        level = 0.0
+        for channel in range(channels):
+            factors[plane, channel] = factor = masks[plane, channel] / (quantum * (1 << MASK_BITS))
+            level += factor * means[channel]
+        # A guide gives the level, and offsets would be a share of such a tile's few bytes.
+        scales[0, plane], scales[1, plane] = FINEST, 0 if is_guided else np.rint(level / 4)
+    _project(samples, factors, scales, row, extremes, planes)
+    if not _make_room(extremes, scales):
+        return True
+    rounding = 0.0
+    for precision in scales[0]:
+        rounding += 0.25**precision if precision >= 0 else np.inf
+    if rounding > _MOST_ROUNDING * channels:
+        return False
+    _project(samples, factors, scales, row, extremes, planes)
+    return True
+
+
+@inline
+def _set_means(samples: np.ndarray, means: np.ndarray) -> None:
+    """Of each channel, in every fourth row and column."""
+    height, width, channels = samples.shape
+    for channel in range(channels):
+        store(means, channel, 0)
+    share = 1 / (((height + 3) >> 2) * ((width + 3) >> 2))
+    for y in range(0, height, 4):
+        for start in range(y * width * channels, (y + 1) * width * channels, 4 * channels):
+            for channel in range(channels):
+                store(means, channel, at(means, channel) + share * at(samples, start + channel))
+
+
+@inline
+def _make_room(extremes: np.ndarray, scales: np.ndarray) -> bool:
+    """Centre each plane that swings too far, and lower its precision, to -1 if none will do. False if all fit."""
+    channels, is_changed = scales.shape[1], False
+    for plane in range(channels):
+        low, high = least(load(extremes, 64 * plane, 32)), -least(load(extremes, 64 * plane + 32, 32))
+        if max(high, -low) * (1 << FINEST) > _SAFE_SAMPLE:
+            move, is_changed = np.rint((low + high) / 8), True
+            reach = max(high - 4 * move, 4 * move - low, 1)
+            safe, most = bit_length(int(_SAFE_SAMPLE / reach)) - 1, bit_length(int(MAX_SAMPLE / reach)) - 1
+            store(scales, plane, min(safe if safe >= 2 else most, FINEST))
+            store(scales, channels + plane, at(scales, channels + plane) + int(move))
+    return is_changed
+
+
+@routine
+def _project(
+    samples: np.ndarray,
+    factors: np.ndarray,
+    scales: np.ndarray,
+    row: np.ndarray,
+    extremes: np.ndarray,
+    planes: np.ndarray,
+) -> None:
+    """Fill the planes, clamped. `extremes` get the least of each one's values and of their negatives, in quanta."""
+    (height, width, channels), pitch = samples.shape, planes.shape[2]
     for index in range(extremes.size):
         store(extremes, index, np.inf)
     for y in range(height):
@@ -129,17 +173,11 @@ def _project(
                 store(row, channel * pitch + x, at(samples, start + min(x, width - 1) * channels + channel))
         for x in range(0, width, 32):
             for plane in range(channels):
-                sums = splat(np.float32(-4 * at(offsets, plane)), 32)
+                sums = splat(np.float32(-4 * at(scales, channels + plane)), 32)
                 for channel in range(channels):
                     sums += load(row, channel * pitch + x, 32) * at(factors, plane * channels + channel)
                 store(extremes, 64 * plane, min(load(extremes, 64 * plane, 32), sums))
                 store(extremes, 64 * plane + 32, min(load(extremes, 64 * plane + 32, 32), sums * -1))
-                scaled = min(max(sums * (1 << at(precisions, plane)), -MAX_SAMPLE), MAX_SAMPLE)
+                scaled = min(max(sums * (1 << at(scales, plane)), -MAX_SAMPLE), MAX_SAMPLE)
                 rounded = convert(scaled + (MAX_SAMPLE + 0.5), np.int32) - MAX_SAMPLE
                 store(planes, (plane * height + y) * pitch + x, convert(rounded, np.int16))
-    for plane in range(channels):
-        ranges[0, plane], ranges[1, plane] = (
-            least(load(extremes, 64 * plane, 32)),
-            -least(load(extremes, 64 * plane + 32, 32)),
-        )
-    return ranges

@@ -1,5 +1,6 @@
 """How hard the encoder searches, and the scratch record that it searches in."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +48,6 @@ SEARCH = records.layout(
     per_quantum="f4",  # one over the block's quantum
     bit_cost="f4",  # BIT_COST, or what stands for it in the block's own quanta
     missed_detail="i8",  # whether the latest leaf errs by more than quantization would, as its masks cannot hold all
-    error="f8",  # of the plane so far, in squared quanta
     # The shortlister's.
     # Of each direction's differences over the cells above and left of a corner, in what each guide leaves of a root.
     sums=("i4", (BLURRED + 1, CORNERS, CORNERS, 4)),
@@ -82,4 +82,8 @@ SEARCH = records.layout(
     weights=("f4", (CELLS // CELL_STRIDE, CELL_STRIDE)),  # how much each cell's error counts
     source=PLANE,
 )
-searches = records.Pool(SEARCH)
+
+
+@functools.lru_cache(8)
+def searches_at(effort: Effort) -> records.Pool:
+    return records.Pool(SEARCH, **effort._asdict())

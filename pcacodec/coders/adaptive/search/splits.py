@@ -21,7 +21,7 @@ from pcacodec.coders.adaptive.decode.contexts import Context, context_of
 from pcacodec.coders.adaptive.model.layout import HEIGHT, LEAF, MAX_NETWORKS, ROOT_SIDE, SMALLEST, UNGUIDED, WIDTH
 from pcacodec.coders.adaptive.search.analysis import NEVER, SCORES
 from pcacodec.coders.adaptive.search.costs import WITH_GUIDE, set_targets
-from pcacodec.coders.adaptive.search.effort import BIT_COST, GUIDED_BIT_COST, ROOT_CELLS, SAVED_CELLS
+from pcacodec.coders.adaptive.search.effort import BIT_COST, ROOT_CELLS, SAVED_CELLS
 from pcacodec.coders.adaptive.search.guides import sum_guided_textures
 from pcacodec.coders.adaptive.search.leaf import code_leaf, plan, squared_error
 from pcacodec.coders.adaptive.search.shortlist import score_choices, sum_textures
@@ -45,22 +45,28 @@ class Observer(Protocol):
 
 
 @kernel
-def search_plane(bank: Record, analysis: Record, canvas: Record, search: Record) -> None:
-    """Plan the search's source, and leave on the canvas what the plan decodes to."""
-    search_roots(bank[()], analysis[()], canvas[()], search[()], None)
+def search_roots(bank: Record, analysis: Record, canvas: Record, search: Record, first: int, count: int) -> int:
+    """Add some roots, in reading order, to the plan of the search's source, and put what they decode to on the canvas.
+
+    Returns their error in squared quanta. It is whole, so that its sum is the same in any order.
+    """
+    return search_observed(bank[()], analysis[()], canvas[()], search[()], first, count, None)
 
 
 @inline
-def search_roots(bank: Record, analysis: Record, canvas: Record, search: Record, observer: Observer | None) -> None:
-    canvas.planned = search.error = 0
-    search.per_quantum, search.bit_cost = 1 / (1 << canvas.precision), GUIDED_BIT_COST if canvas.has_guide else BIT_COST
-    for y in range(0, canvas.height, ROOT_SIDE):
-        for x in range(0, canvas.width, ROOT_SIDE):
-            sum_textures(search, search.source, corner_of(root_at(x, y)), UNGUIDED)
-            if canvas.has_guide:
-                sum_guided_textures(canvas, search, root_at(x, y))
-            _search_block(bank, analysis, canvas, search, observer, root_at(x, y), wide(0), INFINITE)
-            search.error += squared_error(canvas, search, root_at(x, y))[0]
+def search_observed(
+    bank: Record, analysis: Record, canvas: Record, search: Record, first: int, count: int, observer: Observer | None
+) -> int:
+    search.per_quantum, search.bit_cost = 1 / (1 << canvas.precision), BIT_COST
+    columns, error = (canvas.width + ROOT_SIDE - 1) // ROOT_SIDE, 0
+    for number in range(first, first + count):
+        root = root_at(number % columns * ROOT_SIDE, number // columns * ROOT_SIDE)
+        sum_textures(search, search.source, corner_of(root), UNGUIDED)
+        if canvas.has_guide:
+            sum_guided_textures(canvas, search, root)
+        _search_block(bank, analysis, canvas, search, observer, root, wide(0), INFINITE)
+        error += wide(squared_error(canvas, search, root)[0])
+    return error
 
 
 @routine

@@ -20,6 +20,9 @@ class Preface(NamedTuple):
     hems: Sequence[np.ndarray] = ()  # the knots of each of the first planes
 
 
+NO_PREFACE = Preface()
+
+
 def write_preface(preface: Preface) -> bytes:
     tilts, runs = b"", list(preface.hems)
     if preface.steps:
@@ -30,9 +33,7 @@ def write_preface(preface: Preface) -> bytes:
 
 
 def read_preface(payload: bytes, shape: tuple[int, ...], viewing: Viewing) -> tuple[Preface, bytes]:
-    """With the rest of the payload."""
-    if not viewing:
-        return Preface(), payload
+    """With the rest of the payload. A layer that is not for viewing has none."""
     (height, width, channels), reader = shape, Reader(payload)
     knots = knot_count(height, width, viewing)
     lengths = [knots] * min(channels, HEMMED_PLANES) if knots else []
