@@ -139,7 +139,7 @@ def models_table(setup: Setup, found: Study, results: Sequence[Result]) -> Table
         else:
             ours = fmean(result.bytes or 0 for result in groups[label])
             count = break_even(model.size, ours / (1 - saving) - ours)
-            verdict = f"after {count:,} images like these: its files are {saving:.1%} smaller than the built-in model's"
+            verdict = f"after {count:,} images like these: along the curve, its files are {saving:.1%} smaller"
         rows.append([label, model.coder, model.id, f"{model.size:,}", verdict])
     return Table(["model", "coder", "id", "bytes", "breaks even"], rows, range(3, 4))
 

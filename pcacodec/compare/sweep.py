@@ -13,7 +13,8 @@ from pcacodec.files import Picture
 from pcacodec.image.curves import RatePoint
 from pcacodec.model import Model
 
-STEP_FACTORS = (4, 2, 1, 0.5)  # of the default quality's step
+# Of the default quality's step. A curve bends sharply where noise begins to be coded, which whole octaves would miss.
+STEP_FACTORS = (4, 2.8, 2, 1.4, 1, 0.7, 0.5)
 EYE_QUALITIES = (45, 60, 72, 82, 90)
 CLASSIC_BPP = (0.25, 0.5, 1, 2)
 
