@@ -16,6 +16,7 @@ from tests.images import (
     labels,
     photo,
     screenshot,
+    screenshot_with_photo,
     series,
     with_picture,
 )
@@ -82,6 +83,7 @@ def _viewed():
 
 PAGES = {"axes": "PYX"}
 EYE = {"tune": "eye"}
+FAST = {"effort": "fast"}
 LOSSLESS = {"lossless": True}
 
 # Each makes an image and the options to encode it with.
@@ -133,9 +135,22 @@ CASES = {
     "exact-guided-ranks": lambda: (np.sqrt(_grey_series(np.float32, 1, 32)), PAGES),
     "exact-guided-moved": lambda: (drifting(2, 33, 35)[..., :1] * np.uint16(257), LOSSLESS),
     "exact-guided-picture": _viewed,
-    "dictionary-screen": lambda: (screenshot(40, 120), LOSSLESS | {"metadata": {"é": b"", "text": b"note " * 40}}),
-    "dictionary-bool": lambda: (np.tile(_noise((16, 203), 2) > 0, (3, 1)), {}),
-    "dictionary-labels": lambda: (np.tile(labels(6, 30, 9, np.int32), (8, 2)), {}),
+    "drawn-screen": lambda: (screenshot(40, 120), LOSSLESS),
+    "drawn-inset": lambda: (screenshot_with_photo(), LOSSLESS),
+    "drawn-alpha": lambda: (
+        np.dstack([screenshot(40, 120), disc(40, 120) * np.uint8(255)]),
+        LOSSLESS | {"alpha": False},
+    ),
+    "drawn-bool": lambda: (disc(40, 50), {}),
+    "drawn-labels": lambda: (labels(40, 50, 9, np.uint16) * np.uint16(7001), {}),
+    "drawn-table": lambda: (labels(40, 50, 9, np.int64) ** 9, {}),
+    "drawn-narrow": lambda: (np.tile(_noise((9, 1, 3), 256), (40, 1, 1)), LOSSLESS),
+    "dictionary-screen": lambda: (
+        screenshot(40, 120),
+        LOSSLESS | FAST | {"metadata": {"é": b"", "text": b"note " * 40}},
+    ),
+    "dictionary-bool": lambda: (np.tile(_noise((16, 203), 2) > 0, (3, 1)), FAST),
+    "dictionary-labels": lambda: (np.tile(labels(6, 30, 9, np.int32), (8, 2)), FAST),
     "dictionary-constant": lambda: (np.full((9, 1030, 4), 2**63 + 5, np.uint64), {}),
     "dictionary-float": lambda: (field((12, 30), 1, 2, np.float32), LOSSLESS),
     "dictionary-ramps": lambda: (_ramps(), LOSSLESS),

@@ -63,6 +63,12 @@ def screenshot(height=96, width=160):
     return page
 
 
+def screenshot_with_photo():
+    page = screenshot(128, 192)
+    page[48:120, 104:176] = photo(72, 72)
+    return page
+
+
 @functools.cache
 def classic_model():
     return pcacodec.train([photo(128, 128)], coder="classic", block=4, masks=6)

@@ -59,6 +59,12 @@ def _exact(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarr
     decode_tile(layer.payload, codes, layer.parameter, model, guide)
 
 
+def _drawn(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarray | None) -> None:
+    from pcacodec.coders.drawn.decoder import decode_tile
+
+    decode_tile(layer.payload, codes)
+
+
 def _dictionary(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarray | None) -> None:
     constant = layer.mapping.kind == PIXEL_TABLE and layer.mapping.entries == 1
     codes[...] = 0 if constant else filters.unpack_array(layer.payload, layer.parameter, codes.shape, codes.dtype)
@@ -81,4 +87,5 @@ _DECODERS: dict[Coder, Callable[[Layer, np.ndarray, Model | None, np.ndarray | N
     Coder.EXACT: _exact,
     Coder.DICTIONARY: _dictionary,
     Coder.CLASSIC: _classic,
+    Coder.DRAWN: _drawn,
 }

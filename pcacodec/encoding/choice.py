@@ -6,8 +6,8 @@ import numpy as np
 
 from pcacodec.coders import Coder
 from pcacodec.encoding import bounded, lossy
-from pcacodec.encoding.content import Content, glance
-from pcacodec.encoding.lossless import dictionary_layer, dictionary_may_beat, exact_layer
+from pcacodec.encoding.content import Content, glance, has_sharp_repeats, is_one_colour
+from pcacodec.encoding.lossless import dictionary_layer, dictionary_may_beat, drawn_layer, exact_layer, is_within_reach
 from pcacodec.encoding.tile import Candidate, LossyTile
 from pcacodec.errors import PcaCodecError
 from pcacodec.layers.guide import NO_GUIDE, Guide
@@ -17,6 +17,7 @@ from pcacodec.model import Model
 
 _NEARLY_LOSSLESS_STEP = 2.5  # in codes: below it, lossless may be the smaller
 _EXACT_PREMIUM = 1.1  # a tile is kept exact if that takes at most this many times the bytes
+_SPARSE_BITS = 0.4  # a pixel
 _SMALLEST_CORRECTED_BOUND = 2  # in codes, and...
 _LARGEST_CORRECTED_RATE = 1.3  # ...bits a sample: beyond these, the exact coder beats the adaptive one
 
@@ -45,14 +46,33 @@ Goal = Step | Bound | Budget | NoPayload
 
 def choose_lossless(samples: np.ndarray, effort: str, model: Model | None, guide: Guide = NO_GUIDE) -> Layer:
     """A layer that keeps every bit of contiguous (H, W, C) samples of the working type."""
-    is_natural = glance(samples) is Content.NATURAL
-    dictionary = None if is_natural else dictionary_layer(samples, effort)
-    if dictionary and not dictionary.payload:
-        return dictionary
-    exact = exact_layer(samples, effort, model, guide)
-    if is_natural and (exact is None or dictionary_may_beat(samples, exact.size, effort)):
-        dictionary = dictionary_layer(samples, effort)
-    return min(filter(None, [exact, dictionary] if is_natural else [dictionary, exact]), key=lambda layer: layer.size)
+    if (content := glance(samples)) is Content.NATURAL:
+        exact = exact_layer(samples, effort, model, guide)
+        if exact is None or dictionary_may_beat(samples, exact.size, effort):
+            return _smallest(exact, dictionary_layer(samples, effort), drawn_layer(samples, effort))
+        return _smallest(exact, drawn_layer(samples, effort)) if has_sharp_repeats(samples) else exact
+    flat = _flat_layer(samples, effort)
+    is_drawing = _is_sparse(flat, samples) and (content is Content.LABELS or has_sharp_repeats(samples))
+    if not flat.payload or (is_drawing and not guide.source):
+        return flat
+    return _smallest(flat, exact_layer(samples, effort, model, guide))
+
+
+def _flat_layer(samples: np.ndarray, effort: str, with_insets: bool = True) -> Layer:
+    """The smaller of the drawn and dictionary coders' layers. The latter has no chance with a photo inset."""
+    drawn = None if is_one_colour(samples) else drawn_layer(samples, effort, with_insets)
+    if drawn and (_is_sparse(drawn, samples) or drawn.payload[0]):
+        return drawn
+    return _smallest(dictionary_layer(samples, effort), drawn)
+
+
+def _is_sparse(layer: Layer, samples: np.ndarray) -> bool:
+    """Whether the drawn coder has left so little that no other need be tried."""
+    return layer.coder == Coder.DRAWN and 8 * layer.size < _SPARSE_BITS * samples.shape[0] * samples.shape[1]
+
+
+def _smallest(*layers: Layer | None) -> Layer:
+    return min(filter(None, layers), key=lambda layer: layer.size)
 
 
 def choose_lossy(tile: LossyTile, goal: Goal, reconstruct: bool, guide: Guide = NO_GUIDE) -> Candidate:
@@ -79,7 +99,7 @@ def _at_step(tile: LossyTile, step: float, effort: str, reconstruct: bool, guide
         return _within(tile, step / 2, guide, is_promised=False)
     if mapping.kind != GRID and step < _NEARLY_LOSSLESS_STEP * mapping.scale:
         return _exact_unless_dear(_lossless(tile, guide), best)
-    return _or_dictionary(tile, best)
+    return _or_flat(tile, best)
 
 
 def _within(tile: LossyTile, max_error: float, guide: Guide, is_promised: bool = True) -> Candidate:
@@ -91,7 +111,7 @@ def _within(tile: LossyTile, max_error: float, guide: Guide, is_promised: bool =
     if is_promised and codes.bound >= _SMALLEST_CORRECTED_BOUND and rate < _LARGEST_CORRECTED_RATE:
         candidates += filter(None, [bounded.corrected(tile, codes, guide)])
     best = bounded.smallest_levelled(tile, candidates) if is_promised else candidates[0]
-    return _or_dictionary(tile, bounded.checked(tile, best, max_error))
+    return _or_flat(tile, bounded.checked(tile, best, max_error))
 
 
 def _lossless(tile: LossyTile, guide: Guide = NO_GUIDE) -> Candidate:
@@ -99,9 +119,11 @@ def _lossless(tile: LossyTile, guide: Guide = NO_GUIDE) -> Candidate:
     return Candidate(choose_lossless(*arguments, guide) if guide.source else tile.once(choose_lossless, *arguments))
 
 
-def _or_dictionary(tile: LossyTile, best: Candidate) -> Candidate:
-    if tile.flat or best.layer.size >= tile.samples.nbytes:
-        return _exact_unless_dear(Candidate(tile.once(dictionary_layer, tile.samples, tile.settings.effort)), best)
+def _or_flat(tile: LossyTile, best: Candidate) -> Candidate:
+    samples, size = tile.samples, best.layer.size
+    if size >= samples.nbytes or (tile.flat and is_within_reach(samples, size)):
+        # Insets would bring in the exact coder, and a tile that needs them is never small enough.
+        return _exact_unless_dear(Candidate(tile.once(_flat_layer, samples, tile.settings.effort, False)), best)
     return best
 
 

@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacodec.image.metrics import distances
-from pcacodec.image.samples import distinct, pixel_keys, strips, working_copy
+from pcacodec.image.samples import as_bits, distinct, pixel_keys, strips, working_copy
 
 FEW_VALUES = 32
+_SHARP = 32  # a step between bytes that photos seldom make twice alike
 SMALL_PIXELS = 128 * 128  # below this, a few bytes of side information cost more than they gain
 
 
 class Content(enum.Enum):
     NATURAL = enum.auto()
-    FLAT = enum.auto()  # like a screenshot: the dictionary coder may do better
+    FLAT = enum.auto()  # like a screenshot: the drawn or the dictionary coder may do better
     LABELS = enum.auto()  # few values, or constant regions: kept exact
 
 
@@ -114,6 +115,22 @@ def is_shading(channel: np.ndarray) -> bool:
         return False
     least, low, high = jumps.min().item(), corners.min().item(), corners.max().item()
     return bool(min(abs(low), high - low) > 1.5 * least and jumps.mean() <= max(1.1 * least, (high - low) / 6))
+
+
+def is_one_colour(page: np.ndarray) -> bool:
+    pixels = as_bits(page).reshape(-1)
+    return all(np.array_equal(part[page.shape[2] :], part[: -page.shape[2]]) for part in (pixels[:4096], pixels))
+
+
+def has_sharp_repeats(page: np.ndarray) -> bool:
+    """Whether sharp edges recur exactly in a sample of rows, as those of letters and lines do and a photo's do not."""
+    if page.shape[0] * page.shape[1] < SMALL_PIXELS or page.dtype != np.uint8 or page.shape[2] > 4:
+        return False
+    rows = np.ascontiguousarray(page[:: page.shape[0] // 24 | 1])
+    first = rows[..., 0].ravel()[:-8].astype(np.int16)
+    edges = np.flatnonzero(np.abs(first[1:] - first[:-1]) > _SHARP)
+    words = np.ndarray(len(first), np.uint64, rows, strides=page.shape[2])[edges]  # the eight bytes from each edge on
+    return len(words) - len(distinct(words)) > max(len(words) // 8, len(first) // 500)
 
 
 def may_be_paletted(page: np.ndarray) -> bool:

@@ -1,11 +1,11 @@
-"""Layers that keep every bit, by the exact coder and by the dictionary coder."""
+"""Layers that keep every bit, by the exact, drawn and dictionary coders."""
 
 import numpy as np
 
 from pcacodec.coders import Coder
 from pcacodec.decoding.guides import networks_for
 from pcacodec.encoding.alignment import aligned
-from pcacodec.encoding.content import may_be_paletted
+from pcacodec.encoding.content import has_sharp_repeats, may_be_paletted
 from pcacodec.image.samples import as_bits, distinct, has_codes_type, pixel_keys
 from pcacodec.layers import filters
 from pcacodec.layers.guide import NO_GUIDE, Guide
@@ -39,6 +39,22 @@ def exact_layer(samples: np.ndarray, effort: str, model: Model | None, guide: Gu
     return Layer(Coder.EXACT, 0, payload, mapping, guide=guide.source, moves=moves)
 
 
+def drawn_layer(samples: np.ndarray, effort: str, with_insets: bool = True) -> Layer | None:
+    """None if the samples are not drawn, or their pixels are too wide."""
+    if effort == "fast":  # the dictionary coder decodes several times as fast
+        return None
+    from pcacodec.coders.drawn.canvas import fits
+    from pcacodec.coders.drawn.encoder import encode_tile
+
+    is_direct = has_codes_type(samples.dtype) and fits(samples)
+    coded = (IDENTITY, samples) if is_direct else _palette(samples) or _ordered_codes(samples)
+    if not coded or not fits(coded[1]):
+        return None
+    # Dithering repeats no more than a photo does, but its few colours are lost on the exact coder.
+    payload = encode_tile(coded[1], effort, lambda part: not may_be_paletted(part), with_insets)
+    return None if payload is None else Layer(Coder.DRAWN, 0, payload, coded[0])
+
+
 def dictionary_layer(samples: np.ndarray, effort: str) -> Layer:
     mapping, codes = _palette(samples) or (IDENTITY, samples)
     if mapping.entries == 1:
@@ -66,6 +82,12 @@ def dictionary_may_beat(samples: np.ndarray, size: int, effort: str) -> bool:
         return False
     codes = (_palette(rows) or (IDENTITY, rows))[1]
     return _FEW_ROWS_FACTOR * len(filters.pack_array(codes, filters.NONE, "fast")) * len(samples) < size * len(rows)
+
+
+def is_within_reach(samples: np.ndarray, size: float) -> bool:
+    """Whether flat samples might be kept exact in `size` bytes. A photo on a plain background is far from that."""
+    rows = _trial_rows(samples)
+    return has_sharp_repeats(samples) or dictionary_layer(rows, "fast").size * len(samples) < 4 * size * len(rows)
 
 
 def _trial_rows(codes: np.ndarray) -> np.ndarray:

@@ -20,20 +20,22 @@ _MANTISSA = 1024
 _STEP_CODES = 18 * _MANTISSA
 _HAS_CORRECTIONS, _HAS_OVERLAY, _PLAIN = 32, 64, 128
 _EXTENDED = 7  # in the mapping's three bits: a second byte follows, with the mapping and further flags
+_LATER_CODER = 6  # likewise, and the coder is 4 more than its bits say
 _HAS_LEVELLING, _GUIDE_SHIFT, _HAS_MOVES, _HAS_VIEWING = 8, 4, 64, 128
 _GUIDE_BITS = 3 << _GUIDE_SHIFT
-_CODERS, _GUIDES = tuple(Coder), tuple(GuideSource)
+_CODERS, _GUIDES = {int(coder): coder for coder in Coder}, tuple(GuideSource)
 _LARGEST_PARAMETER = {
     Coder.ADAPTIVE: _STEP_CODES - 1,
     Coder.EXACT: LARGEST_BOUND,
     Coder.DICTIONARY: 4,
     Coder.CLASSIC: 0,
+    Coder.DRAWN: 0,
 }
 
 
 class Layer(NamedTuple):
     coder: Coder
-    parameter: int  # a step code (adaptive), a bound (exact), a filter (dictionary) or 0 (classic)
+    parameter: int  # a step code (adaptive), a bound (exact), a filter (dictionary) or 0
     payload: bytes
     mapping: Mapping = IDENTITY
     corrections: bytes = b""
@@ -45,7 +47,7 @@ class Layer(NamedTuple):
 
     @property
     def lossless(self) -> bool:
-        is_exact = self.coder == Coder.DICTIONARY or (self.coder, self.parameter) == (Coder.EXACT, 0)
+        is_exact = self.coder in (Coder.DICTIONARY, Coder.DRAWN) or (self.coder, self.parameter) == (Coder.EXACT, 0)
         return is_exact and self.mapping.kind != GRID
 
     @property
@@ -77,11 +79,12 @@ def write_layer(layer: Layer, dtype: np.dtype) -> bytes:
     parts += [bytes([layer.viewing])] if layer.viewing else []
     if layer.coder == Coder.ADAPTIVE and layer.mapping.kind == DIRECT and not parts and not layer.guide:
         return (_PLAIN << 8 | layer.parameter).to_bytes(2, "big") + layer.payload
-    flags = layer.coder | _HAS_CORRECTIONS * bool(layer.corrections) | _HAS_OVERLAY * bool(layer.overlay)
+    flags = layer.coder & 3 | _HAS_CORRECTIONS * bool(layer.corrections) | _HAS_OVERLAY * bool(layer.overlay)
     kind = layer.mapping.kind
     more = _HAS_LEVELLING * bool(layer.levelling) | layer.guide << _GUIDE_SHIFT | _HAS_MOVES * bool(layer.moves)
     more |= _HAS_VIEWING * bool(layer.viewing)
-    start = bytes([flags | _EXTENDED << 2, kind | more] if more else [flags | kind << 2])
+    extension = _LATER_CODER if layer.coder > 3 else _EXTENDED if more or kind >= _LATER_CODER else 0
+    start = bytes([flags | extension << 2, kind | more] if extension else [flags | kind << 2])
     return b"".join([start, number(layer.parameter), write_mapping(layer.mapping, dtype), *parts, layer.payload])
 
 
@@ -93,8 +96,9 @@ def read_layer(reader: Reader, dtype: np.dtype, with_payload: bool = True) -> La
         coder, parameter = Coder.ADAPTIVE, (flags - _PLAIN) << 8 | reader.byte()
     else:
         kind = flags >> 2 & 7
-        kind = reader.byte() if kind == _EXTENDED else kind
-        coder, parameter = _CODERS[flags & 3], reader.number()
+        coder = _read_coder(flags & 3 | 4 * (kind == _LATER_CODER))
+        kind = reader.byte() if kind >= _LATER_CODER else kind
+        parameter = reader.number()
         mapping = read_mapping(reader, kind & 7, dtype)
         guide = _read_guide(kind, coder, mapping) if kind & (_GUIDE_BITS | _HAS_MOVES) else guide
         corrections = reader.chunk() if flags & _HAS_CORRECTIONS else b""
@@ -111,6 +115,12 @@ def read_layer(reader: Reader, dtype: np.dtype, with_payload: bool = True) -> La
     if levelling and (layer.lossless or mapping.kind > GRID):
         raise damaged("a layer that cannot have levelling has it")
     return layer
+
+
+def _read_coder(code: int) -> Coder:
+    if code not in _CODERS:
+        raise damaged("a layer's coder is unknown")
+    return _CODERS[code]
 
 
 def _read_guide(kind: int, coder: Coder, mapping: Mapping) -> GuideSource:

@@ -171,9 +171,9 @@ def test_decoded_samples_stay_in_the_original_range():
     assert round_trip(image, quality=20).max() <= 4095
 
 
-def test_a_screenshot_goes_to_the_dictionary_coder():
+def test_a_screenshot_goes_to_the_drawn_coder():
     report = encode_with_report(screenshot()).loss
-    assert (report.coders, report.max_error, report.model) == (("dictionary",), 0, None)
+    assert (report.coders, report.max_error, report.model) == (("drawn",), 0, None)
 
 
 @pytest.mark.parametrize("kind", ["dithered", "octree", "colours"])

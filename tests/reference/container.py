@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from tests.reference import adaptive, classic, exact, moves, viewing
+from tests.reference import adaptive, classic, drawn, exact, moves, viewing
 from tests.reference.model import PHOTO_1, builtin_arrays, read_model
 
 TYPES = ["b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
@@ -204,9 +204,10 @@ def read_layer(data, dtype):
     if first >= 128:
         layer.parameter = 256 * (first - 128) + fields.unsigned(1)
     else:
-        second = fields.unsigned(1) if first // 4 % 8 == 7 else first // 4 % 8
+        second = fields.unsigned(1) if first // 4 % 8 >= 6 else first // 4 % 8
         layer.guide = second // 16 % 4
         layer.coder, layer.mapping, layer.parameter = first % 4, second % 8, fields.number()
+        layer.coder += 4 * (first // 4 % 8 == 6)
         read_mapping(fields, layer, dtype)
         layer.corrections = fields.chunk() if first & 32 else b""
         layer.overlay = fields.chunk() if first & 64 else b""
@@ -265,6 +266,8 @@ def run_coder(layer, shape, code_type, arrays, guide):
         codes = adaptive.decode_tile(fields.rest(), shape, largest, step, arrays, guide, preface)
     elif layer.coder == 1:
         codes = exact.decode_tile(layer.payload, shape, largest, layer.parameter, arrays, guide)
+    elif layer.coder == 5:
+        codes = drawn.decode_tile(Fields(layer.payload), shape, code_type.itemsize)
     else:
         codes = classic.decode_tile(layer.payload, shape, largest, arrays)
     return np.ravel(codes).tolist()
@@ -350,7 +353,7 @@ def apply_overlay(samples, overlay, shape, dtype):
 
 
 def is_lossless(layer):
-    return layer.mapping != 3 and (layer.coder == 2 or (layer.coder == 1 and layer.parameter == 0))
+    return layer.mapping != 3 and (layer.coder in (2, 5) or (layer.coder == 1 and layer.parameter == 0))
 
 
 def decode_layer(data, shape, head, arrays, guides=()):
