@@ -25,6 +25,7 @@ MOST_MEMORY_KB = 1_500_000
 
 
 def run(parser, seeds, seed, first, cases):
+    warnings.simplefilter("ignore", UserWarning)
     warnings.simplefilter("error", RuntimeWarning)
     faulthandler.enable()
     logging.disable()  # tifffile has much to say of damaged files

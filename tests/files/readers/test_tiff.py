@@ -209,3 +209,9 @@ def test_a_damaged_strip_fails_the_proof():
     strip = imagecodecs.zlib_encode(noise(9, 7).tobytes())[:-9]
     data = tiff_of((iter([strip]), {"shape": (9, 7), "dtype": "u1", "compression": "zlib"}))
     assert not SourceFile(data).dissect().prove()
+
+
+@pytest.mark.parametrize("name", ["ImageWidth", "ImageLength", "SamplesPerPixel"])
+def test_a_list_in_the_place_of_a_size_is_refused(name):
+    data = with_tags(tiff_of((noise(4, 4), {})), **{"ImageWidth": 2**30, "ImageLength": 2**30, name: (4, 4)})
+    assert "damaged, in tag" in reason_for_bytes(data)

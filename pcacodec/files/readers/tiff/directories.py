@@ -24,6 +24,8 @@ DESCRIPTION, STRIPS, TILES, SUB_DIRECTORIES = 270, (273, 279), (324, 325), 330
 VITAL_TAGS = {256, 257, 258, 259, 262, 266, 273, 277, 278, 279, 284, 317, 320, 322, 323, 324, 325, 338, 339, 347}
 # Directories that agree in these are of one kind, and differ only in where their samples lie.
 KIND_TAGS = VITAL_TAGS - {*STRIPS, *TILES, 320} | {254, 255, 292, 293, 530, 32997, 32998, STK_PLANES}
+# Sizes, which are multiplied together: a list or a text in the place of one would be repeated until memory ran out.
+SIZE_TAGS, INTEGER_TYPES = {256, 257, 277, 322, 323, 32997, 32998}, {1, 3, 4, 6, 8, 9, 16, 17}
 TELLING_TEXT = re.compile(rb'(?im)^(?:label|macro)\b|\A.*"truncated": true')
 TYPE_SIZES = {3: 2, 8: 2} | dict.fromkeys((4, 9, 11, 13), 4) | dict.fromkeys((5, 10, 12, 16, 17, 18), 8)  # else 1
 _TEXT_START = 512
@@ -97,6 +99,8 @@ class DirectoryChain:
             size = count * (width := TYPE_SIZES.get(type, 1))
             if size > room:
                 self.tag_starts.append(self._number(value))
+            if code in SIZE_TAGS and (count != 1 or type not in INTEGER_TYPES):
+                raise PcaCodecError(f"this TIFF file is damaged, in tag {code} of page {len(self.seen)}")
             if code in KIND_TAGS:
                 kind.append((code, type, value[:size] if size <= room else self._read(self._number(value), size)))
             elif code in (*STRIPS, *TILES, SUB_DIRECTORIES):
