@@ -21,6 +21,7 @@ show compare $photos --bpp 0.5 --against avif --summary --report demo/photos.htm
 
 echo
 echo "3. Training on 24 frames from a microscope, to code 8 later ones with the same error."
+echo "   The gain is greatest near this quality, where the sensor's noise is left out. frames.html has the whole curve."
 show train $frames/early -o demo/trained.pcam --quiet
 show compare $frames/later --psnr 42 -m built-in -m demo/trained.pcam --summary --report demo/frames.html --quiet
 
