@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 from timing import cpu_timed
 
@@ -25,15 +26,22 @@ def measure(parts: list[np.ndarray], **options: Any) -> np.ndarray:
     return totals
 
 
+def by_sperr(stack: np.ndarray, bound: float) -> RatePoint:
+    """Its 3-D wavelets, on the samples as floats, within a bound."""
+    data = imagecodecs.sperr_encode(stack.astype(np.float32), bound, "pwe", numthreads=1)
+    return RatePoint(len(data), -10 * np.log10(np.square(imagecodecs.sperr_decode(data) - stack, dtype=float).sum()))
+
+
 def row(stack: np.ndarray, effort: str) -> str:
     span, curves, sizes = np.ptp(np.percentile(stack, [0.1, 99.9])), [], []
     for parts in (np.split(stack, len(stack)), [stack]):
         lossy = [measure(parts, step=span / count, effort=effort) for count in STEPS_IN_RANGE]
         curves.append([RatePoint(size, -10 * np.log10(squares)) for size, squares, _, _ in lossy])
         sizes.append((lossless := measure(parts, lossless=True, effort=effort))[0])
-    ratio = cost_ratio(curves[1], curves[0])
+    sperr = [by_sperr(stack, span / count) for count in STEPS_IN_RANGE]
+    ratios = cost_ratio(curves[1], curves[0]), sizes[1] / sizes[0], cost_ratio(curves[1], sperr)
     speeds = [f"{stack.size / 1e6 / one[2]:.0f}, {stack.size / 1e6 / one[3]:.0f}" for one in (lossy[2], lossless)]
-    return " | ".join(["none" if ratio is None else f"{ratio - 1:.1%}", f"{sizes[1] / sizes[0] - 1:.1%}", *speeds])
+    return " | ".join([*("none" if ratio is None else f"{ratio - 1:.1%}" for ratio in ratios), *speeds])
 
 
 def main() -> None:
@@ -41,7 +49,7 @@ def main() -> None:
     parser.add_argument("stacks", nargs="+", type=Path, help=".npy files of (pages, H, W) samples")
     parser.add_argument("--effort", default="default")
     args = parser.parse_args()
-    print("| Stack | Lossy | Lossless | MP/s lossy: encode, decode | MP/s lossless |")
+    print("| Stack | Lossy | Lossless | Against SPERR | MP/s lossy: encode, decode | MP/s lossless |")
     for path in args.stacks:
         print(f"| {path.stem} | {row(np.load(path), args.effort)} |", flush=True)
 
