@@ -73,7 +73,8 @@ class _OneBlasThread(contextlib.ContextDecorator):
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._callers.remove(threading.get_ident())
-            self._restore()
+            if self._users_settings:
+                self._restore()
 
     def passed_on(self, function: Callable[[Item], Result]) -> Callable[[Item], Result]:
         """The function for another thread to run, under the limit if this thread is."""

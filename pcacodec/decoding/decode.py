@@ -5,14 +5,17 @@ from typing import BinaryIO, cast
 
 import numpy as np
 
+from pcacodec.decoding import small
 from pcacodec.decoding.images import main_image
 from pcacodec.decoding.reader import FileReader
+from pcacodec.format.container import check_intact
 from pcacodec.format.data import Source, as_data
 from pcacodec.format.pack import is_pack
 from pcacodec.format.parts import Role
 from pcacodec.image.raster import byte_count
 from pcacodec.model import ModelSource
-from pcacodec.model.finding import Places
+from pcacodec.model.finding import Places, find_model
+from pcacodec.threads import check_threads
 
 
 def decode(
@@ -31,13 +34,20 @@ def decode(
     the one that the file names is looked for in the file, among the built-in ones, in `search`, around the path, and
     in PCACODEC_MODELS. `max_bytes` is the largest array to allocate.
     """
-    return decode_image(FileReader(data, model, threads, search, max_bytes), region, page)
+    content = data if type(data) is bytes else as_data(data)
+    if region is None and page is None and type(content) is bytes and len(content) <= small.MOST_BYTES:
+        beginning, start = small.read_beginning(content, None)
+        if beginning:
+            check_intact(content, start, start)
+            check_threads(threads)
+            found = find_model(name, model, search, data) if (name := beginning.header.model_id) else None
+            return small.decode_rest(content, start, beginning, found, max_bytes)
+    return decode_image(FileReader(content, model, threads, search, max_bytes, around=data), region, page)
 
 
 def decode_image(reader: FileReader, region: Sequence[int] | None = None, page: int | None = None) -> np.ndarray:
     part, header = reader.file.part(Role.IMAGE), reader.file.header
-    is_whole = region is None and page is None
-    if is_whole and part and header and header.axes in ("YX", "YXC") and header.tiles == 1 and not header.follows:
+    if region is None and page is None and part and header and header.is_one_picture:
         # The general way would add a quarter to a thumbnail's time.
         reader.check_limit("samples", header.pixels * header.channels * header.dtype.itemsize)
         samples = np.empty((header.height, header.width, header.channels), header.dtype)

@@ -1,7 +1,6 @@
 """An open .pca file with its model found: all that is needed to decode any of it."""
 
 import functools
-import os
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +14,7 @@ from pcacodec.image.raster import byte_count
 from pcacodec.image.samples import working_copy
 from pcacodec.layers.guide import EarlierImage
 from pcacodec.model import Model, ModelSource
-from pcacodec.model.finding import Places, find_model, folders_above
+from pcacodec.model.finding import Places, find_model
 from pcacodec.threads import check_threads
 
 if TYPE_CHECKING:
@@ -25,7 +24,9 @@ _model_from_bytes = functools.lru_cache(maxsize=2)(Model.from_bytes)  # a folder
 
 
 class FileReader:
-    __slots__ = ("_before", "_image", "_kept", "file", "max_bytes", "model", "threads")
+    _kept: "KeptSource | None" = None
+    _before: EarlierImage | None = None
+    _image: np.ndarray | None = None
 
     def __init__(
         self,
@@ -34,15 +35,16 @@ class FileReader:
         threads: int | None = None,
         search: Places = (),
         max_bytes: int | None = None,
+        around: Source | None = None,
     ) -> None:
-        self.file, self.threads, self.max_bytes = Container(source), threads, max_bytes
-        self._kept: KeptSource | None = None
-        self._before: EarlierImage | None = None
-        self._image: np.ndarray | None = None
+        """`around` is where `source` was read from, if it has been read already."""
+        around = source if around is None else around
+        self.file = file = Container(source)
+        self.threads, self.max_bytes = threads, max_bytes
         check_threads(threads)
-        if self.file.header and self.file.header.metadata_sizes:
-            self.file.check_unpacked("metadata", sum(size for _, size in self.file.header.metadata_sizes), max_bytes)
-        self.model = self._find_model(model, search, source)
+        if file.header and file.header.metadata_sizes:
+            file.check_unpacked("metadata", sum(size for _, size in file.header.metadata_sizes), max_bytes)
+        self.model = None if file.model_id is None else self._find_model(file.model_id, model, search, around)
 
     def raster(self, part: Part) -> TileRaster:
         return TileRaster(self.file, part, self.model, self.threads, self._before)
@@ -77,15 +79,9 @@ class FileReader:
             raise damaged("the model in it is not the one that it names")
         return model
 
-    def _find_model(self, given: ModelSource | None, search: Places, source: Source) -> Model | None:
-        if (model_id := self.file.model_id) is None:
-            return None
+    def _find_model(self, model_id: str, given: ModelSource | None, search: Places, around: Source) -> Model:
         if type(given) is Model and given.id == model_id:
             return given
         if self.file.embeds_model:
             return self.embedded_model()
-        if isinstance(search, str | os.PathLike):
-            search = [search]
-        if type(source) is not bytes and isinstance(source, str | os.PathLike):
-            search = [*search, *folders_above(source)]
-        return find_model(model_id, given, search)
+        return find_model(model_id, given, search, around)

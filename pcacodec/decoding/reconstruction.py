@@ -1,5 +1,6 @@
 """A layer to its samples. The encoder finishes its own reconstruction with the same code."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -13,6 +14,7 @@ from pcacodec.layers.guide import NO_GUIDE, Guide
 from pcacodec.layers.layer import Layer, step_of
 from pcacodec.layers.mapping import DIRECT, PIXEL_TABLE, empty_codes, from_codes
 from pcacodec.layers.overlay import apply_overlay, avoid
+from pcacodec.layers.viewing import Viewing
 from pcacodec.model import Model
 
 
@@ -20,8 +22,7 @@ def decode_layer(
     layer: Layer, out: np.ndarray, model: Model | None, nodata: float | None, guide: Guide = NO_GUIDE
 ) -> None:
     """Fill `out`, a contiguous (H, W, C) array of the working type."""
-    codes = empty_codes(layer.mapping, out)
-    guide_codes = guide.codes(layer.mapping)
+    codes, guide_codes = empty_codes(layer.mapping, out), guide.codes(layer.mapping) if guide.source else None
     if guide_codes is not None and layer.moves:
         from pcacodec.layers.moves import moved
 
@@ -47,10 +48,15 @@ def finish_layer(layer: Layer, codes: np.ndarray, out: np.ndarray, nodata: float
 
 
 def _adaptive(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarray | None) -> None:
+    networks = networks_for(layer.guide, _own_model("adaptive", model))
+    _adaptive_decoder()(layer.payload, codes, step_of(layer.parameter), networks, guide, layer.viewing)
+
+
+@functools.cache  # an import statement takes a tenth of a thumbnail's time
+def _adaptive_decoder() -> Callable[[bytes, np.ndarray, int, Model, np.ndarray | None, Viewing], None]:
     from pcacodec.coders.adaptive.decoder import decode_tile
 
-    networks = networks_for(layer.guide, _own_model("adaptive", model))
-    decode_tile(layer.payload, codes, step_of(layer.parameter), networks, guide, layer.viewing)
+    return decode_tile
 
 
 def _exact(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarray | None) -> None:

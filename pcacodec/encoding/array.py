@@ -63,6 +63,11 @@ def looks_ordinary(header: Header) -> bool:
     return is_grey_or_rgb and header.pages == 1 and header.nodata is None
 
 
+def _has_all_colours(header: Header) -> bool:
+    """Whether no channel but alpha is kept exact."""
+    return set(header.exact_channels) <= ({header.channels - 1} if header.alpha else set())
+
+
 def _likely_goal(rate: Rate, plan: Plan) -> Goal | None:
     """One that stands for the rate, before any pass has shown what a target needs."""
     if plan.why_exact is not None:
@@ -77,8 +82,7 @@ class ArrayEncoder:
         self, raster: Raster, header: Header, options: Options, rate: Rate, writer: ArrayWriter, for_viewing: bool
     ) -> None:
         raster, self._options, self._rate, self._writer = loaded_if_small(raster), options, rate, writer
-        has_all_colours = set(header.exact_channels) <= ({header.channels - 1} if header.alpha else set())
-        for_eye = options.for_eye and for_viewing and has_all_colours
+        for_eye = options.for_eye and for_viewing and _has_all_colours(header)
         if rate == LOSSLESS:
             plan = plan_exact(raster, header.alpha)
         else:
@@ -87,21 +91,17 @@ class ArrayEncoder:
             plan = plan_lossy(raster, header.alpha, header.nodata, header.exact_channels, find_masks, for_quality)
         if plan.exact_channels != header.exact_channels:
             header = header._replace(exact_channels=plan.exact_channels)
-        settings = Settings(options.effort, options.model, header.nodata, plan.used, for_viewing, for_eye)
+        settings = Settings(
+            options.effort, options.model, header.nodata, plan.used, for_viewing, for_eye, options.threads
+        )
         if header.pages > 1 and not options.is_classic:
             header = as_series(raster, header, settings, _likely_goal(rate, plan))
-        settings = settings._replace(threads=threads_each(header.chains, options.threads))
+        if header.tiles > 1:
+            settings = settings._replace(threads=threads_each(header.chains, options.threads))
+        succession = None if options.is_classic else options.succession
         self._plan, self._passes = (
             plan,
-            Passes(
-                raster,
-                header,
-                plan.contents,
-                settings,
-                writer,
-                options.threads,
-                None if options.is_classic else options.succession,
-            ),
+            Passes(raster, header, plan.contents, settings, writer, options.threads, succession),
         )
         self._found: metrics.Extent | None = None
 

@@ -2,10 +2,10 @@
 
 import enum
 import math
-from typing import NamedTuple
 
 import numpy as np
 
+from pcacodec.encoding.neighbours import Edges, count_edges
 from pcacodec.image.metrics import distances
 from pcacodec.image.samples import as_bits, distinct, pixel_keys, strips, working_copy
 
@@ -27,11 +27,11 @@ def sample_strides(height: int, width: int, pixels: int) -> tuple[int, int]:
     return rows, int(area / rows) | 1
 
 
-def _corners(page: np.ndarray, pixels: int | None = None) -> np.ndarray:
-    """(3, N, C): about `pixels` pixels from all over a page, or all of them; those to their right; and those below."""
+def _corners(page: np.ndarray, pixels: int) -> np.ndarray:
+    """(3, N, C): about `pixels` pixels from all over a page; those to their right; and those below."""
     height, width = page.shape[:2]
     down, across = min(1, height - 1), min(1, width - 1)
-    rows, columns = sample_strides(height, width, pixels) if pixels else (1, 1)
+    rows, columns = sample_strides(height, width, pixels)
     here = page[: height - down : rows, : width - across : columns]
     corners = np.array(
         [here, page[: height - down : rows, across::columns], page[down::rows, : width - across : columns]]
@@ -39,32 +39,15 @@ def _corners(page: np.ndarray, pixels: int | None = None) -> np.ndarray:
     return working_copy(corners.reshape(3, -1, page.shape[2]))
 
 
-class _Edges(NamedTuple):
-    """Counts of pixels by how they meet their neighbours to the right and below."""
-
-    pixels: int
-    edges: int  # the three are not all equal
-    junctions: int  # no two are equal: common in shading, noise and smoothed text, rare between regions
-
-    @classmethod
-    def of(cls, keys: np.ndarray) -> "_Edges":
-        right, below = keys[0] != keys[1], keys[0] != keys[2]
-        junctions = right & below & (keys[1] != keys[2])
-        return cls(len(right), int(np.count_nonzero(right | below)), int(np.count_nonzero(junctions)))
-
-    def are_borders(self, slack: float = 1) -> bool:
-        return self.edges <= 0.5 * slack * self.pixels and self.junctions <= 0.15 * slack * self.edges
-
-
 def _few(pixels: int) -> int:
     """A tiny picture has few values by chance."""
     return min(FEW_VALUES, max(8, pixels // 32))
 
 
-def _look(page: np.ndarray, pixels: int) -> tuple[Content, _Edges]:
-    keys = pixel_keys(_corners(page, max(128, min(1024, 8192 // page.shape[2]))))
-    sample = _Edges.of(keys)
-    if len(distinct(keys)) <= _few(pixels):
+def _look(page: np.ndarray, pixels: int) -> tuple[Content, Edges]:
+    height, width, channels = page.shape
+    few, (rows, columns) = _few(pixels), sample_strides(height, width, max(128, min(1024, 8192 // channels)))
+    if (sample := count_edges(page, rows, columns, few + 1)).values <= few:
         return Content.LABELS, sample
     return Content.FLAT if sample.edges < 0.4 * sample.pixels and pixels > 32 * 32 else Content.NATURAL, sample
 
@@ -95,8 +78,8 @@ def _has_few_values(page: np.ndarray, few: int) -> bool:
 
 
 def _has_regions(page: np.ndarray) -> bool:
-    counts = np.array([_Edges.of(pixel_keys(_corners(strip))) for strip in strips(page, overlap=1)]).sum(axis=0)
-    return _Edges(*counts.tolist()).are_borders()
+    counts = np.array([count_edges(strip) for strip in strips(page, overlap=1)]).sum(axis=0)
+    return Edges(*counts.tolist()).are_borders()
 
 
 def plain_channels(page: np.ndarray) -> list[int]:

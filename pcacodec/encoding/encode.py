@@ -63,7 +63,6 @@ def encode_with_report(image: np.ndarray, **keywords: Any) -> Encoded:
     return Encoded(sink.getvalue(), loss)
 
 
-@one_blas_thread
 def write_array(
     sink: BinaryIO,
     image: Any,
@@ -88,7 +87,8 @@ def write_array(
         else PartsWriter(sink, metadata, options.embedded, None)
     )
     ordinary = ordinary and looks_ordinary(header)
-    encoder = ArrayEncoder(raster, header, options, options.rate_for(ordinary), writer, ordinary)
-    written = encoder.write(Role.IMAGE, reconstruct=measure)
-    writer.close()
-    return encoder.loss(written) if measure else Loss(written.model)
+    with one_blas_thread:
+        encoder = ArrayEncoder(raster, header, options, options.rate_for(ordinary), writer, ordinary)
+        written = encoder.write(Role.IMAGE, reconstruct=measure)
+        writer.close()
+        return encoder.loss(written) if measure else Loss(written.model)

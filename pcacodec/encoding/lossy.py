@@ -1,5 +1,8 @@
 """A layer by the adaptive coder at a step, or by the classic coder within a budget."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
 from pcacodec.coders import Coder
@@ -25,13 +28,20 @@ def adaptive_layer(
     threads: int | None = 1,
 ) -> Layer | None:
     """None if the step, in codes, is too fine for the coder. `decoded` is filled if it is given."""
-    from pcacodec.coders.adaptive.encoder import encode_tile
-
     code, model = step_code(step), networks_for(guide.source, model or builtin_model())
     guide_codes, moves = aligned(guide, codes, mapping, step)
-    if (payload := encode_tile(codes, step_of(code), effort, model, decoded, guide_codes, viewing, threads)) is None:
+    if (
+        payload := _adaptive_encoder()(codes, step_of(code), effort, model, decoded, guide_codes, viewing, threads)
+    ) is None:
         return None
     return Layer(Coder.ADAPTIVE, code, payload, mapping, guide=guide.source, moves=moves, viewing=viewing)
+
+
+@functools.cache  # an import statement takes longer than most steps of coding a thumbnail
+def _adaptive_encoder() -> Callable[..., bytes | None]:
+    from pcacodec.coders.adaptive.encoder import encode_tile
+
+    return encode_tile
 
 
 def at_step(

@@ -21,6 +21,7 @@ EFFORTS = ("fast", "default", "best")
 TUNES = ("psnr", "eye")
 RATES = ("quality", "step", "psnr", "bpp", "size", "max_error")  # the rate options that take a number
 DEFAULT_QUALITY = 75
+_DTYPES = {np.dtype(order + name) for order in "<>" for name in TYPES}
 
 
 class Rate(NamedTuple):
@@ -119,7 +120,7 @@ def checked_image(image: Any) -> Any:
             image = np.asarray(image)
         except (TypeError, ValueError) as error:
             raise PcaCodecError(f"the image is not an array of numbers: {error}") from error
-    if np.dtype(image.dtype).str[1:] not in TYPES:
+    if np.dtype(image.dtype) not in _DTYPES:
         raise PcaCodecError(f"an image is an array of bools, integers or floats of up to 64 bits, not of {image.dtype}")
     if not math.prod(image.shape):
         raise PcaCodecError(f"the image is empty: its shape is {image.shape}")
@@ -127,9 +128,13 @@ def checked_image(image: Any) -> Any:
 
 
 def checked_rate(lossless: bool, **options: float | None) -> Rate:
-    if unknown := [name for name in options if name not in RATES]:
-        raise TypeError(f"encoding has no option {unknown[0]!r}")
-    given = [name for name, value in options.items() if value is not None] + ["lossless"] * bool(lossless)
+    given = []
+    for name, value in options.items():
+        if name not in RATES:
+            raise TypeError(f"encoding has no option {name!r}")
+        if value is not None:
+            given.append(name)
+    given += ["lossless"] * bool(lossless)
     if len(given) > 1:
         raise PcaCodecError(f"give at most one rate option, not {' and '.join(given)}")
     if not given or lossless:
@@ -143,7 +148,7 @@ def checked_rate(lossless: bool, **options: float | None) -> Rate:
 
 def checked_number(name: str, value: Any, may_be_zero: bool = False) -> float:
     value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 1e300:
+    if isinstance(value, bool) or not isinstance(value, (int, float)) or not 0 <= value < 1e300:
         raise PcaCodecError(f"{name} must be a finite number that is not negative, not {value!r}")
     if value == 0 and not may_be_zero:
         raise PcaCodecError(f"{name} must be more than 0")
@@ -166,7 +171,7 @@ def checked_nodata(nodata: Any, dtype: np.dtype) -> int | float | None:
                 return None
             with np.errstate(over="ignore"):
                 if math.isfinite(value := dtype.type(nodata).item()):
-                    return value
+                    return value + 0.0  # -0.0 marks the same samples as 0.0, and so gives the same header
         elif math.isfinite(nodata) and (value := math.floor(nodata)) == nodata:
             value = int(nodata) if isinstance(nodata, numbers.Integral) else value
             if np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
@@ -176,6 +181,8 @@ def checked_nodata(nodata: Any, dtype: np.dtype) -> int | float | None:
 
 def checked_channels(channels: Iterable[int], count: int) -> tuple[int, ...]:
     """Their numbers, in rising order. Bools are refused, as a list of them could be a mask or numbers."""
+    if type(channels) is tuple and not channels:
+        return channels
     given = list(channels) if isinstance(channels, Iterable) else [None]
     if not all(isinstance(c, numbers.Integral) and not isinstance(c, bool) and -count <= c < count for c in given):
         raise PcaCodecError(f"exact_channels must list numbers among the image's {count} channels, not {channels!r}")

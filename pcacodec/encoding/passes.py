@@ -31,6 +31,7 @@ Goals = Callable[[int], Goal | None]  # for a tile's index; None is lossless
 _MOST_KEPT_SAMPLES_BYTES, _MOST_KEPT_CODED_BYTES = 1 << 25, 1 << 27
 _THREADS_A_WINDOW = 4
 _NEAR_STEPS = 1.5
+_NO_ERROR = metrics.Error()
 
 
 def lossless(index: int) -> None:
@@ -44,6 +45,8 @@ def _are_near(a: Goal | None, b: Goal | None) -> bool:
 
 def _inner_sides(header: Header, index: int) -> Viewing:
     """Those at which a tile meets another."""
+    if header.tile_rows == header.tile_columns == 1:
+        return Viewing.PLAIN
     _, rows, columns = header.tile(index)
     meets = columns.start > 0, columns.stop < header.width, rows.start > 0, rows.stop < header.height
     return Viewing(sum(side for side, is_inner in zip(SIDES, meets, strict=True) if is_inner))
@@ -218,8 +221,8 @@ class Passes:
                 main = chain.choose(samples, pictures, code, reconstruct, has_next)
         else:
             main = code(NO_GUIDE, reconstruct)
-        layers = [main.layer, *(self._exact_layer(index, 1, part) for part in exact)]
-        error = metrics.error(samples, main.decoded) if reconstruct and main.decoded is not None else metrics.Error()
+        layers = [main.layer, self._exact_layer(index, 1, exact[0])] if exact else [main.layer]
+        error = metrics.error(samples, main.decoded) if reconstruct and main.decoded is not None else _NO_ERROR
         data = write_tile([write_layer(layer, samples.dtype) for layer in layers])
         data += sample_checksum(whole) if main.layer.lossless else b""
         outline = main.layer if header.tiles == 1 else main.layer.emptied()

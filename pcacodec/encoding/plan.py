@@ -22,12 +22,13 @@ _LOG_STEPS = np.log([1.5, 4, 8, 15, 36, 256])
 _MOST_RATIO = 2  # a page's range counts as at most this many times its weakest channel's
 _SAMPLED_PAGES = 16
 _FREE_PIXELS_A_BYTE = 64  # a channel that takes an eighth of a bit a pixel exact is not worth any loss
+_NO_RANGE = Range()
 
 
 class Plan(NamedTuple):
     exact_channels: tuple[int, ...]  # those that get a layer of their own
     contents: list[Content]  # of each page's other channels
-    used: Range = Range()
+    used: Range = _NO_RANGE
     spans: tuple[float, ...] = ()  # for each page, the range to which a quality is relative
     why_exact: str | None = None  # why all of the image is exact: "" if that was asked for, None if it is not
 
@@ -71,13 +72,13 @@ def plan_lossy(
     channels = [channel for channel in range(depth - alpha) if channel not in exact]
     if not channels:
         return plan_exact(raster, alpha, "every channel")
-    masks = _masks(raster, channels) if find_masks and len(channels) > 1 else []
-    if not (channels := [channel for channel in channels if channel not in masks]):
+    if find_masks and len(channels) > 1 and not (channels := sorted({*channels} - {*_masks(raster, channels)})):
         return plan_exact(raster, alpha, "few-valued image")
 
     # The range also finds outliers, for which bytes have no room.
     needs_range = for_quality or raster.dtype.itemsize > 1
-    contents, grids, weakest = [], list[np.ndarray](), []
+    grids: list[np.ndarray] = []
+    contents, weakest = [], []
     for number, page in enumerate(pages_of(raster)):
         contents.append(_content(page, channels))
         if needs_range and contents[-1] is not Content.LABELS:
@@ -88,17 +89,18 @@ def plan_lossy(
             weakest.append(ranges.weakest_span(page, grid, channels, nodata) if for_quality and has_rivals else np.inf)
         else:
             weakest.append(np.inf)
-    if all(kind is Content.LABELS for kind in contents):
+    if contents.count(Content.LABELS) == count:
         return plan_exact(raster, alpha, "few-valued image")
-    used = ranges.used_range(grids, height * width, nodata) if needs_range else Range()
+    used = ranges.used_range(grids, height * width, nodata) if needs_range else _NO_RANGE
     spans = tuple(min(used.span, _MOST_RATIO * span) for span in weakest) if for_quality else ()
-    return Plan(tuple(channel for channel in range(depth) if channel not in channels), contents, used, spans)
+    kept = tuple(sorted({*range(depth)} - {*channels})) if len(channels) < depth else ()
+    return Plan(kept, contents, used, spans)
 
 
 def _content(page: Raster, channels: list[int]) -> Content:
     """A page is labels if all of its bands are, and natural if half of them are."""
     kinds = [content.classify(_select(band, channels), page.shape[1] * page.shape[2]) for band in bands_of(page)]
-    if len(set(kinds)) == 1:
+    if kinds.count(kinds[0]) == len(kinds):
         return kinds[0]
     return Content.NATURAL if 2 * kinds.count(Content.NATURAL) >= len(kinds) else Content.FLAT
 
@@ -123,5 +125,7 @@ def _is_mask(channel: np.ndarray, pixels: int) -> bool:
 
 def _select(band: np.ndarray, channels: list[int]) -> np.ndarray:
     """Some channels of a band: a view, if they are adjacent."""
+    if len(channels) == band.shape[2]:
+        return band
     adjacent = channels[-1] - channels[0] == len(channels) - 1
     return band[..., channels[0] : channels[-1] + 1] if adjacent else band.take(channels, axis=2)

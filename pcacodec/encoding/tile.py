@@ -45,8 +45,8 @@ class LossyTile:
         self.samples, self.settings, self.flat = samples, settings, flat
         self.viewing = hems | Viewing.EYE if settings.for_eye else hems
         self.holes, values = _find_holes(samples, settings)
-        self.low: Any = values.min().item() if values.size else 0
-        self.high: Any = values.max().item() if values.size else 0
+        self.low: Any = values.item(values.argmin()) if values.size else 0  # far quicker than min on a few samples
+        self.high: Any = values.item(values.argmax()) if values.size else 0
         self.is_constant = self.low == self.high
         self.finest = None if self.is_constant else self._finest_mapping(values)  # None if no codes can hold it
         self._kept: dict[object, Any] = {}

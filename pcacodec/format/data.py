@@ -3,7 +3,6 @@
 import mmap
 import numbers
 import os
-from pathlib import Path
 
 from pcacodec.errors import LimitError, PcaCodecError
 from pcacodec.format.fields import Data
@@ -29,7 +28,7 @@ def as_data(source: Source) -> Data:
         return source
     if isinstance(source, str | os.PathLike):
         try:
-            with Path(source).open("rb") as file:
+            with open(source, "rb", buffering=0) as file:  # noqa: PTH123 (a Path and a buffer take as long as reading)
                 if os.fstat(file.fileno()).st_size < _SMALLEST_MAPPED_FILE:
                     return file.read()
                 return FileMap(file.fileno(), 0, access=mmap.ACCESS_READ)

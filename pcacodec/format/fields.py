@@ -10,6 +10,7 @@ from pcacodec.errors import DamagedFileError
 
 Data = bytes | mmap  # slicing either gives bytes
 LONGEST_NUMBER = 9  # bytes
+_BYTES = {value: bytes([value]) for value in range(128)}
 _PROBES, _PROBE_BYTES = 8, 1 << 13
 
 
@@ -19,6 +20,8 @@ def damaged(reason: str) -> DamagedFileError:
 
 def number(value: int) -> bytes:
     """Seven bits to a byte, the lowest first. The top bit says that more follow."""
+    if value < 128:
+        return _BYTES[value]
     digits = bytearray()
     while value > 127:
         digits.append(value & 127 | 128)
@@ -94,4 +97,5 @@ class Reader:
         return np.frombuffer(self.take(dtype.itemsize), dtype.newbyteorder("<")).item()
 
     def rest(self) -> bytes:
-        return self.take(self.end - self.position)
+        start, self.position = self.position, self.end
+        return self.data[start : self.end]

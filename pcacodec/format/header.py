@@ -1,5 +1,6 @@
 """The header of an array (docs/format/container.md)."""
 
+import functools
 import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -63,6 +64,11 @@ class Header(NamedTuple):
         return self.lag * self.tile_rows * self.tile_columns
 
     @property
+    def is_one_picture(self) -> bool:
+        """Whether it is a single tile that stands alone, with its axes in the usual order."""
+        return self.axes in ("YX", "YXC") and self.tile_rows * self.tile_columns == 1 and not self.follows
+
+    @property
     def chains(self) -> int:
         """About how many runs of tiles can be coded at once."""
         return max(self.lag_tiles, self.tiles // GROUP_PAGES) if self.lag else self.tiles
@@ -116,6 +122,7 @@ class Header(NamedTuple):
         return rows.stop - rows.start, columns.stop - columns.start
 
 
+@functools.lru_cache(16)  # the files of a collection share one
 def write_header(header: Header) -> bytes:
     form, fields = 0, number(header.width)
     if header.width == header.height:

@@ -2,10 +2,12 @@
 
 import enum
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pcacodec.format.fields import Reader, chunk, damaged, number
 from pcacodec.format.header import Header, read_header, write_header
+from pcacodec.format.remembered import remembered
 
 BLOCK_BYTES = 1 << 22  # a part of plain bytes is cut into blocks of this many
 DIGEST_BYTES = 8  # enough to notice that a source has changed
@@ -46,6 +48,9 @@ class Fate(enum.IntEnum):
     CONVERTED = 3  # every sample, in a file that is written anew
 
 
+_FATES = tuple(Fate)
+
+
 class Origin(NamedTuple):
     digest: bytes  # the start of the source's SHA-256
     fate: Fate
@@ -53,7 +58,7 @@ class Origin(NamedTuple):
 
 
 class Directory(NamedTuple):
-    parts: list[Part]
+    parts: Sequence[Part]
     origin: Origin | None
     lengths: list[int] | None  # of a small file's blocks, which have no index and no checksums of their own
 
@@ -66,31 +71,35 @@ def write_directory(directory: Directory) -> bytes:
     return b"".join([*fields, *map(number, lengths or ())])
 
 
-def read_directory(reader: Reader) -> Directory:
-    flags = reader.byte()
-    if flags >> _FATE_SHIFT >= (len(Fate) if flags & _HAS_ORIGIN else 1):
+def read_directory(data: bytes) -> Directory:
+    flags = (reader := Reader(data)).byte()
+    if flags >> _FATE_SHIFT >= (len(_FATES) if flags & _HAS_ORIGIN else 1):
         raise damaged("its directory is invalid")
-    origin = _read_origin(reader, Fate(flags >> _FATE_SHIFT)) if flags & _HAS_ORIGIN else None
-    parts, blocks = [], 0
+    digest = reader.take(DIGEST_BYTES) if flags & _HAS_ORIGIN else None
+    (suffix, parts, blocks), length = _read_contents(data[reader.position :], digest is not None)
+    reader.skip(length)
+    lengths = [reader.number() for _ in range(blocks)] if flags & _IS_SMALL else None
+    if reader.position != reader.end:
+        raise damaged("its directory is invalid")
+    return Directory(parts, None if digest is None else Origin(digest, _FATES[flags >> _FATE_SHIFT], suffix), lengths)
+
+
+@remembered
+def _read_contents(data: bytes, has_origin: bool) -> tuple[tuple[str, tuple[Part, ...], int], int]:
+    """The source's suffix, the parts and their count of blocks."""
+    reader, parts, blocks = Reader(data), [], 0
+    suffix = reader.chunk() if has_origin else b""
+    if not re.fullmatch(rb"[a-z0-9.]{0,16}", suffix):  # it becomes part of a file's name
+        raise damaged("its source's suffix is invalid")
     for _ in range(reader.number()):
         parts.append(_read_part(reader, blocks))
         blocks = parts[-1].blocks.stop
-    lengths = [reader.number() for _ in range(blocks)] if flags & _IS_SMALL else None
     single = [part.role for part in parts if part.role not in (Role.LEVEL, Role.OTHER)]
     models = {part.header.model_id for part in parts if part.header} - {None}
     needs_origin = Role.RECIPE in single or Role.IMAGE not in single
-    if len(set(single)) < len(single) or len(models) > 1 or (needs_origin and origin is None):
+    if len(set(single)) < len(single) or len(models) > 1 or (needs_origin and not has_origin):
         raise damaged("its parts do not belong together")
-    if reader.position != reader.end:
-        raise damaged("its directory is invalid")
-    return Directory(parts, origin, lengths)
-
-
-def _read_origin(reader: Reader, fate: Fate) -> Origin:
-    digest, suffix = reader.take(DIGEST_BYTES), reader.chunk()
-    if not re.fullmatch(rb"[a-z0-9.]{0,16}", suffix):  # it becomes part of a file's name
-        raise damaged("its source's suffix is invalid")
-    return Origin(digest, fate, "." * bool(suffix) + suffix.decode())
+    return ("." * bool(suffix) + suffix.decode(), tuple(parts), blocks), reader.position
 
 
 def _read_part(reader: Reader, first_block: int) -> Part:

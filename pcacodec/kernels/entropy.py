@@ -91,10 +91,15 @@ def symbol(start: int, end: int, count: int, bits: int) -> int:
     return wide(start) | (wide(end) - wide(start)) << 16 | wide(count) << 32 | wide(bits) << 40
 
 
-@kernel
 def pack(symbols: np.ndarray) -> np.ndarray:
-    """The bytes of a stream. They are written from the last symbol to the first."""
-    data = np.empty(4 * symbols.size + 8, np.uint8)
+    """The bytes of a stream."""
+    data = np.empty(4 * len(symbols) + 8, np.uint8)
+    return data[_pack(symbols, data) :]
+
+
+@kernel
+def _pack(symbols: np.ndarray, data: np.ndarray) -> int:
+    """Write from the last symbol to the first, and return where the bytes start."""
     position, state = data.size, 0
     for index in range(symbols.size - 1, -1, -1):
         packed = at(symbols, index)
@@ -112,4 +117,4 @@ def pack(symbols: np.ndarray) -> np.ndarray:
         head += 1
     for byte in range(head):
         store(data, position - head + byte, state >> (8 * byte))
-    return data[position - head :]
+    return position - head

@@ -46,7 +46,10 @@ def exact_mapping(samples: np.ndarray, low: Any, high: Any) -> Mapping | None:
     if samples.dtype.kind == "f" or high - low >= _WIDEST_INTEGER_RANGE:
         return None
     flat = samples.reshape(-1)
-    scale = math.gcd(high - low, *(value - low for value in flat[:: len(flat) // 16 | 1].tolist()))
+    scale = high - low
+    for value in flat[:: len(flat) // 16 | 1].tolist():
+        if (scale := math.gcd(scale, value - low)) == 1:
+            break
     if scale > 1 and (remainders := _above(flat, low) % scale).any():
         scale = math.gcd(scale, int(np.gcd.reduce(remainders)))
     if scale <= 1 and has_codes_type(samples.dtype):

@@ -89,7 +89,7 @@ class Model:
 
     @property
     def arrays(self) -> Mapping[str, np.ndarray]:
-        return MappingProxyType(self._contents.arrays)
+        return self._arrays
 
     @property
     def notes(self) -> dict[str, Any]:
@@ -118,6 +118,7 @@ class Model:
     def _adopt(self, buffer: np.ndarray, name: str) -> None:
         self._data = buffer.data.toreadonly()
         self._contents = file.unpack(self._data, name, _base_arrays)
+        self._arrays = MappingProxyType(self._contents.arrays)
         self._id = str(file.stated_id(bytes(self._data[: file.ID_END])))
         self._derived: dict[Callable[..., Any], Any] = {}
 

@@ -15,6 +15,9 @@ ENVIRONMENT_VARIABLE = "PCACODEC_MODELS"
 COPY_NAME = re.compile(f"[0-9a-f]{{{2 * file.ID_BYTES}}}" + re.escape(SUFFIX))
 Places = Iterable[str | os.PathLike[str]]
 
+_MOST_FOUND = 1 << 16
+_found: dict[object, str] = {}  # where each search ended, as a loader asks the same for every file of a folder
+
 
 def as_model(source: ModelSource) -> Model:
     """A model, or the one at a path. A file is read again only when it has changed."""
@@ -23,7 +26,7 @@ def as_model(source: ModelSource) -> Model:
     if not isinstance(source, str | os.PathLike):
         raise PcaCodecError(f"model must be a Model or a path, not {type(source).__name__}")
     try:
-        status = Path(source).stat()
+        status = os.stat(source)  # noqa: PTH116 (making a Path would double a thumbnail's time)
     except OSError:
         return Model.load(source)  # which says what is wrong
     return _load(os.fspath(source), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
@@ -90,20 +93,35 @@ def _builtin(model_id: str) -> Model:
     return builtin_model() if path.stem == BUILTIN_NAME else Model.load(path)
 
 
-def find_model(model_id: str, given: ModelSource | None = None, search: Places = ()) -> Model:
-    """The model with this id: the one given, a built-in one, or one in `search` or PCACODEC_MODELS."""
+def find_model(model_id: str, given: ModelSource | None = None, search: Places = (), around: object = None) -> Model:
+    """The one with this id: as given, built in, in `search`, in a folder `around` a path, or in PCACODEC_MODELS."""
     if given is not None and (model := as_model(given)).id == model_id:
         return model
     if model_id in builtin_ids():
         return _builtin(model_id)
     if given is not None:
         raise WrongModelError(f"wrong model: the file needs {model_id}, and the one given is {model.id}")
-    places = [Path(place) for place in (*search, *os.environ.get(ENVIRONMENT_VARIABLE, "").split(os.pathsep)) if place]
+    search = (search,) if isinstance(search, str | os.PathLike) else tuple(search)
+    folder = os.path.dirname(around) if isinstance(around, str | os.PathLike) else None  # noqa: PTH120 (Path's is slow)
+    asked = model_id, search, folder, os.environ.get(ENVIRONMENT_VARIABLE, "")
+    with contextlib.suppress(KeyError, PcaCodecError):
+        if (model := as_model(_found[asked])).id == model_id:
+            return model
+    above = folders_above(around) if isinstance(around, str | os.PathLike) else []
+    if len(_found) >= _MOST_FOUND:
+        _found.clear()
+    model, _found[asked] = _search(
+        model_id, [Path(place) for place in (*search, *above, *asked[3].split(os.pathsep)) if place]
+    )
+    return model
+
+
+def _search(model_id: str, places: list[Path]) -> tuple[Model, str]:
     damage = None
     for path in _candidates(model_id, places):
         try:
             if (model := as_model(path)).id == model_id:
-                return model
+                return model, os.fspath(path)
         except DamagedModelError as error:  # a good copy may lie further on
             damage = damage or error
     searched = ", ".join(["the built-in models", *map(str, places)])

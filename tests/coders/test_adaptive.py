@@ -123,7 +123,7 @@ def test_threads_change_no_byte(viewing, is_guided):
 
 
 def test_a_header_comes_back():
-    header = TileHeader(Rotation(True, 5, ((-32, 31, 0), (7, -1))), [7, 0, 3, 7], [0, -5, 4_000_000, 1], [15, 0, 8])
+    header = TileHeader(Rotation(True, 5, ((-32, 31, 0), (7, -1))), (7, 0, 3, 7), (0, -5, 4_000_000, 1), (15, 0, 8))
     data = write_header(header)
     assert read_header(data + b"rest", 4) == (header, len(data))
     for length in range(len(data)):
@@ -164,7 +164,7 @@ def test_the_reference_decoder_agrees_on_noise(seed):
     rng = np.random.default_rng(seed)
     model, dtype = scrambled_model(rng) if seed % 2 else builtin_model(), (np.uint8, np.uint16)[seed % 3 > 0]
     rotation = Rotation(seed % 2, 15, (tuple(rng.integers(-(2**15), 2**15, 2).tolist()), (5,)))
-    header = TileHeader(rotation, rng.integers(8, size=3).tolist(), [3, -(2**21) * (seed > 3), 0], [15, 3, 8])
+    header = TileHeader(rotation, (*rng.integers(8, size=3).tolist(),), (3, -(2**21) * (seed > 3), 0), (15, 3, 8))
     payload, step = write_header(header) + rng.bytes(4000), int(2 ** rng.uniform(8, 26 if seed > 3 else 12))
     decoded = np.empty((*rng.integers(20, 70, 2), 3), dtype)
     decode_tile(payload, decoded, step, model)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from pcacodec.coders.adaptive.decode.header import Rotation, read_header
+from pcacodec.coders.adaptive.decode.planes import MASK_BITS, QUANTUM, new_planes
 from pcacodec.coders.adaptive.decode.steps import Steps
 from pcacodec.coders.adaptive.decoder import decode_tile
 from pcacodec.coders.adaptive.encoder import encode_tile
@@ -21,9 +22,12 @@ RNG = np.random.default_rng(0)
 
 
 def codes_of(opponents):
-    room, codes = colours.empty_opponents(opponents.shape), np.empty(opponents.shape, np.uint8)
-    room[...] = opponents
-    colours.from_opponents(room, codes)
+    """Through planes that hold them as they are."""
+    height, width, channels = opponents.shape
+    planes, codes = new_planes(height, width, channels), np.empty(opponents.shape, np.uint8)
+    planes[..., :width] = opponents.transpose(2, 0, 1)
+    masks = np.eye(channels, dtype=np.int64) * round(2 ** (MASK_BITS + 16) / (QUANTUM * 256))
+    colours.to_codes(planes, masks, np.zeros((2, channels), np.int64), 256, codes)
     return codes
 
 

@@ -15,7 +15,7 @@ from pcacodec.coders.adaptive.decode.reconstruct import reconstruct_plane
 from pcacodec.coders.adaptive.decode.restore import restore
 from pcacodec.coders.adaptive.decode.steps import frequencies_of, set_steps
 from pcacodec.coders.adaptive.decode.syntax import code_plane
-from pcacodec.coders.adaptive.decode.tile import begin_plane, first_cells, set_guide
+from pcacodec.coders.adaptive.decode.tile import Tools, begin_plane, first_cells, set_guide
 from pcacodec.coders.adaptive.model.bank import bank_number, unpacked
 from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, MAX_SIDE
 from pcacodec.coders.adaptive.viewing import colours
@@ -47,33 +47,24 @@ def decode_tile(
     viewing: Viewing = Viewing.PLAIN,
 ) -> None:
     """Fill `out`, an (H, W, C) array of uint8 or uint16. `step` is in 1/256 of a sample. A `guide` is like `out`."""
-    if viewing and Viewing.EYE in viewing:
+    if for_eye := viewing and Viewing.EYE in viewing:
         colours.check_codes(out)
-        opponents, guide = colours.empty_opponents(out.shape), None if guide is None else colours.to_opponents(guide)
-        _decode(payload, opponents, step * colours.STEP_FACTOR, model, guide, viewing)
-        colours.from_opponents(opponents, out)
-    else:
-        _decode(payload, out, step, model, guide, viewing)
-
-
-def _decode(
-    payload: bytes, out: np.ndarray, step: int, model: Model, guide: np.ndarray | None, viewing: Viewing
-) -> None:
+        step, guide = step * colours.STEP_FACTOR, None if guide is None else colours.to_opponents(guide)
     height, width, channels = out.shape
     if height > MAX_SIDE or width > MAX_SIDE or channels > MAX_CHANNELS:
         raise DamagedFileError("a tile is too large for the adaptive coder")
     (steps, hems), payload = read_preface(payload, out.shape, viewing) if viewing else (NO_PREFACE, payload)
     (header, masks, scales, banks), start = model.derived(_setup_reader)(payload, channels)
     data, is_restored = payload[start:], bool(header.strengths)
+    tools = is_restored, guide is not None, steps is not None
     planes, canvas = new_planes(height, width, channels), canvases.take()
     guide = None if guide is None else guide_planes(guide, header, masks, step)
     for plane in range(channels):
-        begin_plane(canvas, planes, width, scales, plane, is_restored)
         if guide is not None:
-            set_guide(canvas, guide[plane])
+            set_guide(canvas, guide[plane], width)
         if steps:
-            set_steps(canvas, steps, frequencies_of(model, bank_number(model, plane)))
-        _decode_plane(banks[plane], canvas, data, planes)
+            set_steps(canvas, steps, plane, frequencies_of(model, bank_number(model, plane)))
+        _decode_plane(banks[plane], canvas, data, planes, width, scales, plane, tools)
         if is_restored and plane == 0:
             cells = first_cells(canvas)
     canvases.give_back(canvas)
@@ -81,10 +72,10 @@ def _decode(
         restore(planes, width, cells, header, model)
     for plane, knots in enumerate(hems):
         add_hems(planes[plane, :, :width], knots, header.precisions[plane], viewing)
-    to_samples(planes, masks, scales, step, out)
+    (colours.to_codes if for_eye else to_samples)(planes, masks, scales, step, out)
 
 
-def _setup_reader(model: Model) -> Parser[int, _Setup]:
+def _setup_reader(model: Model) -> Parser[bytes, int, _Setup]:
     return remembered(functools.partial(_read_setup, weakref.proxy(model)))  # a cycle would keep its banks in memory
 
 
@@ -95,8 +86,18 @@ def _read_setup(model: Model, payload: bytes, channels: int) -> tuple[_Setup, in
 
 
 @kernel
-def _decode_plane(bank: Record, canvas: Record, data: bytes, planes: np.ndarray) -> None:
+def _decode_plane(
+    bank: Record,
+    canvas: Record,
+    data: bytes,
+    planes: np.ndarray,
+    width: int,
+    scales: np.ndarray,
+    plane: int,
+    tools: Tools,
+) -> None:
     bank, canvas = bank[()], canvas[()]
+    begin_plane(canvas, planes, width, scales, plane, tools)
     code_plane(bank, canvas, np.frombuffer(data, np.uint8), None)
     reconstruct_plane(bank, canvas)
     filter_edges(bank, canvas, planes)

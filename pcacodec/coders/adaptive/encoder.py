@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.decode.canvas import canvases, load_plane
+from pcacodec.coders.adaptive.decode.canvas import canvases, copy_plane, load_plane
 from pcacodec.coders.adaptive.decode.edges import finish_plane
 from pcacodec.coders.adaptive.decode.guide import guide_planes
 from pcacodec.coders.adaptive.decode.header import (
@@ -20,7 +20,7 @@ from pcacodec.coders.adaptive.decode.planes import to_samples
 from pcacodec.coders.adaptive.decode.restore import filter_of, restore
 from pcacodec.coders.adaptive.decode.steps import frequencies_of, set_steps
 from pcacodec.coders.adaptive.decode.syntax import code_plane
-from pcacodec.coders.adaptive.decode.tile import begin_plane, first_cells, set_guide
+from pcacodec.coders.adaptive.decode.tile import Tools, begin_plane, first_cells, set_guide
 from pcacodec.coders.adaptive.model.bank import bank_number, unpacked
 from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, QUANTUM_PER_STEP, ROOT_SIDE
 from pcacodec.coders.adaptive.search.analysis import analysis_of
@@ -45,6 +45,13 @@ _GUIDED_DOUBT = 0.25  # added to the margin for splits, as the shortlisters neve
 _LEAST_RESTORED = 0.002  # the share of the error that the restoring filter must remove to be worth decoding
 # Fewer leaves, for 1% more bytes, win back some of the decoding time that perceptual colours take.
 _EYE_EFFORTS = EFFORTS | {"default": EFFORTS["default"]._replace(leaf_bits=6.0, leaf_bias=0.5)}
+# A thumbnail leaves the shortlisters in doubt of nearly every split. Trying only the likeliest halves the time, for 4%.
+_TINY_SAMPLES = 32 * 32
+_TINY_EFFORTS = EFFORTS | {
+    "default": EFFORTS["default"]._replace(
+        split_margin=0.0, leaf_margin=0.0, leaf_bias=-0.5, leaf_bits=0.0, network_margin=2.0
+    )
+}
 
 
 class CodedPlane(NamedTuple):
@@ -76,14 +83,11 @@ def encode_tile(
 
     A `guide` is like the samples. Returns None if the step is too fine for this tile in 16-bit arithmetic.
     """
-    if Viewing.EYE not in viewing:
-        return _encode(samples, step, EFFORTS[effort], model, decoded, guide, viewing, threads)
+    if not viewing or Viewing.EYE not in viewing:
+        efforts = _TINY_EFFORTS if samples.size <= _TINY_SAMPLES and guide is None else EFFORTS
+        return _encode(samples, step, efforts[effort], model, decoded, guide, viewing, threads)
     opponents, guide = colours.to_opponents(samples), None if guide is None else colours.to_opponents(guide)
-    seen = None if decoded is None else colours.empty_opponents(samples.shape)
-    payload = _encode(opponents, step * colours.STEP_FACTOR, _EYE_EFFORTS[effort], model, seen, guide, viewing, threads)
-    if payload is not None and seen is not None and decoded is not None:
-        colours.from_opponents(seen, decoded)
-    return payload
+    return _encode(opponents, step * colours.STEP_FACTOR, _EYE_EFFORTS[effort], model, decoded, guide, viewing, threads)
 
 
 def _encode(
@@ -99,7 +103,7 @@ def _encode(
     if samples.shape[2] > MAX_CHANNELS:
         return None
     # Opponents are not rotated: it gains nothing on photos, and would tint white text with a picture's main colour.
-    for_eye, quantum = Viewing.EYE in viewing, quantum_of(step / 256)
+    for_eye, quantum = bool(viewing) and Viewing.EYE in viewing, quantum_of(step / 256)
     if (converted := to_planes(samples, quantum, model, is_guided=guide is not None, rotate=not for_eye)) is None:
         return None
     (planes, header, masks), width = converted, samples.shape[1]
@@ -126,13 +130,15 @@ def _encode(
     if not for_eye and error > _MOST_ERROR * (samples.size + 256 * len(planes)):
         return None
     if originals is not None:
-        header = header._replace(strengths=_best_strengths(originals, planes, width, cells, header, model))
+        header = header._replace(strengths=tuple(_best_strengths(originals, planes, width, cells, header, model)))
     if is_needed and header.strengths:
         restore(planes, width, cells, header, model)
-    hems = [fit_hems(*each, viewing) for each in zip(hemmed, lines, header.precisions, strict=False)]
+    preface = b""
+    if viewing:
+        hems = [fit_hems(*each, viewing) for each in zip(hemmed, lines, header.precisions, strict=False)]
+        preface = write_preface(Preface(sight.steps if sight else None, hems))
     if decoded is not None:
-        to_samples(planes, masks, header.scales(), step, decoded)
-    preface = write_preface(Preface(sight.steps if sight else None, hems)) if viewing else b""
+        (colours.to_codes if for_eye else to_samples)(planes, masks, header.scales(), step, decoded)
     return preface + write_header(header) + pack(np.concatenate(symbols) if len(symbols) > 1 else symbols[0]).tobytes()
 
 
@@ -153,17 +159,17 @@ def code_planes(
     rows, columns = -(-planes.shape[1] // ROOT_SIDE), -(-width // ROOT_SIDE)
     threads, scales, searches = useful_threads(rows, columns, threads), header.scales(), searches_at(effort)
     canvas, search = canvases.take(), searches.take()
+    tools = bool(header.strengths), guide is not None, sight is not None
 
     def prepare(plane: int, canvas: Record, search: Record) -> None:
-        begin_plane(canvas, planes, width, scales, plane, bool(header.strengths))
+        _begin_search(canvas, search, planes, width, scales, plane, tools)
         if guide is not None:
-            set_guide(canvas, guide[plane])
+            set_guide(canvas, guide[plane], width)
         if sight:
-            set_steps(canvas, sight.steps, frequencies := frequencies_of(model, bank_number(model, plane)))
+            set_steps(canvas, sight.steps, plane, frequencies := frequencies_of(model, bank_number(model, plane)))
             set_sight(canvas, search, sight, frequencies)
         if plane > 1 and threads > 1:  # a thread's canvas has not been through the second plane
             load_plane(planes, 0, width, canvas["guides"][0])
-        load_plane(planes, plane, width, search["source"])
 
     for plane in range(len(planes)):
         number = bank_number(model, plane)
@@ -180,6 +186,14 @@ def code_planes(
             finish_plane(bank, canvas, planes)
     canvases.give_back(canvas)
     searches.give_back(search)
+
+
+@kernel
+def _begin_search(
+    canvas: Record, search: Record, planes: np.ndarray, width: int, scales: np.ndarray, plane: int, tools: Tools
+) -> None:
+    begin_plane(canvas[()], planes, width, scales, plane, tools)
+    copy_plane(planes, plane, width, search[()].source)
 
 
 @kernel

@@ -1,5 +1,6 @@
 """The bits that open a tile: its channel masks, and how each plane is scaled and filtered."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -25,17 +26,18 @@ UNTURNED = Rotation()
 
 class TileHeader(NamedTuple):
     rotation: Rotation
-    precisions: list[int]
-    offsets: list[int]  # removed from each plane, in fours of quanta
-    strengths: list[int]  # of the restoring filter on the first planes, in eighths; empty without it
+    precisions: tuple[int, ...]
+    offsets: tuple[int, ...]  # removed from each plane, in fours of quanta
+    strengths: tuple[int, ...] = ()  # of the restoring filter on the first planes, in eighths; empty without it
 
+    @functools.lru_cache(64)  # noqa: B019 (it keeps only small tuples alive)
     def scales(self) -> np.ndarray:
-        """The precisions and the offsets, as kernels take them."""
+        """The precisions and the offsets, as kernels take them. The caller must not change them."""
         return np.array((self.precisions, self.offsets), np.int64)
 
     def restored(self) -> "TileHeader":
         """With the restoring filter as it was trained."""
-        return self._replace(strengths=[FULL_STRENGTH] * min(len(self.offsets), RESTORED_PLANES))
+        return self._replace(strengths=(FULL_STRENGTH,) * min(len(self.offsets), RESTORED_PLANES))
 
 
 class _Writer:
@@ -76,6 +78,7 @@ class _Reader:
         return value
 
 
+@functools.lru_cache(64)  # the small tiles of a collection share a few
 def write_header(header: TileHeader) -> bytes:
     out, rotation = _Writer(), header.rotation
     if len(header.offsets) > 1:
@@ -110,4 +113,4 @@ def read_header(payload: bytes, channels: int) -> tuple[TileHeader, int]:
         code = source.number(1 << 23)
         offsets.append((code + 1) // 2 if code & 1 else -code // 2)
     strengths = [source.bits(4) for _ in range(min(channels, RESTORED_PLANES))] if source.bits(1) else []
-    return TileHeader(rotation, precisions, offsets, strengths), source.taken
+    return TileHeader(rotation, tuple(precisions), tuple(offsets), tuple(strengths)), source.taken

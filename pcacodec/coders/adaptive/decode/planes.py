@@ -7,12 +7,13 @@ import numpy as np
 from pcacodec.coders.adaptive.decode.header import Rotation
 from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, QUANTUM_PER_STEP
 from pcacodec.errors import DamagedFileError
-from pcacodec.kernels.jit import kernel
-from pcacodec.kernels.vector import at, convert, load, splat, store, wide
+from pcacodec.kernels.jit import inline, kernel
+from pcacodec.kernels.vector import Lanes, at, convert, load, splat, store, wide
 from pcacodec.model import Model
 from pcacodec.model.arrays import checked, require
 
 MASK_BITS = 20  # channel masks are in 1 / 2**20
+SHALLOW_POINT, DEEP_POINT = 20, 14  # the fractional bits of sums for 8-bit and for 16-bit samples
 QUANTUM = round(256 * QUANTUM_PER_STEP)  # in 1/256 of the step
 
 
@@ -65,34 +66,50 @@ def _reflect(masks: np.ndarray, axis: np.ndarray) -> None:
             masks[plane, channel] = ((along * axis[plane] + 1024) >> 11) - masks[plane, channel]
 
 
-@kernel
-def to_samples(planes: np.ndarray, masks: np.ndarray, scales: np.ndarray, step: int, out: np.ndarray) -> None:
-    """Sums are in 1 / 2**20 of an 8-bit sample and 1 / 2**14 of a 16-bit one."""
-    quantum = step * QUANTUM  # in 1 / 2**16 of a sample
-    (height, width, channels), pitch = out.shape, planes.shape[2]
-    point, least, largest = 20 if out.itemsize == 1 else 14, np.iinfo(out.dtype).min, np.iinfo(out.dtype).max
-    factors, biases = np.empty((channels, channels), np.int32), np.empty(channels, np.int32)
+@inline
+def set_mixing(masks: np.ndarray, scales: np.ndarray, step: int, point: int, mixing: np.ndarray) -> None:
+    """Fill each channel's row of int32 with a factor for each plane and a bias, for sums in 1 / 2**point."""
+    channels, quantum = len(masks), step * QUANTUM  # in 1 / 2**16 of a sample
     for channel in range(channels):
         offset = 0
         for plane in range(channels):
-            shift = MASK_BITS + 16 - point + scales[0, plane]
-            factors[channel, plane] = (masks[plane, channel] * quantum + (1 << shift >> 1)) >> shift
-            offset += 4 * scales[1, plane] * masks[plane, channel]
-        biases[channel] = ((offset * quantum) >> (MASK_BITS + 16 - point)) + (1 << point >> 1)
-    row = np.empty((channels, pitch), out.dtype)
+            mask, shift = at(masks, plane * channels + channel), MASK_BITS + 16 - point + at(scales, plane)
+            store(mixing, channel * (channels + 1) + plane, (mask * quantum + (1 << shift >> 1)) >> shift)
+            offset += 4 * at(scales, channels + plane) * mask
+        bias = ((offset * quantum) >> (MASK_BITS + 16 - point)) + (1 << point >> 1)
+        store(mixing, channel * (channels + 1) + channels, bias)
+
+
+@inline
+def mixed(planes: np.ndarray, mixing: np.ndarray, channel: int, place: int) -> Lanes:
+    """A channel's sums for 32 pixels, from this place in each plane."""
+    channels, height, pitch = planes.shape
+    sums = splat(at(mixing, channel * (channels + 1) + channels), 32)
+    for plane in range(channels):
+        values = convert(load(planes, plane * height * pitch + place, 32), np.int32)
+        sums += values * at(mixing, channel * (channels + 1) + plane)
+    return sums
+
+
+@kernel
+def to_samples(planes: np.ndarray, masks: np.ndarray, scales: np.ndarray, step: int, out: np.ndarray) -> None:
+    (height, width, channels), pitch = out.shape, planes.shape[2]
+    point, largest = SHALLOW_POINT if out.itemsize == 1 else DEEP_POINT, np.iinfo(out.dtype).max
+    mixing, row = np.empty((channels, channels + 1), np.int32), np.empty((channels, pitch), out.dtype)
+    set_mixing(masks, scales, step, point, mixing)
     for y in range(height):
         for x in range(0, width, 32):
             for channel in range(channels):
-                sums = splat(at(biases, channel), 32)
-                for plane in range(channels):
-                    values = convert(load(planes, (plane * height + y) * pitch + x, 32), np.int32)
-                    sums += values * at(factors, channel * channels + plane)
-                store(row, channel * pitch + x, convert(min(max(sums >> point, least), largest), out.dtype.type))
+                sums = mixed(planes, mixing, channel, y * pitch + x)
+                store(row, channel * pitch + x, convert(min(max(sums >> point, 0), largest), out.dtype.type))
         start = y * width * channels
         if channels == 3:  # with a constant stride the compiler vectorizes the loop
             for x in range(width):
                 for channel in range(3):
                     store(out, start + 3 * x + channel, at(row, channel * pitch + x))
+        elif channels == 1:
+            for x in range(width):
+                store(out, start + x, at(row, x))
         else:
             for channel in range(channels):
                 for x in range(width):

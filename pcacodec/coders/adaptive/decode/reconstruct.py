@@ -236,7 +236,7 @@ def reconstruct_plane(bank: Record, canvas: Record) -> None:
             leaf_field(canvas, leaf, NETWORK),
             leaf_field(canvas, leaf, GUIDED),
         )
-        if (block.x | block.y) & (ROOT_SIDE - 1) == 0:
+        if (block.x | block.y) & (ROOT_SIDE - 1) == 0 and max(canvas.height, canvas.width) > ROOT_SIDE:
             _prefetch_next_root(canvas, block)
         prepare(canvas, block, guide)
         start, last = leaf_field(canvas, leaf, PLAN), leaf_field(canvas, leaf, LAST)

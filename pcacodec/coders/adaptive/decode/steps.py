@@ -57,9 +57,8 @@ def _measure(masks: np.ndarray, height: int, width: int, frequencies: np.ndarray
         store(frequencies, mask, min(int(math.sqrt(NYQUIST**2 // 4 * differences // max(squares, 1) + least)), 255))
 
 
-def set_steps(canvas: Record, steps: Steps, frequencies: np.ndarray) -> None:
-    """For the plane that has just begun."""
-    canvas["steps_vary"], canvas["tilt"] = True, steps.tilts[min(canvas["plane"], 1)]
+def set_steps(canvas: Record, steps: Steps, plane: int, frequencies: np.ndarray) -> None:
+    canvas["tilt"] = steps.tilts[min(plane, 1)]
     canvas["frequencies"][: len(frequencies)] = frequencies
     rows, columns = steps.coarseness.shape
     grid = canvas["coarseness"]

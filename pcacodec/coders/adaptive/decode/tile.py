@@ -3,30 +3,28 @@
 import numpy as np
 
 from pcacodec.coders.adaptive.decode.canvas import CELL_STRIDE, copy_plane, load_plane
-from pcacodec.kernels.jit import kernel
+from pcacodec.kernels.jit import inline
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import at
 
+Tools = tuple[bool, bool, bool]  # whether a tile is restored, has a guide from outside, and has steps that vary
 
-@kernel
-def begin_plane(
-    canvas: Record, planes: np.ndarray, width: int, scales: np.ndarray, plane: int, is_restored: bool
-) -> None:
-    """Set the canvas up for a plane, with no guide from outside and one step. Those before it are in `planes`."""
-    canvas = canvas[()]
+
+@inline
+def begin_plane(canvas: Record, planes: np.ndarray, width: int, scales: np.ndarray, plane: int, tools: Tools) -> None:
+    """Set the canvas up for a plane. Those before it are decoded, in `planes`."""
+    is_restored, canvas.has_guide, canvas.steps_vary = tools
     canvas.height, canvas.width, canvas.plane, canvas.planned = planes.shape[1], width, plane, 0
     canvas.precision, canvas.guide_precision = at(scales, plane), at(scales, 0)
     canvas.least_edge = 4 if is_restored else 16
-    canvas.has_guide = canvas.steps_vary = 0
     if plane == 1:
         copy_plane(planes, 0, width, canvas.guides)
 
 
-def set_guide(canvas: Record, versions: np.ndarray) -> None:
-    """For the plane that has just begun: its part of what `guide_planes` gives."""
-    canvas["has_guide"] = True
+def set_guide(canvas: Record, versions: np.ndarray, width: int) -> None:
+    """For a plane, from its part of what `guide_planes` gives."""
     for version, target in enumerate(canvas["guides"][1:]):
-        load_plane(versions, version, int(canvas["width"]), target)
+        load_plane(versions, version, width, target)
 
 
 def first_cells(canvas: Record) -> np.ndarray:

@@ -6,13 +6,14 @@ from pcacodec.coders.adaptive.decode.header import MAX_REFLECTIONS, UNTURNED, Ro
 from pcacodec.coders.adaptive.decode.planes import MASK_BITS, masks_of, model_masks, new_planes
 from pcacodec.coders.adaptive.model.layout import FINEST, MAX_SAMPLE
 from pcacodec.kernels.jit import inline, kernel, routine
-from pcacodec.kernels.vector import at, bit_length, convert, least, load, splat, store
+from pcacodec.kernels.vector import Lanes, at, bit_length, convert, least, load, splat, store, wide
 from pcacodec.learn.cosines import cosines
 from pcacodec.learn.sanger import refine_masks
 from pcacodec.model import Model
 
 _PAIRS = 2048
 _SAFE_SAMPLE = 5800  # beyond it, a block that swings between the extremes can overflow a mask's amplitude
+_OVERSHOOT = 0.5  # quanta
 _MOST_ROUNDING = 0.1  # the planes' mean squared unit, in squared quanta: more would add a few percent of error
 # In squared quanta, the variance of differences below which a plane is nearly free. It is far below 1 because a plane
 # that is quiet on average still has its edges.
@@ -90,7 +91,7 @@ def to_planes(
     if not _to_planes(samples, masks, quantum, is_guided, planes, scales := np.empty((2, channels), np.int64)):
         return None
     precisions, offsets = scales.tolist()
-    return planes, TileHeader(rotation, precisions, offsets, []), masks
+    return planes, TileHeader(rotation, tuple(precisions), tuple(offsets)), masks
 
 
 @kernel
@@ -100,16 +101,18 @@ def _to_planes(
     """Fill the planes and their scales, unless they do not fit."""
     channels, pitch = samples.shape[2], planes.shape[2]
     row, factors = np.empty((channels, pitch), np.float32), np.empty((channels, channels), np.float32)
-    extremes, means = np.empty((channels, 2, 32), np.float32), np.empty(channels)
-    _set_means(samples, means)
+    extremes = np.empty((channels, 2, 32), np.float32)
     for plane in range(channels):
         level = 0.0
         for channel in range(channels):
             factors[plane, channel] = factor = masks[plane, channel] / (quantum * (1 << MASK_BITS))
-            level += factor * means[channel]
-        # A guide gives the level, and offsets would be a share of such a tile's few bytes.
+            level += factor * _corner(samples, channel)
+        # The first block is predicted from the offset, unless a guide gives the level at no cost.
         scales[0, plane], scales[1, plane] = FINEST, 0 if is_guided else np.rint(level / 4)
-    _project(samples, factors, scales, row, extremes, planes)
+    overshoot = np.float32(
+        _OVERSHOOT * quantum if channels == 1 and np.iinfo(samples.dtype).min == 0 and not is_guided else 0
+    )
+    _project(samples, overshoot, factors, scales, row, extremes, planes)
     if not _make_room(extremes, scales):
         return True
     rounding = 0.0
@@ -117,21 +120,24 @@ def _to_planes(
         rounding += 0.25**precision if precision >= 0 else np.inf
     if rounding > _MOST_ROUNDING * channels:
         return False
-    _project(samples, factors, scales, row, extremes, planes)
+    _project(samples, overshoot, factors, scales, row, extremes, planes)
     return True
 
 
 @inline
-def _set_means(samples: np.ndarray, means: np.ndarray) -> None:
-    """Of each channel, in every fourth row and column."""
-    height, width, channels = samples.shape
-    for channel in range(channels):
-        store(means, channel, 0)
-    share = 1 / (((height + 3) >> 2) * ((width + 3) >> 2))
-    for y in range(0, height, 4):
-        for start in range(y * width * channels, (y + 1) * width * channels, 4 * channels):
-            for channel in range(channels):
-                store(means, channel, at(means, channel) + share * at(samples, start + channel))
+def _corner(samples: np.ndarray, channel: int) -> float:
+    """The mean of a channel's first 2 x 2 samples."""
+    (height, width, channels), whole = samples.shape, 0
+    for row in (0, min(1, height - 1)):
+        for column in (0, min(1, width - 1)):
+            whole += wide(at(samples, (row * width + column) * channels + channel))
+    return whole / 4
+
+
+@inline
+def _overshot(values: Lanes, overshoot: np.float32, largest: float) -> Lanes:
+    """Samples at a limit, pushed past it, and those near it less far. The decoder's clamp removes their error there."""
+    return values + min(values - overshoot, 0) + max(values - (largest - overshoot), 0)
 
 
 @inline
@@ -152,6 +158,7 @@ def _make_room(extremes: np.ndarray, scales: np.ndarray) -> bool:
 @routine
 def _project(
     samples: np.ndarray,
+    overshoot: np.float32,
     factors: np.ndarray,
     scales: np.ndarray,
     row: np.ndarray,
@@ -172,6 +179,8 @@ def _project(
             for x in range(width if channels == 3 else 0, pitch):
                 store(row, channel * pitch + x, at(samples, start + min(x, width - 1) * channels + channel))
         for x in range(0, width, 32):
+            if overshoot:
+                store(row, x, _overshot(load(row, x, 32), overshoot, np.iinfo(samples.dtype).max))
             for plane in range(channels):
                 sums = splat(np.float32(-4 * at(scales, channels + plane)), 32)
                 for channel in range(channels):

@@ -8,17 +8,17 @@ import functools
 
 import numpy as np
 
+from pcacodec.coders.adaptive.decode.planes import DEEP_POINT, mixed, set_mixing
 from pcacodec.errors import DamagedFileError
 from pcacodec.kernels.jit import inline, kernel
-from pcacodec.kernels.vector import Lanes, at, convert, load, pick, store, wide
+from pcacodec.kernels.vector import Lanes, at, convert, load, splat, store, wide
 
 STEP_FACTOR = 48  # a layer's step, in opponent units: so that it gives files of about the size that it does in codes
 _WHITE = 1 << 16  # in linear light; its cube root is 2**15
 _GLARE = 249  # added to each cone's response, or the cube root would be infinitely steep at black
 _MIDDLE = 1 << 14  # taken from lightness. In the others, grey is 0, which planes hold exactly, so it takes no tint
 _LARGEST_ROOT = 36000  # well past white; its cube times FROM_CONES fits 32 bits
-_LANES, _CHUNK = 8, 512  # pixels
-_FIRST, _SECOND, _THIRD = (tuple(range(channel, 3 * _LANES, 3)) for channel in range(3))
+_LANES = 16
 
 # From red, green and blue to the cones in 1 / 2**14, and back in 1 / 2**10. Rows add up to 1, so grey stays grey.
 TO_CONES = np.array([[4915, 10191, 1278], [3768, 11338, 1278], [3988, 3355, 9041]], np.int32)
@@ -44,14 +44,6 @@ def _codes() -> np.ndarray:
     return np.searchsorted(_lights()[:-1] + _lights()[1:], 8 * np.arange(_WHITE // 4 + 1) + 3).astype(np.uint8)
 
 
-@functools.cache
-def _grey_codes() -> np.ndarray:
-    greys = empty_opponents((1, 1 << 16, 3))
-    greys[..., 0], greys[..., 1:] = np.arange(1 << 16, dtype=np.uint16).view(np.int16), 0
-    from_opponents(greys, codes := np.empty(greys.shape, np.uint8))
-    return codes[0, :, 0].copy()
-
-
 def check_codes(codes: np.ndarray) -> None:
     if codes.dtype != np.uint8 or codes.shape[2] not in (1, 3):
         raise DamagedFileError("a tile has perceptual colours, but is not 8-bit grey or RGB")
@@ -65,18 +57,9 @@ def to_opponents(codes: np.ndarray) -> np.ndarray:
     return opponents
 
 
-def empty_opponents(shape: tuple[int, ...]) -> np.ndarray:
-    """With room after it for `from_opponents` to read whole vectors."""
-    size = shape[0] * shape[1] * shape[2]
-    return np.empty(size + 3 * _LANES, np.int16)[:size].reshape(shape)
-
-
-def from_opponents(opponents: np.ndarray, codes: np.ndarray) -> None:
-    """Fill `codes` from an array that `empty_opponents` made."""
-    if codes.shape[2] == 1:
-        _grey_codes().take(opponents.view(np.uint16), out=codes, mode="clip")
-    else:
-        _from_opponents(np.asarray(opponents.base), _codes(), codes)
+def to_codes(planes: np.ndarray, masks: np.ndarray, scales: np.ndarray, step: int, codes: np.ndarray) -> None:
+    """As `to_samples`, for planes of opponents."""
+    _to_codes(planes, masks, scales, step, _codes(), codes)
 
 
 @inline
@@ -103,22 +86,36 @@ def _cubed(roots: Lanes) -> Lanes:
     return (((roots * roots + (1 << 14)) >> 15) * roots + (1 << 13)) >> 14
 
 
+@inline
+def _opponent(planes: np.ndarray, mixing: np.ndarray, channel: int, place: int) -> Lanes:
+    if channel >= len(planes):
+        return splat(np.int32(0), 32)
+    return min(max(mixed(planes, mixing, channel, place) >> DEEP_POINT, -32768), 32767)
+
+
 @kernel
-def _from_opponents(opponents: np.ndarray, nearest: np.ndarray, codes: np.ndarray) -> None:
-    places = np.empty((3, _CHUNK), np.uint16)  # in `nearest`
-    for start in range(0, codes.size, 3 * _CHUNK):
-        count = min((codes.size - start) // 3, _CHUNK)
-        for pixel in range(0, count, _LANES):
-            values = load(opponents, start + 3 * pixel, 24)
-            lightness = convert(pick(values, values, _FIRST), np.int32) + _MIDDLE
-            redness = (convert(pick(values, values, _SECOND), np.int32) + 4) >> 3
+def _to_codes(
+    planes: np.ndarray, masks: np.ndarray, scales: np.ndarray, step: int, nearest: np.ndarray, codes: np.ndarray
+) -> None:
+    (height, width, channels), pitch = codes.shape, planes.shape[2]
+    mixing, opponents = np.empty((channels, channels + 1), np.int32), np.empty((3, pitch), np.int32)
+    places = np.empty((3, pitch), np.uint16)  # in `nearest`
+    set_mixing(masks, scales, step, DEEP_POINT, mixing)
+    for y in range(height):
+        for channel in range(3):
+            for x in range(0, width, 32):
+                store(opponents, channel * pitch + x, _opponent(planes, mixing, channel, y * pitch + x))
+        for x in range(0, width, _LANES):
+            lightness, redness = load(opponents, x, _LANES) + _MIDDLE, (load(opponents, pitch + x, _LANES) + 4) >> 3
             long, middle = _cubed(lightness + redness), _cubed(lightness - redness)
-            short = _cubed(lightness + convert(pick(values, values, _THIRD), np.int32))
+            short = _cubed(lightness + load(opponents, 2 * pitch + x, _LANES))
             grey = ((middle - _GLARE) << 10) + 512  # as each row adds up to 1, two products are enough
             for channel in range(3):
                 lights = grey + (long - middle) * at(FROM_CONES, 3 * channel)
                 lights += (short - middle) * at(FROM_CONES, 3 * channel + 2)
-                store(places, channel * _CHUNK + pixel, convert(min(max(lights >> 12, 0), _WHITE >> 2), np.uint16))
-        for pixel in range(count):
+                store(places, channel * pitch + x, convert(min(max(lights >> 12, 0), _WHITE >> 2), np.uint16))
+        for x in range(width if channels == 1 else 0):
+            store(codes, y * width + x, at(nearest, at(places, x)))
+        for x in range(width if channels == 3 else 0):
             for channel in range(3):
-                store(codes, start + 3 * pixel + channel, at(nearest, at(places, channel * _CHUNK + pixel)))
+                store(codes, 3 * (y * width + x) + channel, at(nearest, at(places, channel * pitch + x)))
