@@ -85,7 +85,7 @@ def verify_file(reader: FileReader) -> None:
         from pcacodec.files.spool import Spool
 
         with Spool() as scratch:
-            reader.kept().restore(cast(BinaryIO, scratch))
+            reader.kept().restore(cast(BinaryIO, scratch), is_trial=True)
     else:
         for raster in rasters:
             raster.check()

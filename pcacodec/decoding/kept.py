@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from pcacodec.decoding.tiles import TileRaster
 from pcacodec.errors import PcaCodecError
-from pcacodec.files.assembly import Parts, assemble, hollow, largest_size
+from pcacodec.files.assembly import Parts, assemble, hollow, largest_size, rehearse
 from pcacodec.files.assembly.lazy_bytes import FileBytes, LazyBytes, Patchwork, blocks
 from pcacodec.files.contents import Contents
 from pcacodec.files.source import SourceFile
@@ -50,12 +50,13 @@ class KeptSource:
         jpegs = functools.lru_cache(_KEPT_BLOCKS)(functools.partial(_jpegs, file, max_bytes, threads))
         self._parts = Parts(self._remainder(), rasters, jpegs)
 
-    def restore(self, sink: BinaryIO) -> None:
-        """Write the source again, into an empty sink that can seek and be read."""
+    def restore(self, sink: BinaryIO, is_trial: bool = False) -> None:
+        """Write the source again, into an empty sink that can seek and be read. A trial's may be less compressed."""
         check_limit(self._file.data, "a source file", largest_size(self._recipe, self._parts), self._max_bytes)
-        assemble(self._recipe, self._parts, sink, self._threads)
         origin = self._file.origin
-        if origin and origin.fate == Fate.BYTE_FOR_BYTE and source_digest(sink) != origin.digest:
+        digest = origin.digest if origin and origin.fate == Fate.BYTE_FOR_BYTE else None
+        (rehearse if is_trial and digest is None else assemble)(self._recipe, self._parts, sink, self._threads)
+        if digest is not None and source_digest(sink) != digest:
             raise damaged("what it gives is not the file that it was made from")
 
     def contents(self) -> Contents:

@@ -122,6 +122,13 @@ def test_threads_change_no_byte(viewing, is_guided):
     assert None not in payloads
 
 
+def test_a_saturated_background_comes_back_nearly_exact():
+    samples = np.zeros((28, 28, 1), np.uint8)
+    samples[5:23, 9:20] = photo(18, 11)[..., 1:2] // 2 + 100
+    decoded = round_trip(samples, 16)[1]
+    assert rms(decoded[samples == 0], 0) < 0.4 * rms(decoded[samples > 0], samples[samples > 0])
+
+
 def test_a_header_comes_back():
     header = TileHeader(Rotation(True, 5, ((-32, 31, 0), (7, -1))), (7, 0, 3, 7), (0, -5, 4_000_000, 1), (15, 0, 8))
     data = write_header(header)

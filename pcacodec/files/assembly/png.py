@@ -96,7 +96,7 @@ def _filtered(header: PngHeader, pixels: np.ndarray, unfiltered: bool) -> bytes 
     if unfiltered or header.depth < 8 or header.colour_type == PALETTE:
         rows = Packing(big_endian=1, bits=header.depth % 8).pack(pixels)
         return np.column_stack([np.zeros(len(rows), np.uint8), rows]).tobytes()
-    samples = np.ascontiguousarray(pixels, pixels.dtype.name).ravel().reshape(pixels.shape)
+    samples = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("=")).ravel().reshape(pixels.shape)
     file, stream, position = memoryview(imagecodecs.png_encode(samples, level=0)), [], len(SIGNATURE)
     while position < len(file):
         length, kind = struct.unpack_from(">I4s", file, position)

@@ -51,6 +51,14 @@ def assemble(recipe: bytes, parts: Parts, sink: BinaryIO, threads: int | None = 
     parse(recipe, parts).write(parts, sink, threads)
 
 
+def rehearse(recipe: bytes, parts: Parts, sink: BinaryIO, threads: int | None = None) -> None:
+    """As `assemble`, for a file that nobody will keep: a PNG is spared deflating, which takes longer than decoding."""
+    if isinstance(parsed := parse(recipe, parts), png.PngRecipe):
+        parsed.write(parts, sink, threads, hasty=True)
+    else:
+        parsed.write(parts, sink, threads)
+
+
 def largest_size(recipe: bytes, parts: Parts) -> int:
     """The size of the file that `assemble` writes, with whatever it compresses afresh counted as uncompressed."""
     return parse(recipe, parts).largest_size(parts)

@@ -67,6 +67,12 @@ def _reflect(masks: np.ndarray, axis: np.ndarray) -> None:
 
 
 @inline
+def largest_of(codes: np.ndarray) -> int:
+    """Of their unsigned type. A kernel that used np.iinfo would import SciPy each time that it was loaded."""
+    return (1 << 8 * codes.itemsize) - 1
+
+
+@inline
 def set_mixing(masks: np.ndarray, scales: np.ndarray, step: int, point: int, mixing: np.ndarray) -> None:
     """Fill each channel's row of int32 with a factor for each plane and a bias, for sums in 1 / 2**point."""
     channels, quantum = len(masks), step * QUANTUM  # in 1 / 2**16 of a sample
@@ -94,7 +100,7 @@ def mixed(planes: np.ndarray, mixing: np.ndarray, channel: int, place: int) -> L
 @kernel
 def to_samples(planes: np.ndarray, masks: np.ndarray, scales: np.ndarray, step: int, out: np.ndarray) -> None:
     (height, width, channels), pitch = out.shape, planes.shape[2]
-    point, largest = SHALLOW_POINT if out.itemsize == 1 else DEEP_POINT, np.iinfo(out.dtype).max
+    point, largest = SHALLOW_POINT if out.itemsize == 1 else DEEP_POINT, largest_of(out)
     mixing, row = np.empty((channels, channels + 1), np.int32), np.empty((channels, pitch), out.dtype)
     set_mixing(masks, scales, step, point, mixing)
     for y in range(height):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pcacodec.coders.adaptive.decode.header import MAX_REFLECTIONS, UNTURNED, Rotation, TileHeader
-from pcacodec.coders.adaptive.decode.planes import MASK_BITS, masks_of, model_masks, new_planes
+from pcacodec.coders.adaptive.decode.planes import MASK_BITS, largest_of, masks_of, model_masks, new_planes
 from pcacodec.coders.adaptive.model.layout import FINEST, MAX_SAMPLE
 from pcacodec.kernels.jit import inline, kernel, routine
 from pcacodec.kernels.vector import Lanes, at, bit_length, convert, least, load, splat, store, wide
@@ -88,7 +88,11 @@ def to_planes(
     if channels > 1 and rotate:
         rotation = choose_rotation(covariance_of(sample_pixels(samples)[1], quantum), height * width, model)
     masks, planes = masks_of(rotation, channels, model), new_planes(height, width, channels)
-    if not _to_planes(samples, masks, quantum, is_guided, planes, scales := np.empty((2, channels), np.int64)):
+    scales, overshoots = (
+        np.empty((2, channels), np.int64),
+        channels == 1 and samples.dtype.kind == "u" and not is_guided,
+    )
+    if not _to_planes(samples, masks, quantum, is_guided, overshoots, planes, scales):
         return None
     precisions, offsets = scales.tolist()
     return planes, TileHeader(rotation, tuple(precisions), tuple(offsets)), masks
@@ -96,7 +100,13 @@ def to_planes(
 
 @kernel
 def _to_planes(
-    samples: np.ndarray, masks: np.ndarray, quantum: float, is_guided: bool, planes: np.ndarray, scales: np.ndarray
+    samples: np.ndarray,
+    masks: np.ndarray,
+    quantum: float,
+    is_guided: bool,
+    overshoots: bool,
+    planes: np.ndarray,
+    scales: np.ndarray,
 ) -> bool:
     """Fill the planes and their scales, unless they do not fit."""
     channels, pitch = samples.shape[2], planes.shape[2]
@@ -109,9 +119,7 @@ def _to_planes(
             level += factor * _corner(samples, channel)
         # The first block is predicted from the offset, unless a guide gives the level at no cost.
         scales[0, plane], scales[1, plane] = FINEST, 0 if is_guided else np.rint(level / 4)
-    overshoot = np.float32(
-        _OVERSHOOT * quantum if channels == 1 and np.iinfo(samples.dtype).min == 0 and not is_guided else 0
-    )
+    overshoot = np.float32(_OVERSHOOT * quantum if overshoots else 0)
     _project(samples, overshoot, factors, scales, row, extremes, planes)
     if not _make_room(extremes, scales):
         return True
@@ -180,7 +188,7 @@ def _project(
                 store(row, channel * pitch + x, at(samples, start + min(x, width - 1) * channels + channel))
         for x in range(0, width, 32):
             if overshoot:
-                store(row, x, _overshot(load(row, x, 32), overshoot, np.iinfo(samples.dtype).max))
+                store(row, x, _overshot(load(row, x, 32), overshoot, largest_of(samples)))
             for plane in range(channels):
                 sums = splat(np.float32(-4 * at(scales, channels + plane)), 32)
                 for channel in range(channels):

@@ -21,7 +21,7 @@ from pcacodec.coders.adaptive.decode.contexts import Context, context_of
 from pcacodec.coders.adaptive.model.layout import HEIGHT, LEAF, MAX_NETWORKS, ROOT_SIDE, SMALLEST, UNGUIDED, WIDTH
 from pcacodec.coders.adaptive.search.analysis import NEVER, SCORES
 from pcacodec.coders.adaptive.search.costs import WITH_GUIDE, set_targets
-from pcacodec.coders.adaptive.search.effort import BIT_COST, ROOT_CELLS, SAVED_CELLS
+from pcacodec.coders.adaptive.search.effort import BIT_COST, GUIDED_BIT_COST, ROOT_CELLS, SAVED_CELLS
 from pcacodec.coders.adaptive.search.guides import sum_guided_textures
 from pcacodec.coders.adaptive.search.leaf import code_leaf, plan, squared_error
 from pcacodec.coders.adaptive.search.shortlist import score_choices, sum_textures
@@ -57,7 +57,7 @@ def search_roots(bank: Record, analysis: Record, canvas: Record, search: Record,
 def search_observed(
     bank: Record, analysis: Record, canvas: Record, search: Record, first: int, count: int, observer: Observer | None
 ) -> int:
-    search.per_quantum, search.bit_cost = 1 / (1 << canvas.precision), BIT_COST
+    search.per_quantum, search.bit_cost = 1 / (1 << canvas.precision), GUIDED_BIT_COST if canvas.has_guide else BIT_COST
     columns, error = (canvas.width + ROOT_SIDE - 1) // ROOT_SIDE, 0
     for number in range(first, first + count):
         root = root_at(number % columns * ROOT_SIDE, number // columns * ROOT_SIDE)
