@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.reference import viewing
+from tests.reference import advice, viewing
 from tests.reference.entropy import Stream, starts_of
 
 STORED = [(4, 4), (4, 8), (8, 8), (4, 16), (8, 16), (16, 16), (8, 32), (16, 32), (32, 32), (64, 64)]
@@ -33,13 +33,15 @@ def decode_tile(payload, shape, largest, step, arrays, guide=None, preface=None)
     if eye := preface and preface.eye:
         assert largest == 255 and channels in (1, 3)
         largest, step, guide = 32767, 48 * step, None if guide is None else viewing.to_opponents(guide)
-    header = read_header(payload, channels)
+    header = read_header(payload, channels, "adaptive.retouch" in arrays)
     stream, planes = Stream(payload[header.length :]), []
     for number, precision in enumerate(header.precisions):
         plane = Plane(stream, Bank(arrays, number), height, width, precision, planes)
         plane.steps = preface if eye else None
         if guide is not None:
             plane.guides = guide_planes(guide, header, number, step, arrays)
+        elif number < 3 and plane.bank.prefix + "adviser.first" in arrays:
+            plane.habits = np.zeros((len(SHAPES), 112), np.int64)
         for y in range(0, height, 64):
             for x in range(0, width, 64):
                 plane.decode_block(Block(x, y, 64, 64, right=64, down=0))
@@ -47,6 +49,8 @@ def decode_tile(payload, shape, largest, step, arrays, guide=None, preface=None)
         planes.append(plane)
     if header.strengths:
         restore(planes[:3], header.strengths, arrays)
+    if header.f:
+        advice.retouch(planes[:3], header.f, header.weights)
     if preface:
         viewing.add_hems(preface, planes)
     codes = to_channels(planes, header, step, largest, arrays)
@@ -56,7 +60,7 @@ def decode_tile(payload, shape, largest, step, arrays, guide=None, preface=None)
 # 1. Header
 
 
-def read_header(payload, channels):
+def read_header(payload, channels, may_retouch):
     digits, taken = "".join(f"{byte:08b}" for byte in payload), 0
 
     def bits(count):
@@ -68,16 +72,23 @@ def read_header(payload, channels):
         zeros = digits.index("1", taken) - taken
         return bits(2 * zeros + 1) - 1
 
+    def signed(n):
+        return (n + 1) // 2 if n % 2 else -n // 2
+
     from_model, count = (bits(1), golomb()) if channels > 1 else (0, 0)
     b = bits(4) if count else 0
     axes = [[2**b] + [bits(b + 1) - 2**b for _ in range(channels - 1 - i)] for i in range(count)]
     codes = [(golomb(), golomb()) for _ in range(channels)]
     strengths = [bits(4) for _ in range(min(channels, 3))] if bits(1) else []
+    f = bits(3) if may_retouch and strengths else 0
+    weights = [[signed(golomb()) for _ in range(12 * len(strengths))] for _ in strengths if f]
     return SimpleNamespace(
+        f=f,
+        weights=weights,
         from_model=from_model,
         axes=axes,
         precisions=[7 - code for code, _ in codes],
-        offsets=[(n + 1) // 2 if n % 2 else -n // 2 for _, n in codes],
+        offsets=[signed(n) for _, n in codes],
         strengths=strengths,
         length=(taken + 7) // 8,
     )
@@ -149,13 +160,16 @@ def border_places(h, w):
 class Plane:
     def __init__(self, stream, bank, height, width, precision, earlier):
         self.stream, self.bank, self.precision, self.earlier = stream, bank, precision, list(earlier)
-        self.height, self.width, self.guides = height, width, None
+        self.height, self.width, self.guides, self.habits = height, width, None, None
         self.samples = np.zeros((height, width), np.int64)
         self.cells = [[None] * width for _ in range(height)]
 
-    def symbol(self, row, edges=None, signed=False):
+    def symbol(self, row, edges=None, signed=False, topic=None):
         """A token; or, with edges, the value and its sign bit."""
-        token = self.stream.token(starts_of(row))
+        if topic is None or self.habits is None:
+            token = self.stream.token(starts_of(row))
+        else:
+            token = advice.read_token(self.stream, starts_of(row), self.advice[topic:], self.habits[self.shape, topic:])
         sign = int(signed and token > 0)
         bits = self.stream.bits((edges[token + 1] - edges[token]).bit_length() - 1 + sign) if edges else 0
         self.stream.refill()
@@ -166,11 +180,16 @@ class Plane:
             block = block._replace(h=block.h // 2, w=block.w // 2)
         x, y, h, w, right, down = block
         context, split = self.context(block), 0
+        if self.habits is not None:
+            self.shape = SHAPES.index((h, w))
+            self.advice = advice.advice_on(self, block, self.shape)
         if (h, w) != (4, 4):
             has_networks = self.bank.of_shape(h, w, "masks") is not None
             possible = [has_networks, (h // 2, w) in SHAPES, (h, w // 2) in SHAPES, h == w]
             row = weights(self.bank["splits"][SHAPES.index((h, w))][context.split])
-            split = self.symbol([weight * can for weight, can in zip(row, possible, strict=True)])
+            split = self.symbol(
+                [weight * can for weight, can in zip(row, possible, strict=True)], topic=advice.ON_SPLIT
+            )
         if split == 0:
             return self.decode_leaf(block, context)
         rows, columns = 1 + (split in (1, 3)), 1 + (split in (2, 3))
@@ -217,13 +236,14 @@ class Plane:
         if self.guides:
             guide = self.symbol(GUIDE_WEIGHTS[bool(self.earlier)][context.guided])
         else:
-            guide = (
-                self.symbol(weights(self.bank["guided"][SHAPES.index((h, w))][context.guided])) if self.earlier else 0
-            )
+            row = weights(self.bank["guided"][SHAPES.index((h, w))][context.guided])
+            guide = self.symbol(row, topic=advice.ON_GUIDED) if self.earlier else 0
         guided = int(guide >= 2 if self.guides else guide)
         choices = self.bank.of_shape(h, w, "choices")[context.choice]
-        network = self.bank.network(h, w, self.symbol(weights(choices.ravel() if h == w else choices[:, int(h > w)])))
-        last = min(self.symbol(weights(network.lasts[context.last]), LAST_EDGES)[0], len(network.masks))
+        row = weights(choices.ravel() if h == w else choices[:, int(h > w)])
+        network = self.bank.network(h, w, self.symbol(row, topic=advice.ON_NETWORK))
+        last, _ = self.symbol(weights(network.lasts[context.last]), LAST_EDGES, topic=advice.ON_LAST)
+        last = min(last, len(network.masks))
         outputs = self.read_outputs(network, context, last)
         density = min(1024 * int(np.count_nonzero(outputs)) // (h * w), 1024)
         level = min(256 * int(abs(outputs).sum()) // (h * w), 4095)

@@ -56,13 +56,17 @@ def frequency(mask):
     return min(math.isqrt(4096 * differences // max((mask**2).sum(), 1) + 16384 // h**2 + 16384 // w**2), 255)
 
 
-def step_factors(preface, plane, block, masks):
-    """Each output's, in 1 / 2**16. `masks` are as they are stored."""
-    x, y, h, w, _, _ = block
+def scale_of(preface, block):
+    x, y, h, _, _, _ = block
     grid = np.pad(preface.coarseness, (0, 1), "edge")
     c = grid[y // 32 : y // 32 + 2, x // 32 : x // 32 + 2].sum() >> 2 if h == 64 else grid[y // 32, x // 32]
-    frequencies = np.array([frequency(mask.reshape(min(h, w), max(h, w))) for mask in masks])
-    return (256, 304, 362, 431)[c % 4] * 2 ** (c // 4) * (256 + (preface.tilts[plane > 0] * frequencies >> 4))
+    return (256, 304, 362, 431)[c % 4] * 2 ** (c // 4)
+
+
+def step_factors(preface, plane, block, masks):
+    """Each output's, in 1 / 2**16. `masks` are as they are stored."""
+    frequencies = np.array([frequency(mask.reshape(sorted((block.h, block.w)))) for mask in masks])
+    return scale_of(preface, block) * (256 + (preface.tilts[plane > 0] * frequencies >> 4))
 
 
 # 3. Hems

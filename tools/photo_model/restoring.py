@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pcacodec.coders.adaptive.decode.restore import ERROR_BITS, ONE, WEIGHT_BITS
+from pcacodec.coders.adaptive.filters.convolve import WEIGHT_BITS
+from pcacodec.coders.adaptive.filters.restore import ERROR_BITS, ONE
 from pcacodec.learn.network import Dense, Network, Relu, fit, squared_error
 from tools.photo_model.watch import Patches
 

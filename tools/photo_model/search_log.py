@@ -42,7 +42,7 @@ class SearchLog(NamedTuple):
         return cls(periods.copy(), visits.copy(), np.zeros(1, np.int64), np.empty(_ROOM, np.float32))
 
     def search_plane(
-        self, bank: Record, analysis: Record, canvas: Record, search: Record, first: int, count: int
+        self, bank: Record, analysis: Record, adviser: None, canvas: Record, search: Record, first: int, count: int
     ) -> int:
         """Replace the entries by those of another plane."""
         self.used[0] = 0
@@ -70,7 +70,7 @@ def _compiled_method(function: Callable[..., Any]) -> None:
 def _search_plane(
     bank: Record, analysis: Record, canvas: Record, search: Record, first: int, count: int, log: Any
 ) -> int:
-    return search_observed(bank[()], analysis[()], canvas[()], search[()], first, count, log)
+    return search_observed(bank[()], analysis[()], None, canvas[()], search[()], first, count, log)
 
 
 @_compiled_method

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.decode.restore import INPUTS, UNITS
+from pcacodec.coders.adaptive.filters.convolve import UNITS
+from pcacodec.coders.adaptive.filters.restore import INPUTS
 from pcacodec.coders.adaptive.model import layout
 from pcacodec.coders.adaptive.model.networks import Bank, Networks, last_tokens
 from pcacodec.coders.adaptive.search.analysis import HIDDEN, SCORES, TEXTURES, Shortlister

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacodec.coders.adaptive.decode.header import RESTORED_PLANES
-from pcacodec.coders.adaptive.decode.restore import MAX_INPUT, patch_inputs
 from pcacodec.coders.adaptive.decode.tile import first_cells
 from pcacodec.coders.adaptive.encoder import code_planes, quantum_of
+from pcacodec.coders.adaptive.filters.restore import MAX_INPUT, patch_inputs
 from pcacodec.coders.adaptive.model.bank import bank_number
 from pcacodec.coders.adaptive.model.layout import FINEST, SHAPE_STRIDE, SHAPES
 from pcacodec.coders.adaptive.search.channels import to_planes

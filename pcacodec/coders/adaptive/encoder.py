@@ -10,17 +10,18 @@ from pcacodec.coders.adaptive.decode.canvas import canvases, copy_plane, load_pl
 from pcacodec.coders.adaptive.decode.edges import finish_plane
 from pcacodec.coders.adaptive.decode.guide import guide_planes
 from pcacodec.coders.adaptive.decode.header import (
-    FULL_STRENGTH,
-    MAX_STRENGTH,
     RESTORED_PLANES,
     TileHeader,
     write_header,
 )
 from pcacodec.coders.adaptive.decode.planes import to_samples
-from pcacodec.coders.adaptive.decode.restore import filter_of, restore
 from pcacodec.coders.adaptive.decode.steps import frequencies_of, set_steps
 from pcacodec.coders.adaptive.decode.syntax import code_plane
 from pcacodec.coders.adaptive.decode.tile import Tools, begin_plane, first_cells, set_guide
+from pcacodec.coders.adaptive.filters.fit import fit_filters
+from pcacodec.coders.adaptive.filters.restore import filter_of
+from pcacodec.coders.adaptive.filters.retouch import may_retouch
+from pcacodec.coders.adaptive.model.advisers import adviser_of
 from pcacodec.coders.adaptive.model.bank import bank_number, unpacked
 from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, QUANTUM_PER_STEP, ROOT_SIDE
 from pcacodec.coders.adaptive.search.analysis import analysis_of
@@ -42,7 +43,6 @@ from pcacodec.model import Model
 _NO_DATA = np.empty(0, np.uint8)
 _MOST_ERROR = 0.6  # squared quanta a sample; quantization alone leaves about 0.25
 _GUIDED_DOUBT = 0.25  # added to the margin for splits, as the shortlisters never saw what a guide leaves
-_LEAST_RESTORED = 0.002  # the share of the error that the restoring filter must remove to be worth decoding
 # Fewer leaves, for 1% more bytes, win back some of the decoding time that perceptual colours take.
 _EYE_EFFORTS = EFFORTS | {"default": EFFORTS["default"]._replace(leaf_bits=6.0, leaf_bias=0.5)}
 # A thumbnail leaves the shortlisters in doubt of nearly every split. Trying only the likeliest halves the time, for 4%.
@@ -130,16 +130,15 @@ def _encode(
     if not for_eye and error > _MOST_ERROR * (samples.size + 256 * len(planes)):
         return None
     if originals is not None:
-        header = header._replace(strengths=tuple(_best_strengths(originals, planes, width, cells, header, model)))
-    if is_needed and header.strengths:
-        restore(planes, width, cells, header, model)
+        header = fit_filters(originals, planes, width, cells, header, model, for_eye=for_eye)
     preface = b""
     if viewing:
         hems = [fit_hems(*each, viewing) for each in zip(hemmed, lines, header.precisions, strict=False)]
         preface = write_preface(Preface(sight.steps if sight else None, hems))
     if decoded is not None:
         (colours.to_codes if for_eye else to_samples)(planes, masks, header.scales(), step, decoded)
-    return preface + write_header(header) + pack(np.concatenate(symbols) if len(symbols) > 1 else symbols[0]).tobytes()
+    stream = pack(np.concatenate(symbols) if len(symbols) > 1 else symbols[0])
+    return preface + write_header(header, bool(header.strengths) and may_retouch(model)) + stream.tobytes()
 
 
 def code_planes(
@@ -153,7 +152,7 @@ def code_planes(
     guide: np.ndarray | None = None,
     sight: Sight | None = None,
     threads: int | None = 1,
-    searcher: Callable[[Record, Record, Record, Record, int, int], int] = search_roots,
+    searcher: Callable[[Record, Record, Record | None, Record, Record, int, int], int] = search_roots,
 ) -> Iterator[CodedPlane]:
     """Code each plane in turn. With `finish`, each is replaced by what it decodes to; the first always is."""
     rows, columns = -(-planes.shape[1] // ROOT_SIDE), -(-width // ROOT_SIDE)
@@ -174,13 +173,16 @@ def code_planes(
     for plane in range(len(planes)):
         number = bank_number(model, plane)
         bank, analysis = unpacked(model, number), analysis_of(model, number)
+        adviser = adviser_of(model, plane) if guide is None else None
         prepare(plane, canvas, search)
         if threads == 1:
-            error = searcher(bank, analysis, canvas, search, 0, rows * columns)
+            error = searcher(bank, analysis, adviser, canvas, search, 0, rows * columns)
         else:
-            error = search_in_threads(bank, analysis, canvas, searches, functools.partial(prepare, plane), threads)
+            error = search_in_threads(
+                bank, analysis, adviser, canvas, searches, functools.partial(prepare, plane), threads
+            )
         symbols = np.empty((2, canvas["planned"]), np.int64)
-        _write_plane(bank, canvas, symbols)
+        _write_plane(bank, adviser, canvas, symbols)
         yield CodedPlane(plane, canvas, search, symbols[0], symbols[1], error)
         if finish or (plane == 0 and len(planes) > 1):
             finish_plane(bank, canvas, planes)
@@ -197,22 +199,8 @@ def _begin_search(
 
 
 @kernel
-def _write_plane(bank: Record, canvas: Record, symbols: np.ndarray) -> None:
-    code_plane(bank[()], canvas[()], _NO_DATA, symbols)
-
-
-def _best_strengths(
-    originals: np.ndarray, planes: np.ndarray, width: int, cells: np.ndarray, header: TileHeader, model: Model
-) -> list[int]:
-    """The restoring filter's strength for each plane, by least squares; zeros if it gains too little for its time."""
-    before = planes[: len(originals)]
-    after = before.copy()
-    restore(after, width, cells, header, model)
-    strengths, gain, whole = [], 0.0, 0.0
-    for plane, precision in enumerate(header.precisions[: len(after)]):
-        error, change = ((other[plane] - before[plane])[:, :width] / 2.0**precision for other in (originals, after))
-        along, squares = np.einsum("ij,ij", error, change), np.einsum("ij,ij", change, change)
-        strengths.append(strength := int(np.clip(round(FULL_STRENGTH * along / max(squares, 1e-9)), 0, MAX_STRENGTH)))
-        gain += 2 * strength / FULL_STRENGTH * along - (strength / FULL_STRENGTH) ** 2 * squares
-        whole += np.einsum("ij,ij", error, error)
-    return strengths if gain > _LEAST_RESTORED * whole else [0] * len(strengths)
+def _write_plane(bank: Record, adviser: Record | None, canvas: Record, symbols: np.ndarray) -> None:
+    if adviser is None:
+        code_plane(bank[()], None, canvas[()], _NO_DATA, symbols)
+    else:
+        code_plane(bank[()], adviser[()], canvas[()], _NO_DATA, symbols)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.adaptive.model.bank import MAX_PLACES
+from pcacodec.coders.adaptive.model.advisers import ADVICE, MAX_INPUTS, MAX_UNITS
+from pcacodec.coders.adaptive.model.bank import MAX_PLACES, NETWORK_ROW
 from pcacodec.coders.adaptive.model.layout import (
     CHILD,
     COLUMNS,
@@ -22,6 +23,7 @@ from pcacodec.coders.adaptive.model.layout import (
     ROOT,
     ROOT_SIDE,
     ROWS,
+    SHAPES,
     WIDTH,
 )
 from pcacodec.kernels import records
@@ -66,6 +68,16 @@ CANVAS = records.layout(
     block=("i2", BLOCK_STRIDE),
     amplitudes=("i2", MAX_RANK + MAX_OUTPUTS + 32),  # of each pattern, then each mask
     priors=("i4", MAX_OUTPUTS),
+    # Where a plane is advised.
+    measures=("i4", MAX_INPUTS),
+    inputs=("i2", MAX_INPUTS),  # the measures' logarithms
+    first_units=("i2", MAX_UNITS),
+    second_units=("i2", MAX_UNITS),
+    advice=("i4", ADVICE),
+    habits=("i4", (len(SHAPES), ADVICE)),  # how much oftener each token has come in this plane than was advised
+    logits=("i4", NETWORK_ROW),
+    revised=("u2", NETWORK_ROW + 1),  # a row, as the bank's are
+    # The whole plane's.
     cells=("u4", (2, CELLS)),  # of this plane and the previous one, by the plane's parity
     coarseness=("u1", (REGIONS, REGIONS)),
     frequencies=("u1", MAX_PLACES),

@@ -1,6 +1,7 @@
 """The bits that open a tile: its channel masks, and how each plane is scaled and filtered."""
 
 import functools
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,13 @@ from pcacodec.errors import DamagedFileError
 MAX_REFLECTIONS = 64
 RESTORED_PLANES = 3
 FULL_STRENGTH, MAX_STRENGTH = 8, 15  # of the restoring filter: as it was trained, and the most that four bits hold
+TERMS = 12  # that each plane gives to retouching
+WEIGHT_BITS, MAX_WEIGHT = range(4, 11), 1023  # of retouching: after the point, and as an integer
+
+
+class Retouch(NamedTuple):
+    bits: int
+    weights: tuple[tuple[int, ...], ...]  # for each of the first planes, of all their terms
 
 
 class Rotation(NamedTuple):
@@ -29,6 +37,7 @@ class TileHeader(NamedTuple):
     precisions: tuple[int, ...]
     offsets: tuple[int, ...]  # removed from each plane, in fours of quanta
     strengths: tuple[int, ...] = ()  # of the restoring filter on the first planes, in eighths; empty without it
+    retouch: Retouch | None = None
 
     @functools.lru_cache(64)  # noqa: B019 (it keeps only small tuples alive)
     def scales(self) -> np.ndarray:
@@ -78,8 +87,22 @@ class _Reader:
         return value
 
 
+def _folded(value: int) -> int:
+    """0, 1, -1, 2, ... as 0, 1, 2, 3, ..."""
+    return 2 * abs(value) - (value > 0)
+
+
+def _unfolded(code: int) -> int:
+    return (code + 1) // 2 if code & 1 else -code // 2
+
+
+def weight_length(weight: int) -> int:
+    """In bits."""
+    return 2 * (_folded(weight) + 1).bit_length() - 1
+
+
 @functools.lru_cache(64)  # the small tiles of a collection share a few
-def write_header(header: TileHeader) -> bytes:
+def write_header(header: TileHeader, may_retouch: bool = False) -> bytes:
     out, rotation = _Writer(), header.rotation
     if len(header.offsets) > 1:
         out.bits(rotation.from_model, 1)
@@ -91,15 +114,19 @@ def write_header(header: TileHeader) -> bytes:
             out.bits(component + (1 << rotation.bits), rotation.bits + 1)
     for precision, offset in zip(header.precisions, header.offsets, strict=True):
         out.number(FINEST - precision)
-        out.number(2 * abs(offset) - (offset > 0))
+        out.number(_folded(offset))
     out.bits(bool(header.strengths), 1)
     for strength in header.strengths:
         out.bits(strength, 4)
+    if may_retouch and header.strengths:
+        out.bits(WEIGHT_BITS.index(header.retouch.bits) + 1 if header.retouch else 0, 3)
+        for weight in itertools.chain(*header.retouch.weights) if header.retouch else ():
+            out.number(_folded(weight))
     out.bits(0, 7)  # which fills the last byte, and no more
     return bytes(out.written)
 
 
-def read_header(payload: bytes, channels: int) -> tuple[TileHeader, int]:
+def read_header(payload: bytes, channels: int, may_retouch: bool = False) -> tuple[TileHeader, int]:
     """The header and its length in bytes."""
     source, rotation = _Reader(payload), UNTURNED
     if channels > 1:
@@ -110,7 +137,14 @@ def read_header(payload: bytes, channels: int) -> tuple[TileHeader, int]:
     precisions, offsets = [], []
     for _ in range(channels):
         precisions.append(FINEST - source.number(FINEST))
-        code = source.number(1 << 23)
-        offsets.append((code + 1) // 2 if code & 1 else -code // 2)
+        offsets.append(_unfolded(source.number(1 << 23)))
     strengths = [source.bits(4) for _ in range(min(channels, RESTORED_PLANES))] if source.bits(1) else []
-    return TileHeader(rotation, tuple(precisions), tuple(offsets), tuple(strengths)), source.taken
+    retouch = _read_retouch(source, len(strengths)) if may_retouch and strengths else None
+    return TileHeader(rotation, tuple(precisions), tuple(offsets), tuple(strengths), retouch), source.taken
+
+
+def _read_retouch(source: _Reader, planes: int) -> Retouch | None:
+    if not (code := source.bits(3)):
+        return None
+    weights = (tuple(_unfolded(source.number(2 * MAX_WEIGHT)) for _ in range(planes * TERMS)) for _ in range(planes))
+    return Retouch(WEIGHT_BITS[code - 1], tuple(weights))

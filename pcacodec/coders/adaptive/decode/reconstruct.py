@@ -45,7 +45,7 @@ def border_length(shape: int) -> int:
 
 
 @routine
-def _gather_border(canvas: Record, plane: np.ndarray, corner: int, block: Block, start: int) -> int:
+def gather_border(canvas: Record, plane: np.ndarray, corner: int, block: Block, start: int) -> int:
     """Put the block's border, less its mean and followed by zeros, at `start` in the canvas's. Returns the mean."""
     border = canvas.border
     height, width = at(HEIGHT, block.shape), at(WIDTH, block.shape)
@@ -94,13 +94,13 @@ def prepare(canvas: Record, block: Block, guide: int) -> int:
     area, length = 1 << at(LOG_AREA, block.shape), border_length(block.shape)
     if canvas.steps_vary:
         canvas.scale = scale_of(canvas, block)
-    mean = _gather_border(canvas, canvas.decoded, corner_of(block), block, 0)
+    mean = gather_border(canvas, canvas.decoded, corner_of(block), block, 0)
     for index in range(0, area, 32):
         store(canvas.offsets, index, splat(np.int16(mean), 32))
     if guide == UNGUIDED:
         return 0
     corner = guide_start(guide) + corner_of(block)
-    guide_mean = _gather_border(canvas, canvas.guides, corner, block, BORDER_STRIDE)
+    guide_mean = gather_border(canvas, canvas.guides, corner, block, BORDER_STRIDE)
     products = squares = splat(np.int64(0), 16)
     for index in range(0, length, 32):
         theirs = load(canvas.border, BORDER_STRIDE + index, 32)
@@ -231,14 +231,19 @@ def reconstruct_plane(bank: Record, canvas: Record) -> None:
             leaf_field(canvas, coming, NETWORK),
             leaf_field(canvas, coming, LAST),
         )
-        block, network, guide = (
-            leaf_block(canvas, leaf),
-            leaf_field(canvas, leaf, NETWORK),
-            leaf_field(canvas, leaf, GUIDED),
-        )
-        if (block.x | block.y) & (ROOT_SIDE - 1) == 0 and max(canvas.height, canvas.width) > ROOT_SIDE:
-            _prefetch_next_root(canvas, block)
-        prepare(canvas, block, guide)
-        start, last = leaf_field(canvas, leaf, PLAN), leaf_field(canvas, leaf, LAST)
-        synthesize(bank, canvas, block.shape, network, wide(guide != UNGUIDED), start, last)
-        place_block(canvas, block)
+        reconstruct_leaf(bank, canvas, leaf)
+
+
+@inline
+def reconstruct_leaf(bank: Record, canvas: Record, leaf: int) -> None:
+    block, network, guide = (
+        leaf_block(canvas, leaf),
+        leaf_field(canvas, leaf, NETWORK),
+        leaf_field(canvas, leaf, GUIDED),
+    )
+    if (block.x | block.y) & (ROOT_SIDE - 1) == 0 and max(canvas.height, canvas.width) > ROOT_SIDE:
+        _prefetch_next_root(canvas, block)
+    prepare(canvas, block, guide)
+    start, last = leaf_field(canvas, leaf, PLAN), leaf_field(canvas, leaf, LAST)
+    synthesize(bank, canvas, block.shape, network, wide(guide != UNGUIDED), start, last)
+    place_block(canvas, block)

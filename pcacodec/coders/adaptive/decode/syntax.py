@@ -8,10 +8,12 @@ so each direction is compiled without the other's branches.
 
 import numpy as np
 
+from pcacodec.coders.adaptive.advice.odds import advise, form_habits, revise
 from pcacodec.coders.adaptive.decode.canvas import (
     LEAF_SIZE,
     Block,
     child_of,
+    corner_of,
     has_part,
     may_be_guided,
     root_at,
@@ -29,6 +31,8 @@ from pcacodec.coders.adaptive.decode.contexts import (
     next_state,
     set_priors,
 )
+from pcacodec.coders.adaptive.decode.reconstruct import gather_border, prefetch_network, reconstruct_leaf
+from pcacodec.coders.adaptive.model.advisers import ON_GUIDED, ON_LAST, ON_NETWORK, ON_SPLIT
 from pcacodec.coders.adaptive.model.bank import LAST_ROWS, MAX_PLACES, NETWORK_ROW, SHORT_ROW
 from pcacodec.coders.adaptive.model.layout import (
     INDEX_BITS,
@@ -69,16 +73,22 @@ Symbols = np.ndarray | None
 
 
 @inline
-def code_plane(bank: Record, canvas: Record, data: np.ndarray, symbols: Symbols) -> None:
-    """Write the plan as symbols, or read the data. Either way the canvas lists the leaves."""
+def code_plane(bank: Record, adviser: Record | None, canvas: Record, data: np.ndarray, symbols: Symbols) -> None:
+    """Write the plan as symbols, or read the data. Either way the canvas lists the leaves.
+
+    An adviser looks at decoded samples, so with one each leaf is also put on the canvas as soon as it is read.
+    """
     if symbols is not None or canvas.plane == 0:
         canvas.state, canvas.position = open_stream(data)
     canvas.planned = canvas.leaf_count = 0
+    if adviser is not None:
+        for index in range(0, canvas.habits.size, 16):
+            store(canvas.habits, index, splat(np.int32(0), 16))
     if symbols is None and canvas.plane < 2 and canvas.height * canvas.width > _WARM_AREA:
         _warm(bank)
     for y in range(0, canvas.height, ROOT_SIDE):
         for x in range(0, canvas.width, ROOT_SIDE):
-            _code_block(bank, canvas, data, symbols, root_at(x, y))
+            _code_block(bank, adviser, canvas, data, symbols, root_at(x, y))
 
 
 @inline
@@ -92,37 +102,50 @@ def _warm(bank: Record) -> None:
 
 
 @routine
-def _code_block(bank: Record, canvas: Record, data: np.ndarray, symbols: Symbols, block: Block) -> None:
+def _code_block(
+    bank: Record, adviser: Record | None, canvas: Record, data: np.ndarray, symbols: Symbols, block: Block
+) -> None:
     block = within_tile(canvas, block)
     context = context_of(canvas, block)
     prefetch(bank.rows, context.network_row)
     prefetch(bank.rows, context.network_row + ROW)
-    split = LEAF if block.shape == SMALLEST else _code_choice(bank, canvas, data, symbols, context.split_row)
+    if adviser is not None:
+        gather_border(canvas, canvas.decoded, corner_of(block), block, wide(0))
+        advise(bank, adviser, canvas, block)
+    split = LEAF
+    if block.shape != SMALLEST:
+        split = _code_choice(bank, adviser, canvas, data, symbols, block.shape, ON_SPLIT, context.split_row)
     if split == LEAF:
-        _code_leaf(bank, canvas, data, symbols, block, context)
+        _code_leaf(bank, adviser, canvas, data, symbols, block, context)
         return
     for part in range(4):
         if has_part(canvas, block, split, part):
-            _code_block(bank, canvas, data, symbols, child_of(block, split, part))
+            _code_block(bank, adviser, canvas, data, symbols, child_of(block, split, part))
 
 
 @inline
 def _code_leaf(
-    bank: Record, canvas: Record, data: np.ndarray, symbols: Symbols, block: Block, context: Context
+    bank: Record,
+    adviser: Record | None,
+    canvas: Record,
+    data: np.ndarray,
+    symbols: Symbols,
+    block: Block,
+    context: Context,
 ) -> None:
     """The tables outgrow the cache, so each row is asked for as soon as it is known which."""
     x, y, shape, right, down = block
-    guide = _code_choice(bank, canvas, data, symbols, context.guided_row) if may_be_guided(canvas) else UNGUIDED
-    network = _code_token(
-        bank, canvas, data, symbols, context.network_row, load(bank.rows, context.network_row, NETWORK_ROW)
-    )
+    guide = UNGUIDED
+    if may_be_guided(canvas):
+        guide = _code_choice(bank, adviser, canvas, data, symbols, shape, ON_GUIDED, context.guided_row)
+    network = _code_network(bank, adviser, canvas, data, symbols, shape, context.network_row)
     place, row = wide(at(bank.place, SHAPE_STRIDE * shape + network)), last_row(bank, shape, network, context)
     prefetch(bank.rows, row)
     for slope in range(3):
         prefetch(bank.slopes, slope * MAX_PLACES + place)
     for output in range(0, 16, 2):
         prefetch(bank.taps, (place + output) * TAPS)
-    last = min(_code_last(bank, canvas, data, symbols, row), at(bank.outputs, shape))
+    last = min(_code_last(bank, adviser, canvas, data, symbols, shape, row), at(bank.outputs, shape))
     for output in range(16, last, 2):
         prefetch(bank.taps, (place + output) * TAPS)
     leaf = (x, y, shape, right, down, network, guide, last, canvas.planned, context.level, context.previous_level)
@@ -133,6 +156,8 @@ def _code_leaf(
     _code_outputs(bank, canvas, data, symbols, place, last)
     if symbols is None:  # the search has done this for the writer
         mark_leaf(bank, canvas, block, network, guide, canvas.planned, last)
+        if adviser is not None:
+            reconstruct_leaf(bank, canvas, canvas.leaf_count - 1)
     canvas.planned += last
 
 
@@ -162,12 +187,38 @@ def _code_token(bank: Record, canvas: Record, data: np.ndarray, symbols: Symbols
 
 
 @inline
-def _code_choice(bank: Record, canvas: Record, data: np.ndarray, symbols: Symbols, row: int) -> int:
+def _code_choice(
+    bank: Record,
+    adviser: Record | None,
+    canvas: Record,
+    data: np.ndarray,
+    symbols: Symbols,
+    shape: int,
+    topic: int,
+    row: int,
+) -> int:
+    if adviser is not None:
+        return _code_advised(bank, canvas, data, symbols, shape, topic, row, wide(SHORT_ROW - 1))
     return _code_token(bank, canvas, data, symbols, row, load(bank.rows, row, SHORT_ROW))
 
 
 @inline
-def _code_last(bank: Record, canvas: Record, data: np.ndarray, symbols: Symbols, row: int) -> int:
+def _code_network(
+    bank: Record, adviser: Record | None, canvas: Record, data: np.ndarray, symbols: Symbols, shape: int, row: int
+) -> int:
+    if adviser is not None:
+        network = _code_advised(bank, canvas, data, symbols, shape, ON_NETWORK, row, at(bank.networks, shape))
+        prefetch_network(bank, shape, network, 0)
+        return network
+    return _code_token(bank, canvas, data, symbols, row, load(bank.rows, row, NETWORK_ROW))
+
+
+@inline
+def _code_last(
+    bank: Record, adviser: Record | None, canvas: Record, data: np.ndarray, symbols: Symbols, shape: int, row: int
+) -> int:
+    if adviser is not None:
+        return _code_advised(bank, canvas, data, symbols, shape, ON_LAST, row, wide(ROW - 1))
     if symbols is not None:
         last = _planned(canvas)
         token = wide(at(LAST_TOKEN, last))
@@ -178,6 +229,30 @@ def _code_last(bank: Record, canvas: Record, data: np.ndarray, symbols: Symbols,
     bits, state = read_bits(state, at(LAST_BITS, token))
     canvas.state, canvas.position = refill(state, canvas.position, data)
     return at(LAST_EDGES, token) + bits
+
+
+@routine
+def _code_advised(
+    bank: Record, canvas: Record, data: np.ndarray, symbols: Symbols, shape: int, topic: int, row: int, tokens: int
+) -> int:
+    """A choice, or `last` with its raw bits, by a row of the bank's as the canvas's advice revises it."""
+    revise(bank, canvas, shape, topic, row, tokens)
+    starts, is_last = canvas.revised, topic == ON_LAST
+    if symbols is not None:
+        value = _planned(canvas)
+        token = wide(at(LAST_TOKEN, value)) if is_last else value
+        count, bits = (at(LAST_BITS, token), value - at(LAST_EDGES, token)) if is_last else (0, 0)
+        store(symbols, canvas.position, symbol(at(starts, token), at(starts, token + 1), count, bits))
+        store(symbols, symbols.shape[1] + canvas.position, row + token)
+        canvas.position += 1
+    else:
+        token = find_token(load(starts, 0, NETWORK_ROW), canvas.state)
+        state = consume(canvas.state, at(starts, token), at(starts, token + 1))
+        bits, state = read_bits(state, at(LAST_BITS, token) if is_last else 0)
+        canvas.state, canvas.position = refill(state, canvas.position, data)
+        value = at(LAST_EDGES, token) + bits if is_last else token
+    form_habits(canvas, shape, topic, tokens, token)
+    return value
 
 
 @inline

@@ -13,10 +13,10 @@ from pcacodec.coders.adaptive.decode.canvas import (
 )
 from pcacodec.coders.adaptive.decode.contexts import Context, last_row
 from pcacodec.coders.adaptive.decode.reconstruct import predict, prefetch_network, prepare
+from pcacodec.coders.adaptive.model.advisers import ON_GUIDED, ON_NETWORK
 from pcacodec.coders.adaptive.model.layout import (
     FIRST_PLANE,
     HEIGHT,
-    LAST_TOKEN,
     LOG_AREA,
     MAX_NETWORKS,
     MAX_OUTPUTS,
@@ -29,7 +29,7 @@ from pcacodec.coders.adaptive.search.effort import RUN
 from pcacodec.coders.adaptive.search.guides import best_guide
 from pcacodec.coders.adaptive.search.seen import weigh_block
 from pcacodec.coders.adaptive.search.shortlist import rough_log2
-from pcacodec.coders.adaptive.search.trellis import INFINITE, ZERO
+from pcacodec.coders.adaptive.search.trellis import INFINITE, ZERO, last_bits
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.matrix import multiply_16
 from pcacodec.kernels.records import Record
@@ -113,7 +113,9 @@ def set_residual(canvas: Record, search: Record, guided: int, area: int) -> floa
 @inline
 def choice_bits(analysis: Record, canvas: Record, search: Record, context: Context, network: int, guided: int) -> float:
     flag = at(analysis.bits, context.guided_row + guided * search.guide) if may_be_guided(canvas) else ZERO
-    return flag + at(analysis.bits, context.network_row + network)
+    surcharge = at(search.surcharges, ON_NETWORK + network)
+    surcharge += at(search.surcharges, ON_GUIDED + guided) if canvas.plane else ZERO
+    return flag + at(analysis.bits, context.network_row + network) + surcharge
 
 
 @inline
@@ -175,8 +177,8 @@ def estimate(
             break
     row = last_row(bank, shape, network, context)
     cost = min(
-        saving + search.bit_cost * at(analysis.bits, row + at(LAST_TOKEN, last)),
-        search.bit_cost * at(analysis.bits, row),
+        saving + search.bit_cost * last_bits(analysis, search, row, last),
+        search.bit_cost * last_bits(analysis, search, row, 0),
     )
     for field, value in enumerate((network, guided, last, min(count, at(bank.outputs, shape)))):
         store(search.slots, 4 * slot + field, value)

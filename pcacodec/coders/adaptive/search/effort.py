@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacodec.coders.adaptive.decode.canvas import BLOCK_STRIDE, CELL_STRIDE, CELLS, PLANE, STRIDE
+from pcacodec.coders.adaptive.model.advisers import ADVICE
 from pcacodec.coders.adaptive.model.bank import MAX_PLACES
 from pcacodec.coders.adaptive.model.layout import BLURRED, MAX_OUTPUTS, ROOT_SIDE
 from pcacodec.coders.adaptive.search.analysis import HIDDEN, MAX_FEATURES, SCORES, TAP_SPAN, TEXTURES
@@ -48,6 +49,7 @@ SEARCH = records.layout(
     per_quantum="f4",  # one over the block's quantum
     bit_cost="f4",  # BIT_COST, or what stands for it in the block's own quanta
     missed_detail="i8",  # whether the latest leaf errs by more than quantization would, as its masks cannot hold all
+    surcharges=("f4", ADVICE),  # bits that advice adds to each of the block's tokens; zeros without an adviser
     # The shortlister's.
     # Of each direction's differences over the cells above and left of a corner, in what each guide leaves of a root.
     sums=("i4", (BLURRED + 1, CORNERS, CORNERS, 4)),

@@ -5,11 +5,20 @@ import numpy as np
 from pcacodec.coders.adaptive.decode.canvas import LANES, STRIDE, Block, copy_rows, corner_of, may_be_guided
 from pcacodec.coders.adaptive.decode.contexts import Context, last_row, mark_leaf
 from pcacodec.coders.adaptive.decode.reconstruct import place_block, synthesize
-from pcacodec.coders.adaptive.model.layout import HEIGHT, LAST_TOKEN, WIDTH
+from pcacodec.coders.adaptive.model.layout import HEIGHT, WIDTH
 from pcacodec.coders.adaptive.search.costs import choice_bits, estimate_shortlist, pair_squares
 from pcacodec.coders.adaptive.search.effort import BIT_COST, RUN
 from pcacodec.coders.adaptive.search.seen import seen_error
-from pcacodec.coders.adaptive.search.trellis import INFINITE, ZERO, begin, find_path, price, set_classes, set_trial
+from pcacodec.coders.adaptive.search.trellis import (
+    INFINITE,
+    ZERO,
+    begin,
+    find_path,
+    last_bits,
+    price,
+    set_classes,
+    set_trial,
+)
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import at, convert, least, load, splat, store, total, where
@@ -48,14 +57,14 @@ def _quantize(
     network, guided, guess, count = _slot_of(search, slot)
     row = last_row(bank, shape, network, context)
     side_bits = choice_bits(analysis, canvas, search, context, network, guided)
-    empty_bits = side_bits + at(analysis.bits, row)
+    empty_bits = side_bits + last_bits(analysis, search, row, 0)
     empty_cost = _energy_from(search, slot, 0) + search.bit_cost * empty_bits
     guess, reach = begin(search, slot * RUN, guess, min(count, guess + (guess >> 1) + 8))
     if reach:
         set_classes(bank, analysis, canvas, search, shape, network, context, guess, reach)
         last = find_path(analysis, search, slot * RUN, reach, row)
         squares = set_trial(search, slot * RUN, last) + _energy_from(search, slot, last)
-        bits = side_bits + at(analysis.bits, row + at(LAST_TOKEN, last)) + price(analysis, search, last)
+        bits = side_bits + last_bits(analysis, search, row, last) + price(analysis, search, last)
         if squares + search.bit_cost * bits < empty_cost:
             return squares + search.bit_cost * bits, bits, last
     return empty_cost, empty_bits, 0

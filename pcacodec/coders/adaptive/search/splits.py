@@ -4,6 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
+from pcacodec.coders.adaptive.advice.odds import advise
 from pcacodec.coders.adaptive.decode.canvas import (
     BLOCK_STRIDE,
     CELL_STRIDE,
@@ -18,6 +19,7 @@ from pcacodec.coders.adaptive.decode.canvas import (
     within_tile,
 )
 from pcacodec.coders.adaptive.decode.contexts import Context, context_of
+from pcacodec.coders.adaptive.model.advisers import ADVICE, ON_SPLIT
 from pcacodec.coders.adaptive.model.layout import HEIGHT, LEAF, MAX_NETWORKS, ROOT_SIDE, SMALLEST, UNGUIDED, WIDTH
 from pcacodec.coders.adaptive.search.analysis import NEVER, SCORES
 from pcacodec.coders.adaptive.search.costs import WITH_GUIDE, set_targets
@@ -25,10 +27,11 @@ from pcacodec.coders.adaptive.search.effort import BIT_COST, GUIDED_BIT_COST, RO
 from pcacodec.coders.adaptive.search.guides import sum_guided_textures
 from pcacodec.coders.adaptive.search.leaf import code_leaf, plan, squared_error
 from pcacodec.coders.adaptive.search.shortlist import score_choices, sum_textures
+from pcacodec.coders.adaptive.search.surcharges import set_surcharges
 from pcacodec.coders.adaptive.search.trellis import INFINITE
 from pcacodec.kernels.jit import inline, kernel, routine
 from pcacodec.kernels.records import Record
-from pcacodec.kernels.vector import Lanes, at, bit_length, bitmask, least, load, store, where, wide
+from pcacodec.kernels.vector import Lanes, at, bit_length, bitmask, least, load, splat, store, where, wide
 
 _SPLIT_BITS = np.array([1, 2, 4, 8], np.int32)
 
@@ -45,26 +48,38 @@ class Observer(Protocol):
 
 
 @kernel
-def search_roots(bank: Record, analysis: Record, canvas: Record, search: Record, first: int, count: int) -> int:
+def search_roots(
+    bank: Record, analysis: Record, adviser: Record | None, canvas: Record, search: Record, first: int, count: int
+) -> int:
     """Add some roots, in reading order, to the plan of the search's source, and put what they decode to on the canvas.
 
     Returns their error in squared quanta. It is whole, so that its sum is the same in any order.
     """
-    return search_observed(bank[()], analysis[()], canvas[()], search[()], first, count, None)
+    if adviser is None:
+        return search_observed(bank[()], analysis[()], None, canvas[()], search[()], first, count, None)
+    return search_observed(bank[()], analysis[()], adviser[()], canvas[()], search[()], first, count, None)
 
 
 @inline
 def search_observed(
-    bank: Record, analysis: Record, canvas: Record, search: Record, first: int, count: int, observer: Observer | None
+    bank: Record,
+    analysis: Record,
+    adviser: Record | None,
+    canvas: Record,
+    search: Record,
+    first: int,
+    count: int,
+    observer: Observer | None,
 ) -> int:
     search.per_quantum, search.bit_cost = 1 / (1 << canvas.precision), GUIDED_BIT_COST if canvas.has_guide else BIT_COST
+    store(search.surcharges, 0, splat(np.float32(0), ADVICE))
     columns, error = (canvas.width + ROOT_SIDE - 1) // ROOT_SIDE, 0
     for number in range(first, first + count):
         root = root_at(number % columns * ROOT_SIDE, number // columns * ROOT_SIDE)
         sum_textures(search, search.source, corner_of(root), UNGUIDED)
         if canvas.has_guide:
             sum_guided_textures(canvas, search, root)
-        _search_block(bank, analysis, canvas, search, observer, root, wide(0), INFINITE)
+        _search_block(bank, analysis, adviser, canvas, search, observer, root, wide(0), INFINITE)
         error += wide(squared_error(canvas, search, root)[0])
     return error
 
@@ -73,6 +88,7 @@ def search_observed(
 def _search_block(
     bank: Record,
     analysis: Record,
+    adviser: Record | None,
     canvas: Record,
     search: Record,
     observer: Observer | None,
@@ -86,12 +102,16 @@ def _search_block(
     for guided in range(2):
         if ways >> guided & 1:
             score_choices(analysis, canvas, search, block, context, guided)
+    if adviser is not None:
+        advise(bank, adviser, canvas, block)
+        set_surcharges(bank, analysis, canvas, search, block.shape, context)
     scored = wide(ways & WITH_GUIDE != 0)
     mark = 0 if observer is None else observer.visit(bank, analysis, canvas, search, block.shape, context, scored)
     if block.shape == SMALLEST:
         return code_leaf(bank, analysis, canvas, search, block, context, ways, limit)
     doubts = _doubts(analysis, search, context, scored)
     untried = bitmask(doubts < INFINITE) if mark else _likely_splits(search, doubts)
+    split_bits = load(analysis.bits, context.split_row, 4) + load(search.surcharges, ON_SPLIT, 4)
     start = end = canvas.planned  # the best plan so far
     best, on_canvas = INFINITE if mark else limit, False
     while untried:
@@ -101,7 +121,7 @@ def _search_block(
             _save(canvas, search, block, depth)
         canvas.planned = end
         plan(canvas, split)
-        cost, bound = BIT_COST * at(analysis.bits, context.split_row + split), INFINITE if mark else best
+        cost, bound = BIT_COST * split_bits[split], INFINITE if mark else best
         if split == LEAF:
             cost += code_leaf(bank, analysis, canvas, search, block, context, ways, bound - cost)
             if not untried and cost < INFINITE and search.missed_detail:
@@ -109,7 +129,7 @@ def _search_block(
         for part in range(0 if split == LEAF else 4):
             if cost < bound and has_part(canvas, block, split, part):
                 child = child_of(block, split, part)
-                cost += _search_block(bank, analysis, canvas, search, observer, child, depth + 1, bound - cost)
+                cost += _search_block(bank, analysis, adviser, canvas, search, observer, child, depth + 1, bound - cost)
         if observer is not None and mark:
             observer.learn_cost(mark, split, cost)
         on_canvas = cost < best

@@ -10,6 +10,7 @@ import numpy as np
 
 from pcacodec.coders.adaptive.decode.canvas import LANES
 from pcacodec.coders.adaptive.decode.contexts import BAND, QUANTIZER_ROWS, Context, set_priors
+from pcacodec.coders.adaptive.model.advisers import ON_LAST
 from pcacodec.coders.adaptive.model.bank import INDEX_ROWS
 from pcacodec.coders.adaptive.model.layout import INDEX_TOKEN, LAST_TOKEN, SHAPE_STRIDE
 from pcacodec.coders.adaptive.search.analysis import CANDIDATE_QUANTA, TAP_SPAN, WHOLE_QUANTA
@@ -45,6 +46,12 @@ _EVEN_CANDIDATE = tuple(2 * (state & 1) for state in _EVEN_FROM)
 _ODD_CANDIDATE = tuple(2 * (state & 1) + 1 for state in _ODD_FROM)
 _STARTS = (4, 8, 5, 8, 8, 8, 8, 8)  # the last output leads to state 0 or 2
 _FROM = sum(state << 4 * index for index, state in enumerate(_EVEN_FROM))
+
+
+@inline
+def last_bits(analysis: Record, search: Record, row: int, last: int) -> float:
+    token = at(LAST_TOKEN, last)
+    return at(analysis.bits, row + token) + at(search.surcharges, ON_LAST + token)
 
 
 @inline
@@ -104,9 +111,7 @@ def find_path(analysis: Record, search: Record, measured: int, count: int, last_
         steps = error * error + bits * bit_cost
         even = pick(costs, costs, _EVEN_FROM) + pick(steps, steps, _EVEN_CANDIDATE)
         odd = pick(costs, costs, _ODD_FROM) + pick(steps, steps, _ODD_CANDIDATE)
-        starts = pick(steps, never, _STARTS) + (
-            dropped + bit_cost * at(analysis.bits, last_row + at(LAST_TOKEN, output + 1))
-        )
+        starts = pick(steps, never, _STARTS) + (dropped + bit_cost * last_bits(analysis, search, last_row, output + 1))
         store(search.decisions, output, bitmask(odd < even) | bitmask(starts < min(even, odd)) << 8)
         costs = min(even, min(starts, odd))
         dropped += at(search.measured, measured + output) * at(search.measured, measured + output)

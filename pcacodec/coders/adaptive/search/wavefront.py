@@ -40,6 +40,7 @@ def useful_threads(rows: int, columns: int, threads: int | None) -> int:
 def search_in_threads(
     bank: Record,
     analysis: Record,
+    adviser: Record | None,
     board: Record,
     searches: Pool,
     prepare: Callable[[Record, Record], None],
@@ -63,7 +64,7 @@ def search_in_threads(
                     _copy_root(board, canvas, row - 1, ahead)
                 if column >= 0:
                     _copy_root(board, canvas, row, column)  # for the previous plane's cells
-                    error += search_roots(bank, analysis, canvas, search, row * columns + column, 1)
+                    error += search_roots(bank, analysis, adviser, canvas, search, row * columns + column, 1)
                     _copy_root(canvas, board, row, column)
                     finished[row].put(None)
             return canvas["plan"][: canvas["planned"]].copy(), error

@@ -11,20 +11,17 @@ import numpy as np
 from pcacodec.coders.adaptive.decode.canvas import CELL_STRIDE
 from pcacodec.coders.adaptive.decode.contexts import density_of, shape_of
 from pcacodec.coders.adaptive.decode.header import RESTORED_PLANES, TileHeader
+from pcacodec.coders.adaptive.filters.convolve import BATCH, MOST_WEIGHTS, SCRATCH, UNITS, Layer, convolve, laid_out
 from pcacodec.coders.adaptive.model.layout import FINEST, HEIGHT, LOG_AREA, MAX_SAMPLE, WIDTH
 from pcacodec.coders.adaptive.model.networks import Arrays
 from pcacodec.errors import DamagedFileError
-from pcacodec.kernels.jit import HAS_WIDE_REGISTERS, inline, kernel, routine
-from pcacodec.kernels.matrix import slabs
+from pcacodec.kernels.jit import inline, kernel, routine
 from pcacodec.kernels.vector import (
-    Lanes,
     at,
     bit_length,
     convert,
     load,
-    multiply_pairs,
     pick,
-    reinterpret,
     splat,
     store,
     total,
@@ -33,20 +30,17 @@ from pcacodec.kernels.vector import (
 from pcacodec.model import Model
 from pcacodec.model.arrays import checked, require
 
-INPUTS, UNITS = 16, 32
-WEIGHT_BITS = 10
+INPUTS = 16
 MAX_LAYERS = 8
 MAX_INPUT = 2047  # in 1/128 of a quantum
 ONE = 512
 ERROR_BITS = 5  # the outputs are errors in 1/128 of a quantum, with this many more bits
-_GROUP = 32 if HAS_WIDE_REGISTERS else 16  # units that are summed at once: for four patches they fill 8 registers
-_PAIRED = 2 * _GROUP
 _MIDDLES = (1, 2, 5, 6)
 
 
 class Filter(NamedTuple):
-    sides: np.ndarray  # of each layer's window: 1 or 3
-    weights: np.ndarray  # (layers, 9 * UNITS * UNITS), as slabs
+    sides: np.ndarray  # of each layer's window, as `laid_out` gives it
+    weights: np.ndarray  # (layers, MOST_WEIGHTS), as slabs
     biases: np.ndarray  # (layers, UNITS)
 
 
@@ -64,11 +58,9 @@ def read_layers(arrays: Arrays) -> list[tuple[np.ndarray, np.ndarray]]:
 def filter_of(model: Model) -> Filter | None:
     if not (layers := read_layers(model.arrays)):
         return None
-    weights = np.zeros((len(layers), 9 * UNITS * UNITS), np.int16)
-    for row, (layer, _) in zip(weights, layers, strict=True):
-        row[: layer.size] = slabs(layer.reshape(UNITS, -1), _GROUP, 2)
+    sides, weights, biases = zip(*(laid_out(*layer) for layer in layers), strict=True)
     return Filter(
-        np.array([layer.shape[1] for layer, _ in layers]), weights, np.array([biases for _, biases in layers])
+        np.array(sides), np.array([np.pad(one, (0, MOST_WEIGHTS - one.size)) for one in weights]), np.array(biases)
     )
 
 
@@ -134,78 +126,26 @@ def _run(
 ) -> None:
     """Each layer runs a row behind the one before, and keeps three rows of its inputs and a fourth of zeros."""
     (rows, columns, _), layers = inputs.shape, len(sides)
-    stride = (columns + 8) * UNITS
-    lines = np.zeros((layers + 1, 4, stride), np.int16)
+    stride = (columns + BATCH + 2) * UNITS
+    lines = np.zeros(SCRATCH + (layers + 1) * 4 * stride, np.int16)
     for first in range(rows + layers):
         for column in range(columns if first < rows else 0):
             store(
                 lines,
-                first % 3 * stride + (column + 1) * INPUTS,
+                SCRATCH + first % 3 * stride + (column + 1) * INPUTS,
                 load(inputs, (first * columns + column) * INPUTS, INPUTS),
             )
         for layer in range(max(first - rows, 0), min(first, layers)):
             row = first - 1 - layer
             above, below = (row - 1) % 3 if row else 3, (row + 1) % 3 if row + 1 < rows else 3
-            starts = ((4 * layer + above) * stride, (4 * layer + row % 3) * stride, (4 * layer + below) * stride)
-            out, floor = (4 * layer + 4 + row % 3) * stride + UNITS, 0 if layer < layers - 1 else -32767
-            _convolve(
-                lines,
-                starts,
-                UNITS if layer else INPUTS,
-                sides[layer],
-                weights[layer],
-                biases[layer],
-                floor,
-                out,
-                columns,
-            )
-            if layer == layers - 1:
+            start = SCRATCH + 4 * layer * stride
+            starts = (start + above * stride, start + row % 3 * stride, start + below * stride)
+            out, is_last = start + (4 + row % 3) * stride + UNITS, layer == layers - 1
+            units, floor = (4 * RESTORED_PLANES, -32767) if is_last else (UNITS, 0)
+            one = Layer(sides[layer], UNITS if layer else INPUTS, units, floor, weights[layer], biases[layer])
+            convolve(one, lines, starts, out, columns)
+            if is_last:
                 _correct(lines, out, row, columns, precisions, strengths, planes)
-
-
-@inline
-def _pair(lines: np.ndarray, index: int) -> Lanes:
-    return reinterpret(splat(reinterpret(load(lines, index, 2), np.int32)[0], _GROUP), np.int16)
-
-
-@routine
-def _convolve(
-    lines: np.ndarray,
-    starts: tuple[int, int, int],
-    depth: int,
-    side: int,
-    weights: np.ndarray,
-    biases: np.ndarray,
-    floor: int,
-    out: int,
-    columns: int,
-) -> None:
-    margin = (3 - side) >> 1
-    for unit in range(0, UNITS, _GROUP):
-        for column in range(0, columns, 4):
-            a = b = c = d = load(biases, unit, _GROUP)
-            offset = unit * side * side * depth
-            for line in range(margin, 3 - margin):
-                index = starts[line] + (column + margin) * depth
-                end = index + side * depth
-                while index < end:
-                    both = load(weights, offset, _PAIRED)
-                    a += multiply_pairs(both, _pair(lines, index))
-                    b += multiply_pairs(both, _pair(lines, index + depth))
-                    c += multiply_pairs(both, _pair(lines, index + 2 * depth))
-                    d += multiply_pairs(both, _pair(lines, index + 3 * depth))
-                    index += 2
-                    offset += _PAIRED
-            store(lines, out + unit + column * UNITS, _activate(a, floor))
-            store(lines, out + unit + (column + 1) * UNITS, _activate(b, floor))
-            store(lines, out + unit + (column + 2) * UNITS, _activate(c, floor))
-            store(lines, out + unit + (column + 3) * UNITS, _activate(d, floor))
-    store(lines, out + columns * UNITS, splat(np.int16(0), UNITS))
-
-
-@inline
-def _activate(sums: Lanes, floor: int) -> Lanes:
-    return convert(min(max(sums >> WEIGHT_BITS, floor), 32767), np.int16)
 
 
 @routine
