@@ -53,7 +53,7 @@ def _noise(shape, values):
 
 
 def _ramps():
-    return _noise((2, 400, 1), 3).cumsum(axis=1) + np.arange(3) / 4 + np.arange(2)[:, None, None] / 8
+    return _noise((2, 400, 3), 9).cumsum(axis=1, dtype=np.uint64) + np.array([3**35, 5**25, 7**21], np.uint64)
 
 
 def _trained():
@@ -68,6 +68,39 @@ def _float_series():
     stack = _grey_series(np.float32, 0.37) - 20
     stack[0, 2:5, 3:9], stack[0, 7, 7], stack[1, 9, 9] = np.nan, np.inf, np.nan
     return stack
+
+
+def _waves(height, width):
+    y, x = np.mgrid[:height, :width]
+    return np.sin(x / 9 + y * y / 2000) * np.exp(-y / 40)
+
+
+def _with_fill(image):
+    image[..., 3:9, 10:14] = -1e20
+    return image
+
+
+def _unpacked(counts):
+    """As a reader of netCDF makes them: rounded twice."""
+    return counts * np.float32(0.0173) + np.float32(-20.3)
+
+
+def _patchy():
+    """A background, runs along rows and columns, and a spike."""
+    image = np.maximum(field((40, 44), -2, 5, np.float32), 0)
+    image[5:9], image[:, 20:23], image[30, 30] = image[5:9, 7:8], image[11, 20:23], 3e12
+    return image
+
+
+def _still_in_parts():
+    stack = field((20, 24, 2), 5, 9, np.float32) + field((3, 20, 24, 2), 0, 0.01, np.float32, seed=1)
+    stack[:, :6], stack[:, 10:13, 4:9] = stack[0, :6], np.nan
+    return stack
+
+
+def _terraces():
+    """Flat regions with less noise than a bound of 1e-3, in a range that 16 bits do not span at that bound."""
+    return np.array([0, 0.0107, 0.0107, 0.0107, 300]).repeat(10) + field((32, 50), 0, 1e-4)
 
 
 def _interleaved():
@@ -135,6 +168,21 @@ CASES = {
     "exact-guided-ranks": lambda: (np.sqrt(_grey_series(np.float32, 1, 32)), PAGES),
     "exact-guided-moved": lambda: (drifting(2, 33, 35)[..., :1] * np.uint16(257), LOSSLESS),
     "exact-guided-picture": _viewed,
+    "exact-scaled": lambda: (_unpacked(field((48, 48), 4000, 4200, np.uint16)), LOSSLESS),
+    "exact-scaled-guided": lambda: (_with_fill(_grey_series(np.float32, 1, 40) / 255), PAGES),
+    "wide-float16": lambda: (_with_gaps(np.float16), LOSSLESS),
+    "wide-float32": lambda: (_with_fill(field((70, 66), -3, 5, np.float32)), LOSSLESS),
+    "wide-smooth": lambda: (_waves(30, 56), LOSSLESS),
+    "wide-patchy": lambda: (_patchy(), LOSSLESS),
+    "wide-narrow": lambda: (field((50, 2), -1e-200, 1e-200), LOSSLESS),
+    "wide-adjusted": lambda: (_unpacked(field((30, 30), 0, 9000, np.uint16)).astype(np.float64), LOSSLESS),
+    "wide-decimals": lambda: (field((20, 24), -400, 900).round(3), LOSSLESS),
+    "wide-int32": lambda: (np.where(disc(24, 24), field((24, 24), -1e6, 1e6, np.int32) * 3, -(2**31)), LOSSLESS),
+    "wide-guided": lambda: (_still_in_parts(), LOSSLESS | {"alpha": False}),
+    "wide-guided-bounded": lambda: (_with_fill(_still_in_parts()[..., 0].astype(float)), PAGES | {"max_error": 1e-5}),
+    "wide-bounded-int64": lambda: (field((20, 20), -1e12, 1e12, np.int64), {"max_error": 70}),
+    "wide-levelled": lambda: (_terraces(), {"max_error": 1e-3}),
+    "wide-complex64": lambda: (field((16, 17, 2), dtype=np.float32).view(np.complex64)[..., 0], {}),
     "drawn-screen": lambda: (screenshot(40, 120), LOSSLESS),
     "drawn-inset": lambda: (screenshot_with_photo(), LOSSLESS),
     "drawn-alpha": lambda: (
@@ -152,10 +200,9 @@ CASES = {
     "dictionary-bool": lambda: (np.tile(_noise((16, 203), 2) > 0, (3, 1)), FAST),
     "dictionary-labels": lambda: (np.tile(labels(6, 30, 9, np.int32), (8, 2)), FAST),
     "dictionary-constant": lambda: (np.full((9, 1030, 4), 2**63 + 5, np.uint64), {}),
-    "dictionary-float": lambda: (field((12, 30), 1, 2, np.float32), LOSSLESS),
+    "dictionary-float": lambda: (np.tile(field((12, 30), 1, 2, np.float32), (1, 3)), LOSSLESS),
     "dictionary-ramps": lambda: (_ramps(), LOSSLESS),
     "dictionary-rows": lambda: (_noise((1, 60), 256) + _noise((20, 1), 256), LOSSLESS | {"effort": "best"}),
-    "dictionary-complex64": lambda: (field((6, 7, 2), dtype=np.float32).view(np.complex64)[..., 0], {}),
     "dictionary-complex128": lambda: (field((3, 5, 4)).view(np.complex128), {}),
     "adaptive-changed": lambda: (photo(22, 30), {"model": changed_model(), "step": 9, "embed_model": True}),
     "classic": lambda: (photo(22, 30), {"model": classic_model(), "bpp": 2}),

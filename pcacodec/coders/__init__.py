@@ -10,6 +10,7 @@ class Coder(enum.IntEnum):
     EXACT = 1
     DICTIONARY = 2
     CLASSIC = 3
+    WIDE = 4
     DRAWN = 5
 
     def __str__(self) -> str:

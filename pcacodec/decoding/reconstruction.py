@@ -8,12 +8,14 @@ import numpy as np
 from pcacodec.coders import Coder
 from pcacodec.decoding.guides import networks_for
 from pcacodec.format.fields import damaged
+from pcacodec.image.samples import as_bits
 from pcacodec.layers import filters
 from pcacodec.layers.corrections import apply_corrections
 from pcacodec.layers.guide import NO_GUIDE, Guide
 from pcacodec.layers.layer import Layer, step_of
-from pcacodec.layers.mapping import DIRECT, PIXEL_TABLE, empty_codes, from_codes
+from pcacodec.layers.mapping import DIRECT, PIXEL_TABLE, SCALED, empty_codes, from_codes
 from pcacodec.layers.overlay import apply_overlay, avoid
+from pcacodec.layers.scaling import gaps_in, levels_of
 from pcacodec.layers.viewing import Viewing
 from pcacodec.model import Model
 
@@ -33,10 +35,14 @@ def decode_layer(
 
 def finish_layer(layer: Layer, codes: np.ndarray, out: np.ndarray, nodata: float | None) -> None:
     """Everything that follows the tile coder. `codes` came from `empty_codes`, and may be changed."""
-    if layer.corrections:
-        apply_corrections(layer.corrections, codes)
-    if layer.mapping.kind != DIRECT:
-        from_codes(layer.mapping, codes, out)
+    gaps = None
+    if layer.mapping.kind == SCALED:
+        gaps = _unscale(layer, codes, out)
+    else:
+        if layer.corrections:
+            apply_corrections(layer.corrections, codes)
+        if layer.mapping.kind != DIRECT:
+            from_codes(layer.mapping, codes, out)
     if nodata is not None and not layer.lossless:
         avoid(out, nodata)
     if layer.levelling:
@@ -44,7 +50,22 @@ def finish_layer(layer: Layer, codes: np.ndarray, out: np.ndarray, nodata: float
 
         apply_levelling(layer.levelling, layer.mapping, out)
     if layer.overlay:
-        apply_overlay(layer.overlay, out)
+        apply_overlay(layer.overlay, out, gaps)
+
+
+def _unscale(layer: Layer, codes: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Returns where the gaps are. Their samples are 0."""
+    scaling = layer.mapping.scaling
+    levels, gaps = levels_of(scaling, codes, out.dtype), gaps_in(scaling, codes)
+    if layer.corrections:
+        from pcacodec.coders.wide.adjustments import decode_adjustments
+
+        adjustments = decode_adjustments(layer.corrections, np.where(gaps, np.nan, codes).astype(np.float64))
+        levels = (as_bits(levels) + adjustments.astype(as_bits(levels).dtype)).view(levels.dtype)
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        out[...] = levels
+    out[gaps] = 0
+    return gaps
 
 
 def _adaptive(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarray | None) -> None:
@@ -82,6 +103,12 @@ def _classic(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.nda
     decode_tile(layer.payload, codes, _own_model("classic", model))
 
 
+def _wide(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarray | None) -> None:
+    from pcacodec.coders.wide.decoder import decode_tile
+
+    decode_tile(layer.payload, codes, guide)
+
+
 def _own_model(name: str, model: Model | None) -> Model:
     if model is None or model.coder != name:
         raise damaged(f"it names no model for the {name} coder")
@@ -93,5 +120,6 @@ _DECODERS: dict[Coder, Callable[[Layer, np.ndarray, Model | None, np.ndarray | N
     Coder.EXACT: _exact,
     Coder.DICTIONARY: _dictionary,
     Coder.CLASSIC: _classic,
+    Coder.WIDE: _wide,
     Coder.DRAWN: _drawn,
 }

@@ -74,13 +74,17 @@ def smallest_levelled(tile: LossyTile, candidates: list[Candidate]) -> Candidate
     """Levelling only adds bytes, so a candidate that has already lost is spared it."""
     from pcacodec.encoding.levelling import levelled
 
-    first, *others = sorted(candidates, key=_size)
+    first, *others = sorted(candidates, key=size_of)
     best = levelled(tile, first)
-    return min([best, *(levelled(tile, other) for other in others if _size(other) < _size(best))], key=_size)
+    return min([best, *(levelled(tile, other) for other in others if size_of(other) < size_of(best))], key=size_of)
 
 
-def _size(candidate: Candidate) -> int:
+def size_of(candidate: Candidate) -> int:
     return candidate.layer.size
+
+
+def is_unchanged(tile: LossyTile, candidate: Candidate) -> bool:
+    return candidate.decoded is None or np.array_equal(candidate.decoded, tile.samples, equal_nan=True)
 
 
 def checked(tile: LossyTile, candidate: Candidate, max_error: float) -> Candidate:

@@ -12,7 +12,7 @@ from pcacodec.encoding.tile import Candidate, LossyTile
 from pcacodec.errors import PcaCodecError
 from pcacodec.layers.guide import NO_GUIDE, Guide
 from pcacodec.layers.layer import Layer
-from pcacodec.layers.mapping import GRID
+from pcacodec.layers.mapping import GRID, exact_mapping
 from pcacodec.model import Model
 
 _NEARLY_LOSSLESS_STEP = 2.5  # in codes: below it, lossless may be the smaller
@@ -20,6 +20,7 @@ _EXACT_PREMIUM = 1.1  # a tile is kept exact if that takes at most this many tim
 _SPARSE_BITS = 0.4  # a pixel
 _SMALLEST_CORRECTED_BOUND = 2  # in codes, and...
 _LARGEST_CORRECTED_RATE = 1.3  # ...bits a sample: beyond these, the exact coder beats the adaptive one
+_LEAST_WIDE_RATE = 0.3  # bits a sample: below it, the exact coder beats the wide one even on a smooth field
 
 
 class Step(NamedTuple):
@@ -46,6 +47,8 @@ Goal = Step | Bound | Budget | NoPayload
 
 def choose_lossless(samples: np.ndarray, effort: str, model: Model | None, guide: Guide = NO_GUIDE) -> Layer:
     """A layer that keeps every bit of contiguous (H, W, C) samples of the working type."""
+    if _is_wide(samples):
+        return _wide_layer(samples, effort, model, guide)
     if (content := glance(samples)) is Content.NATURAL:
         exact = exact_layer(samples, effort, model, guide)
         if exact is None or dictionary_may_beat(samples, exact.size, effort):
@@ -56,6 +59,30 @@ def choose_lossless(samples: np.ndarray, effort: str, model: Model | None, guide
     if not flat.payload or (is_drawing and not guide.source):
         return flat
     return _smallest(flat, exact_layer(samples, effort, model, guide))
+
+
+def _is_wide(samples: np.ndarray) -> bool:
+    """Whether they are floats, or integers that 16-bit codes cannot hold."""
+    if samples.dtype.kind == "f":
+        return True
+    return samples.itemsize > 2 and exact_mapping(samples, samples.min().item(), samples.max().item()) is None
+
+
+def _wide_layer(samples: np.ndarray, effort: str, model: Model | None, guide: Guide) -> Layer:
+    if is_one_colour(samples):
+        return dictionary_layer(samples, effort)
+    from pcacodec.encoding.wide.exact import exact_layers
+    from pcacodec.encoding.wide.repeats import repeats_may_pay
+    from pcacodec.encoding.wide.survey import survey
+
+    found = survey(samples)
+    best = _smallest(*exact_layers(samples, found, effort, model, guide))
+    if found.has_few_values and glance(samples) is not Content.NATURAL:
+        return _smallest(_flat_layer(samples, effort), best)
+    has_failed = best.size > samples.nbytes or 2 * len(best.overlay) > best.size  # as on integers beyond binary64
+    if effort == "best" or has_failed or repeats_may_pay(samples, best.size):
+        return _smallest(best, dictionary_layer(samples, effort))
+    return best
 
 
 def _flat_layer(samples: np.ndarray, effort: str, with_insets: bool = True) -> Layer:
@@ -93,9 +120,9 @@ def choose_lossy(tile: LossyTile, goal: Goal, reconstruct: bool, guide: Guide = 
 
 
 def _at_step(tile: LossyTile, step: float, effort: str, reconstruct: bool, guide: Guide) -> Candidate:
-    if (mapping := tile.finest) is None or step < mapping.scale:
+    if (mapping := tile.finest) is None or (step < mapping.scale and mapping.kind != GRID):
         return _lossless(tile, guide)
-    if (best := lossy.at_step(tile, mapping, step, effort, reconstruct, guide)) is None:
+    if step < mapping.scale or (best := lossy.at_step(tile, mapping, step, effort, reconstruct, guide)) is None:
         return _within(tile, step / 2, guide, is_promised=False)
     if mapping.kind != GRID and step < _NEARLY_LOSSLESS_STEP * mapping.scale:
         return _exact_unless_dear(_lossless(tile, guide), best)
@@ -104,14 +131,26 @@ def _at_step(tile: LossyTile, step: float, effort: str, reconstruct: bool, guide
 
 def _within(tile: LossyTile, max_error: float, guide: Guide, is_promised: bool = True) -> Candidate:
     """A bound that is not promised stands in for a step that is too fine for the adaptive coder."""
-    if (codes := bounded.bounded_codes(tile, max_error)) is None:
+    candidates, may_be_exact = [], False
+    if codes := bounded.bounded_codes(tile, max_error):
+        candidates.append(bounded.predicted(tile, codes, guide))
+        rate = 8 * len(candidates[0].layer.payload) / tile.samples.size
+        if is_promised and codes.bound >= _SMALLEST_CORRECTED_BOUND and rate < _LARGEST_CORRECTED_RATE:
+            candidates += filter(None, [bounded.corrected(tile, codes, guide)])
+    if not tile.is_constant and (tile.finest is None or tile.finest.kind == GRID):
+        from pcacodec.encoding.wide import rounded, survey
+
+        found = tile.once(survey.survey, tile.samples)
+        may_be_exact = found.spacing > max_error
+        if not codes or tile.settings.effort == "best" or (rate > _LEAST_WIDE_RATE and survey.is_smooth(tile.samples)):
+            candidates += filter(None, [rounded.rounded(tile, found, max_error, guide)])
+    if not candidates:
         return _lossless(tile, guide)
-    candidates = [bounded.predicted(tile, codes, guide)]
-    rate = 8 * len(candidates[0].layer.payload) / tile.samples.size
-    if is_promised and codes.bound >= _SMALLEST_CORRECTED_BOUND and rate < _LARGEST_CORRECTED_RATE:
-        candidates += filter(None, [bounded.corrected(tile, codes, guide)])
-    best = bounded.smallest_levelled(tile, candidates) if is_promised else candidates[0]
-    return _or_flat(tile, bounded.checked(tile, best, max_error))
+    best = bounded.smallest_levelled(tile, candidates) if is_promised else min(candidates, key=bounded.size_of)
+    best = bounded.checked(tile, best, max_error)
+    if best.layer.coder == Coder.WIDE and bounded.is_unchanged(tile, best):
+        return _lossless(tile, guide)
+    return min(_lossless(tile, guide), best, key=bounded.size_of) if may_be_exact else _or_flat(tile, best)
 
 
 def _lossless(tile: LossyTile, guide: Guide = NO_GUIDE) -> Candidate:

@@ -49,8 +49,8 @@ def saving(samples: np.ndarray, alone: Candidate, guided: Candidate) -> float:
 def resembles(samples: np.ndarray, guide: np.ndarray, correlation: float = _LEAST_CORRELATION) -> bool:
     """Whether they correlate at all. If not, a trial is wasted, or is won by chance."""
     stride = math.ceil(math.sqrt(samples.size / _COMPARED_SAMPLES))
-    own, other = (one[::stride, ::stride].astype(np.float64).ravel() for one in (samples, guide))
     with np.errstate(all="ignore"):
+        own, other = (one[::stride, ::stride].astype(np.float64).ravel() for one in (samples, guide))
         if samples.dtype.kind == "f":
             is_finite = np.isfinite(own + other)
             own, other = own[is_finite], other[is_finite]

@@ -66,9 +66,10 @@ class _Leveller:
         self.result = in_whole_cells(decoded).copy()
         self.shifts = np.zeros(self._exempt.shape[:3], np.int8)
         if decoded.dtype.kind == "f":
-            self._quantum = max(bound / FULL_SHIFT, float_rounding(mapping.low, mapping.high, decoded.dtype))
+            rounding = float_rounding(mapping.low, mapping.high, decoded.dtype) if mapping.kind == GRID else 0
+            self._quantum = max(bound / FULL_SHIFT, rounding)
         else:  # samples that lie on a lattice stay on it
-            self._quantum = max(bound // FULL_SHIFT, 1) if mapping.kind == GRID else mapping.scale
+            self._quantum = max(bound // FULL_SHIFT, 1) if mapping.is_rounded else mapping.scale
         self._reach = int(bound / self._quantum)
 
     def take_away(self, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -31,9 +31,12 @@ def exact_layer(samples: np.ndarray, effort: str, model: Model | None, guide: Gu
     """None if the samples do not fit 16-bit codes."""
     if not (coded := _ordered_codes(samples)):
         return None
+    return predicted_layer(*coded, effort, model, guide)
+
+
+def predicted_layer(mapping: Mapping, codes: np.ndarray, effort: str, model: Model | None, guide: Guide) -> Layer:
     from pcacodec.coders.exact.encoder import encode_tile
 
-    mapping, codes = coded
     guide_codes, moves = aligned(guide, codes, mapping, 1)
     payload = encode_tile(codes, 0, effort, model and networks_for(guide.source, model), guide=guide_codes)
     return Layer(Coder.EXACT, 0, payload, mapping, guide=guide.source, moves=moves)
@@ -125,10 +128,10 @@ def _ordered_codes(samples: np.ndarray) -> Coded | None:
     if has_codes_type(samples.dtype):
         return IDENTITY, samples
     mapping = exact_mapping(samples, samples.min().item(), samples.max().item())
-    return (mapping, to_codes(mapping, samples)) if mapping else _ranks(samples)
+    return mapping and (mapping, to_codes(mapping, samples))
 
 
-def _ranks(samples: np.ndarray) -> Coded | None:
+def ranks(samples: np.ndarray) -> Coded | None:
     """For floats and wide integers that take few values, as those converted from a sensor's counts do."""
     bits = as_bits(samples)
     used = distinct(bits)

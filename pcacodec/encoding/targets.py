@@ -147,7 +147,7 @@ def _log_step_range(passes: Passes, found: metrics.Extent) -> tuple[float, float
     span = found.high - found.low
     if not 1e-140 < span < 1e140:
         return None
-    return math.log(_usual_span(passes, found) / 2**20 if isinstance(span, float) else 0.99), math.log(64 * span)
+    return math.log(_usual_span(passes, found) / 2**100 if isinstance(span, float) else 0.99), math.log(64 * span)
 
 
 def _calibrated(search: _Search, factors: dict[str, float]) -> _Search:

@@ -157,7 +157,9 @@ def convert(context: Any, builder: Any, kinds: Any, vector: Any, _: Any) -> Any:
     element = kinds[1].instance_type
     target = ir.VectorType(context.get_value_type(element), kinds[0].lanes)
     families = _family(kinds[0].element) + _family(element)
-    if "f" in families:
+    if families == "ff":
+        cast = builder.fptrunc if element.bitwidth < kinds[0].element.bitwidth else builder.fpext
+    elif "f" in families:
         cast = {"sf": builder.sitofp, "uf": builder.uitofp, "fs": builder.fptosi, "fu": builder.fptoui}[families]
     elif target.element.width < vector.type.element.width:
         cast = builder.trunc
@@ -220,6 +222,12 @@ def multiply_pairs(context: Any, builder: Any, kinds: Any, first: Any, second: A
 def add_saturated(context: Any, builder: Any, kinds: Any, first: Any, second: Any) -> Any:
     """The sum of integer lanes, held to the range of their type."""
     return _call(builder, f"{_family(kinds[0].element)}add.sat", first.type, first, second)
+
+
+@_primitive(lambda vector: vector)
+def floor(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
+    """Each float lane, rounded down to a whole number."""
+    return _call(builder, "floor", vector.type, vector)
 
 
 def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:

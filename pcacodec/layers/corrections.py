@@ -24,6 +24,8 @@ def promised_bound(layer: Layer, dtype: np.dtype) -> float | None:
     """The largest error that a layer can have, if it promises one."""
     if layer.lossless:
         return 0
+    if layer.mapping.scaling.bound:
+        return layer.mapping.scaling.bound if dtype.kind == "f" else int(layer.mapping.scaling.bound)
     if layer.coder in (Coder.ADAPTIVE, Coder.CLASSIC) and not layer.corrections:
         return None
     kind, low, high, scale, *_ = layer.mapping

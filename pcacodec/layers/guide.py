@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.layers.mapping import CLAMPED, VALUE_TABLE, Mapping, table_of, to_codes
+from pcacodec.layers.mapping import CLAMPED, SCALED, VALUE_TABLE, Mapping, table_of, to_codes
+from pcacodec.layers.scaling import codes_of, numbers_of
 
 
 class GuideSource(enum.IntEnum):
@@ -34,6 +35,8 @@ class Guide(NamedTuple):
         samples = self.samples
         if samples is None or mapping.kind <= CLAMPED:
             return samples
+        if mapping.kind == SCALED:
+            return codes_of(mapping.scaling, numbers_of(mapping.scaling, samples))
         with np.errstate(invalid="ignore"):  # a signalling NaN
             if mapping.kind == VALUE_TABLE:
                 entries = np.sort(table_of(mapping, samples.shape, samples.dtype)[:, 0])

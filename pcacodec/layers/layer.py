@@ -9,7 +9,7 @@ from pcacodec.coders import Coder
 from pcacodec.format.fields import LONGEST_NUMBER, Reader, chunk, damaged, number
 from pcacodec.image.samples import has_codes_type
 from pcacodec.layers.guide import GuideSource
-from pcacodec.layers.mapping import DIRECT, GRID, IDENTITY, PIXEL_TABLE, Mapping, read_mapping, write_mapping
+from pcacodec.layers.mapping import DIRECT, IDENTITY, PIXEL_TABLE, SCALED, Mapping, read_mapping, write_mapping
 from pcacodec.layers.viewing import Viewing
 
 STEP_UNIT = 256  # the adaptive coder's steps are in 1/256 of a code
@@ -24,11 +24,13 @@ _LATER_CODER = 6  # likewise, and the coder is 4 more than its bits say
 _HAS_LEVELLING, _GUIDE_SHIFT, _HAS_MOVES, _HAS_VIEWING = 8, 4, 64, 128
 _GUIDE_BITS = 3 << _GUIDE_SHIFT
 _CODERS, _GUIDES = {int(coder): coder for coder in Coder}, tuple(GuideSource)
+_NEVER_LOSSY = Coder.DICTIONARY, Coder.WIDE, Coder.DRAWN
 _LARGEST_PARAMETER = {
     Coder.ADAPTIVE: _STEP_CODES - 1,
     Coder.EXACT: LARGEST_BOUND,
     Coder.DICTIONARY: 4,
     Coder.CLASSIC: 0,
+    Coder.WIDE: 0,
     Coder.DRAWN: 0,
 }
 
@@ -47,8 +49,8 @@ class Layer(NamedTuple):
 
     @property
     def lossless(self) -> bool:
-        is_exact = self.coder in (Coder.DICTIONARY, Coder.DRAWN) or (self.coder, self.parameter) == (Coder.EXACT, 0)
-        return is_exact and self.mapping.kind != GRID
+        is_exact = self.coder in _NEVER_LOSSY or (self.coder, self.parameter) == (Coder.EXACT, 0)
+        return is_exact and not self.mapping.is_rounded
 
     @property
     def size(self) -> int:
@@ -106,14 +108,16 @@ def read_layer(reader: Reader, dtype: np.dtype, with_payload: bool = True) -> La
         levelling = reader.chunk() if kind & _HAS_LEVELLING else b""
         moves = reader.chunk() if kind & _HAS_MOVES else b""
         viewing = _read_viewing(reader, coder) if kind & _HAS_VIEWING else viewing
-    if parameter > _LARGEST_PARAMETER[coder] or (corrections and coder != Coder.ADAPTIVE):
+    if parameter > _LARGEST_PARAMETER[coder] or (corrections and coder != Coder.ADAPTIVE and mapping.kind != SCALED):
         raise damaged("a layer's parameter is invalid")
     if coder != Coder.DICTIONARY and mapping.kind == DIRECT and not has_codes_type(dtype):
         raise damaged("a layer's coder does not fit its sample type")
     payload = reader.rest() if with_payload else b""
     layer = Layer(coder, parameter, payload, mapping, corrections, overlay, levelling, guide, moves, viewing)
-    if levelling and (layer.lossless or mapping.kind > GRID):
+    if levelling and (layer.lossless or mapping.is_table):
         raise damaged("a layer that cannot have levelling has it")
+    if coder == Coder.WIDE or mapping.kind == SCALED:
+        _check_scaled(layer, dtype)
     return layer
 
 
@@ -123,9 +127,19 @@ def _read_coder(code: int) -> Coder:
     return _CODERS[code]
 
 
+def _check_scaled(layer: Layer, dtype: np.dtype) -> None:
+    scaling = layer.mapping.scaling
+    fits = (layer.coder, layer.parameter) == (Coder.EXACT, 0) if scaling.levels else layer.coder == Coder.WIDE
+    can_adjust = dtype.kind == "f" and not scaling.bound
+    if layer.mapping.kind != SCALED or not fits or (layer.moves and not scaling.levels):
+        raise damaged("a layer's coder does not fit its mapping")
+    if layer.corrections and not can_adjust:
+        raise damaged("a layer that cannot have adjustments has them")
+
+
 def _read_guide(kind: int, coder: Coder, mapping: Mapping) -> GuideSource:
     source = (kind & _GUIDE_BITS) >> _GUIDE_SHIFT
-    if not source or coder not in (Coder.ADAPTIVE, Coder.EXACT) or mapping.kind == PIXEL_TABLE:
+    if not source or coder not in (Coder.ADAPTIVE, Coder.EXACT, Coder.WIDE) or mapping.kind == PIXEL_TABLE:
         raise damaged("a layer's guide is invalid")
     return _GUIDES[source]
 

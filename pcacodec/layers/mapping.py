@@ -9,9 +9,11 @@ import numpy as np
 from pcacodec.format.fields import Reader, chunk, damaged, little_endian, number
 from pcacodec.image.samples import as_bits, has_codes_type
 from pcacodec.layers import filters
+from pcacodec.layers.scaling import PLAIN, Scaling, read_scaling, write_scaling
 
 # A LATTICE holds every sample exactly. A GRID has the same arithmetic, but samples were rounded to it.
-DIRECT, CLAMPED, LATTICE, GRID, VALUE_TABLE, PIXEL_TABLE = range(6)
+DIRECT, CLAMPED, LATTICE, GRID, VALUE_TABLE, PIXEL_TABLE, SCALED = range(7)
+_TABLES = VALUE_TABLE, PIXEL_TABLE
 TOP_CODE = 65535
 _WIDEST_INTEGER_RANGE = 1 << 62
 _TABLE_FILTERS = filters.PLANES | filters.DIFFERENCES
@@ -24,17 +26,28 @@ class Mapping(NamedTuple):
     scale: Any = 1  # the sample units between codes
     entries: int = 0
     table: bytes = b""
+    scaling: Scaling = PLAIN
+
+    @property
+    def is_rounded(self) -> bool:
+        return self.kind == GRID or bool(self.scaling.bound)
+
+    @property
+    def is_table(self) -> bool:
+        return self.kind in _TABLES
 
     @property
     def top(self) -> int:
         """The largest code that a lattice, grid or table uses."""
-        if self.kind >= VALUE_TABLE:
+        if self.is_table:
             return self.entries - 1
         span = self.high - self.low
         return math.ceil(span / self.scale) if isinstance(span, float) else -(-span // self.scale)
 
     @property
-    def code_type(self) -> type[np.unsignedinteger]:
+    def code_type(self) -> type[np.number]:
+        if self.kind == SCALED:
+            return self.scaling.code_type
         return np.uint8 if self.top < 256 else np.uint16
 
 
@@ -90,13 +103,17 @@ def table_mapping(kind: int, entries: np.ndarray) -> Mapping:
     return Mapping(kind, entries=len(entries), table=filters.pack_array(entries[None], _TABLE_FILTERS))
 
 
+def scaled_mapping(scaling: Scaling) -> Mapping:
+    return Mapping(SCALED, *scaling.limits, scaling=scaling)
+
+
 def _above(samples: np.ndarray, low: int) -> np.ndarray:
     """samples - low, unsigned so that it cannot overflow."""
     return as_bits(samples - samples.dtype.type(low))
 
 
 def to_codes(mapping: Mapping, samples: np.ndarray) -> np.ndarray:
-    """The nearest codes to samples within the mapping's range. Not for tables."""
+    """The nearest codes to samples within the mapping's range. Not for tables, nor if it is scaled."""
     if mapping.kind <= CLAMPED:
         return samples
     if samples.dtype.kind == "f":
@@ -117,10 +134,10 @@ def empty_codes(mapping: Mapping, out: np.ndarray) -> np.ndarray:
 
 
 def from_codes(mapping: Mapping, codes: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out` from the array that `empty_codes` gave."""
+    """Fill `out` from the array that `empty_codes` gave. Not for a scaled mapping."""
     if mapping.kind == CLAMPED:
         out.clip(out.dtype.type(mapping.low), out.dtype.type(mapping.high), out=out)
-    elif mapping.kind >= VALUE_TABLE:
+    elif mapping.is_table:
         table = table_of(mapping, out.shape, out.dtype)
         table.take(codes.reshape(-1), axis=0, out=out.reshape(-1, table.shape[1]), mode="clip")
     elif mapping.kind != DIRECT:
@@ -147,7 +164,9 @@ def _levels(mapping: Mapping, dtype: np.dtype) -> np.ndarray:
 def write_mapping(mapping: Mapping, dtype: np.dtype) -> bytes:
     if mapping.kind == DIRECT:
         return b""
-    if mapping.kind >= VALUE_TABLE:
+    if mapping.kind == SCALED:
+        return write_scaling(mapping.scaling, dtype)
+    if mapping.is_table:
         return number(mapping.entries) + chunk(mapping.table)
     limits = little_endian([mapping.low, mapping.high], dtype)
     if mapping.kind == CLAMPED:
@@ -166,7 +185,9 @@ def read_scale(reader: Reader, dtype: np.dtype) -> float:
 def read_mapping(reader: Reader, kind: int, dtype: np.dtype) -> Mapping:
     if kind == DIRECT:
         return IDENTITY
-    if kind in (VALUE_TABLE, PIXEL_TABLE):
+    if kind == SCALED:
+        return scaled_mapping(read_scaling(reader, dtype))
+    if kind in _TABLES:
         mapping = Mapping(kind, entries=reader.number(), table=reader.chunk())
         valid = 0 < mapping.entries <= TOP_CODE + 1
     elif kind == CLAMPED:

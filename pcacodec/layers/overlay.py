@@ -7,28 +7,37 @@ from pcacodec.image.samples import as_bits
 from pcacodec.layers import filters
 from pcacodec.layers.outline import read_outline, write_outline
 
-_ONE_PLANE, _ONE_VALUE = 1, 2
+_ONE_PLANE, _ONE_VALUE, _AT_GAPS = 1, 2, 4
 
 
 def write_overlay(samples: np.ndarray, holes: np.ndarray) -> bytes:
     """Store `samples[holes]`, which is not empty."""
-    values = as_bits(samples)[holes]
-    one_plane, one_value = bool((holes == holes[..., :1]).all()), bool((values == values[0]).all())
+    one_plane = bool((holes == holes[..., :1]).all())
     mask = holes[..., :1] if one_plane else holes
-    return (
-        bytes([_ONE_PLANE * one_plane | _ONE_VALUE * one_value])
-        + write_outline(mask.transpose(2, 0, 1).reshape(-1, mask.shape[1]))
-        + filters.pack_array(values[: 1 if one_value else None].reshape(1, -1, 1), filters.PLANES)
-    )
+    outline = write_outline(mask.transpose(2, 0, 1).reshape(-1, mask.shape[1]))
+    return _written(_ONE_PLANE * one_plane, outline, as_bits(samples)[holes])
 
 
-def apply_overlay(overlay: bytes, out: np.ndarray) -> None:
-    reader, bits = Reader(overlay), as_bits(out)
-    if (flags := reader.byte()) > _ONE_PLANE | _ONE_VALUE:
+def write_gaps(samples: np.ndarray, gaps: np.ndarray) -> bytes:
+    """As `write_overlay`, where a scaled layer's codes tell which samples they are."""
+    return _written(_AT_GAPS, b"", as_bits(samples)[gaps])
+
+
+def _written(flags: int, outline: bytes, values: np.ndarray) -> bytes:
+    one_value = bool((values == values[0]).all())
+    stored = filters.pack_array(values[: 1 if one_value else None].reshape(1, -1, 1), filters.PLANES)
+    return bytes([flags | _ONE_VALUE * one_value]) + outline + stored
+
+
+def apply_overlay(overlay: bytes, out: np.ndarray, gaps: np.ndarray | None = None) -> None:
+    reader, bits, (height, width, channels) = Reader(overlay), as_bits(out), out.shape
+    if (flags := reader.byte()) <= _ONE_PLANE | _ONE_VALUE:
+        mask = read_outline(reader, height * (1 if flags & _ONE_PLANE else channels), width)
+        holes = np.broadcast_to(mask.reshape(-1, height, width).transpose(1, 2, 0), out.shape)
+    elif flags & ~_ONE_VALUE == _AT_GAPS and gaps is not None:
+        holes = gaps
+    else:
         raise damaged("an overlay is invalid")
-    height, width, channels = out.shape
-    mask = read_outline(reader, height * (1 if flags & _ONE_PLANE else channels), width)
-    holes = np.broadcast_to(mask.reshape(-1, height, width).transpose(1, 2, 0), out.shape)
     if not (count := int(np.count_nonzero(holes))):
         raise damaged("an overlay is empty")
     shape = (1, 1 if flags & _ONE_VALUE else count, 1)

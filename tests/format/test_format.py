@@ -33,11 +33,11 @@ def test_cases_cover_the_format():
         assert ("guided" not in name or layer.guide) and ("moved" not in name or layer.moves), name
         assert ("eye" in name) == (layer.viewing >= 16) and ("hems" not in name or layer.viewing), name
     assert types == set(reference.TYPES)
-    assert {layer.mapping for layer in layers} == set(range(6))
+    assert {layer.mapping for layer in layers} == set(range(7))
     assert {layer.parameter for layer in layers if layer.coder == 2} == set(range(5))
-    assert any(layer.corrections for layer in layers)
-    assert {(layer.coder, layer.mapping) for layer in layers if layer.levelling} >= {(0, 0), (1, 2), (1, 3)}
-    assert {layer.overlay[0] for layer in layers if layer.overlay} >= {0, 3}
+    assert {layer.coder for layer in layers if layer.corrections} == {0, 1, 4}
+    assert {(layer.coder, layer.mapping) for layer in layers if layer.levelling} >= {(0, 0), (1, 2), (1, 3), (4, 6)}
+    assert {layer.overlay[0] for layer in layers if layer.overlay} >= {0, 3, 4, 6}
 
 
 def test_a_generic_processor_gives_the_same_samples(tmp_path):

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from tests.reference import adaptive, classic, drawn, exact, moves, viewing
+from tests.reference import adaptive, classic, drawn, exact, floats, moves, viewing
 from tests.reference.model import PHOTO_1, builtin_arrays, read_model
 
 TYPES = ["b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
@@ -199,7 +199,16 @@ def read_layer(data, dtype):
     fields = Fields(data)
     first = fields.unsigned(1)
     layer = SimpleNamespace(
-        coder=0, mapping=0, corrections=b"", overlay=b"", levelling=b"", top=None, guide=0, moves=b"", viewing=0
+        coder=0,
+        mapping=0,
+        corrections=b"",
+        overlay=b"",
+        levelling=b"",
+        top=None,
+        guide=0,
+        moves=b"",
+        viewing=0,
+        bound=0,
     )
     if first >= 128:
         layer.parameter = 256 * (first - 128) + fields.unsigned(1)
@@ -221,7 +230,9 @@ def read_layer(data, dtype):
 
 
 def read_mapping(fields, layer, dtype):
-    assert layer.mapping <= 5
+    assert layer.mapping <= 6
+    if layer.mapping == 6:
+        floats.read_scaling(fields, layer, dtype)
     if layer.mapping in (1, 2, 3):
         layer.low, layer.high = fields.value(dtype), fields.value(dtype)
     if layer.mapping in (2, 3) and dtype.kind == "f":
@@ -236,6 +247,9 @@ def read_mapping(fields, layer, dtype):
 
 def guide_codes(guide, layer, dtype):
     """From the bits of (H, W, C) samples."""
+    if layer.mapping == 6:
+        numbers = [floats.guide_number(to_value(bits, dtype), layer) for bits in guide.ravel()]
+        return np.reshape(numbers, guide.shape) if layer.top else numbers
     assert layer.coder <= 1 and layer.mapping <= 4
     if layer.mapping == 4:
         table = [to_value(bits, dtype) for bits in packed_array(layer.table, (1, layer.top + 1, 1), dtype.itemsize, 3)]
@@ -258,6 +272,8 @@ def run_coder(layer, shape, code_type, arrays, guide):
         if layer.mapping == 5 and layer.top == 0:
             return [0] * math.prod(shape)
         return packed_array(layer.payload, shape, code_type.itemsize, layer.parameter)
+    if layer.coder == 4:
+        return floats.decode_tile(Fields(layer.payload), shape, guide)
     largest = 256**code_type.itemsize - 1
     if layer.coder == 0:
         step = (1024 + layer.parameter % 1024) * 2 ** (layer.parameter // 1024) // 4
@@ -306,7 +322,7 @@ def avoid_nodata(samples, nodata, dtype):
 
 
 def level(samples, layer, shape, dtype):
-    assert layer.mapping <= 3 and not is_lossless(layer)
+    assert layer.mapping not in (4, 5) and not is_lossless(layer)
     (height, width, channels), fields = shape, Fields(layer.levelling)
     quantum = struct.unpack("<d", fields.take(8))[0] if dtype.kind == "f" else fields.number()
     reach, rows, columns = fields.number(), (height + 7) // 8, (width + 7) // 8
@@ -341,19 +357,26 @@ def read_mask(fields, rows, width):
     return mask
 
 
-def apply_overlay(samples, overlay, shape, dtype):
+def apply_overlay(samples, overlay, shape, dtype, codes):
     (height, width, channels), fields = shape, Fields(overlay)
-    one_plane, one_value, *_ = fields.flags()
-    mask = read_mask(fields, height if one_plane else channels * height, width)
-    places = itertools.product(range(height), range(width), range(channels))
-    holes = [position for position, (y, x, c) in enumerate(places) if mask[y if one_plane else c * height + y][x]]
+    one_plane, one_value, at_gaps, *_ = fields.flags()
+    if at_gaps:
+        holes = [position for position, code in enumerate(codes) if code is None]
+    else:
+        mask = read_mask(fields, height if one_plane else channels * height, width)
+        places = itertools.product(range(height), range(width), range(channels))
+        holes = [position for position, (y, x, c) in enumerate(places) if mask[y if one_plane else c * height + y][x]]
     stored = packed_array(fields.rest(), (1, 1 if one_value else len(holes), 1), dtype.itemsize, 1)
     for position, sample in zip(holes, itertools.cycle(stored)):
         samples[position] = sample
 
 
 def is_lossless(layer):
-    return layer.mapping != 3 and (layer.coder in (2, 5) or (layer.coder == 1 and layer.parameter == 0))
+    return (
+        layer.mapping != 3
+        and not layer.bound
+        and (layer.coder in (2, 4, 5) or (layer.coder, layer.parameter) == (1, 0))
+    )
 
 
 def decode_layer(data, shape, head, arrays, guides=()):
@@ -365,15 +388,19 @@ def decode_layer(data, shape, head, arrays, guides=()):
     if "view.picture" in arrays and layer.guide != 2 and layer.coder == 0:
         arrays = builtin_arrays(PHOTO_1)
     codes = run_coder(layer, (*shape[:2], 1) if layer.mapping == 5 else shape, code_type, arrays, guide)
-    if layer.corrections:
-        correct(codes, layer.corrections, 256**code_type.itemsize - 1)
-    samples = map_codes(codes, layer, shape[2], dtype)
+    if layer.mapping == 6:
+        codes = [None if layer.top and code >= layer.top else code for code in codes]
+        samples = floats.samples_of(codes, layer, dtype, layer.corrections and Fields(layer.corrections))
+    else:
+        if layer.corrections:
+            correct(codes, layer.corrections, 256**code_type.itemsize - 1)
+        samples = map_codes(codes, layer, shape[2], dtype)
     if head.nodata is not None and not is_lossless(layer):
         samples = avoid_nodata(samples, head.nodata, dtype)
     if layer.levelling:
         level(samples, layer, shape, dtype)
     if layer.overlay:
-        apply_overlay(samples, layer.overlay, shape, dtype)
+        apply_overlay(samples, layer.overlay, shape, dtype, codes)
     return np.array(samples, f"u{dtype.itemsize}").reshape(shape)
 
 
