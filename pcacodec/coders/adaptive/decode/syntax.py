@@ -8,7 +8,7 @@ so each direction is compiled without the other's branches.
 
 import numpy as np
 
-from pcacodec.coders.adaptive.advice.odds import advise, form_habits, revise
+from pcacodec.coders.adaptive.decode.advice import advise, form_habits, revise
 from pcacodec.coders.adaptive.decode.canvas import (
     LEAF_SIZE,
     Block,

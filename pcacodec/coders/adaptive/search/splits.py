@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from pcacodec.coders.adaptive.advice.odds import advise
+from pcacodec.coders.adaptive.decode.advice import advise
 from pcacodec.coders.adaptive.decode.canvas import (
     BLOCK_STRIDE,
     CELL_STRIDE,

@@ -1,9 +1,9 @@
-"""Runs an adviser on a block, and revises rows of the bank's tables by its advice."""
+"""Advice: a small network looks at what is decoded around a block, and revises the rows for its choices."""
 
 import numpy as np
 
-from pcacodec.coders.adaptive.advice.surroundings import octaves, see_surroundings
 from pcacodec.coders.adaptive.decode.canvas import LANES, Block
+from pcacodec.coders.adaptive.decode.surroundings import octaves, see_surroundings
 from pcacodec.coders.adaptive.model.advisers import ADVICE, LOG_BITS, ON_NETWORK, WEIGHT_BITS
 from pcacodec.kernels.entropy import PRECISION, TOTAL
 from pcacodec.kernels.jit import inline, routine

@@ -2,25 +2,33 @@
 
 import numpy as np
 
-from pcacodec.coders.adaptive.decode.canvas import ORIGIN, STRIDE, Block, cell_index
+from pcacodec.coders.adaptive.decode.canvas import LANES, ORIGIN, STRIDE, Block, cell_index
 from pcacodec.coders.adaptive.decode.contexts import LEVEL_SHIFT, density_of, shape_of
 from pcacodec.coders.adaptive.decode.steps import scale_of
 from pcacodec.coders.adaptive.model.advisers import FIRST_PLANE_INPUTS, LOG_BITS, MAX_INPUTS
 from pcacodec.coders.adaptive.model.layout import FINEST, HEIGHT, WIDTH
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.records import Record
-from pcacodec.kernels.vector import Lanes, at, convert, load, pick, reinterpret, splat, store, total, where, wide
+from pcacodec.kernels.vector import (
+    Lanes,
+    at,
+    convert,
+    load,
+    multiply_pairs,
+    reinterpret,
+    splat,
+    store,
+    total,
+    where,
+    wide,
+)
 
 _GROUP = 8  # inputs come in groups: one of facts, four of the border, and one for each area
 _BORDER_GROUP, _AREA_GROUP = 1, 5
 _BORDER_INPUTS = (_AREA_GROUP - _BORDER_GROUP) * _GROUP
 _DEPTH = 4  # in cells, to which the outer areas reach
 _KNEE_BITS = 3  # `_squash` is about linear up to 2**3
-# In two rows of four samples, the pairs that differ across, down and along each diagonal: three each, and a blank.
-_FROM = (0, 1, 2, 0, 0, 1, 2, 0, 0, 1, 2, 0, 1, 2, 3, 0)
-_TO = (1, 2, 3, 0, 4, 5, 6, 0, 5, 6, 7, 0, 4, 5, 6, 0)
-_EVEN, _ODD = tuple(range(0, 16, 2)), tuple(range(1, 16, 2))
-_FEW_EVEN, _FEW_ODD = _EVEN[:4], _ODD[:4]
+_INNER = np.tile(np.array([1, 1, 1, 0], np.int16), 4)  # the columns whose next one is in the same cell
 
 Span = tuple[int, int]  # of cells: the first, and the one after the last
 
@@ -113,16 +121,12 @@ def _measure_area(canvas: Record, group: int, rows: Span, columns: Span, is_unde
     if top >= bottom or left >= right:
         store(canvas.measures, group * _GROUP, splat(np.int32(0), _GROUP))
         return
-    differences = splat(np.int32(0), 16)
-    for row in range(top, bottom):
-        for column in range(left, right):
-            corner = ORIGIN + 4 * (row * STRIDE + column)
-            differences += _differences(canvas.guides, corner) if is_under else _differences(canvas.decoded, corner)
-    halves = pick(differences, differences, _EVEN) + pick(differences, differences, _ODD)
-    textures = convert(pick(halves, halves, _FEW_EVEN) + pick(halves, halves, _FEW_ODD), np.int64)
-    share = np.uint32(1 << 16) // np.uint32((bottom - top) * (right - left))
     precision = canvas.guide_precision if is_under else canvas.precision
-    store(canvas.measures, group * _GROUP, convert(textures * share >> 12 + precision, np.int32))
+    share = np.uint32(1 << 16) // np.uint32((bottom - top) * (right - left))
+    place = ORIGIN + 4 * (top * STRIDE + left), bottom - top, right - left
+    textures = _textures(canvas.guides, *place) if is_under else _textures(canvas.decoded, *place)
+    for direction in range(len(textures)):
+        store(canvas.measures, group * _GROUP + direction, textures[direction] * wide(share) >> 12 + precision)
     cell = wide(at(canvas.cells, cell_index(canvas.plane - is_under, 2 * (left + right) - 1, 2 * (top + bottom) - 1)))
     facts = (density_of(cell), cell >> LEVEL_SHIFT, 2 * at(HEIGHT, shape_of(cell)), 2 * at(WIDTH, shape_of(cell)))
     for fact in range(len(facts)):
@@ -130,10 +134,18 @@ def _measure_area(canvas: Record, group: int, rows: Span, columns: Span, is_unde
 
 
 @inline
-def _differences(plane: np.ndarray, corner: int) -> Lanes:
-    """Within one cell. Three differences of samples fit 16 bits without a sign."""
-    sums = splat(np.int16(0), 16)
-    for row in range(3):
-        upper, lower = load(plane, corner + row * STRIDE, 4), load(plane, corner + (row + 1) * STRIDE, 4)
-        sums += abs(pick(upper, lower, _FROM) - pick(upper, lower, _TO))
-    return convert(reinterpret(sums, np.uint16), np.int32)
+def _textures(plane: np.ndarray, corner: int, rows: int, columns: int) -> tuple[int, int, int, int]:
+    """The sums of the differences in each direction, within each of these cells."""
+    across = down = falling = rising = splat(np.int32(0), 8)
+    for x in range(0, 4 * columns, 16):
+        counted = where(load(LANES, 0, 16) < 4 * columns - x, load(_INNER, 0, 16), 0)
+        for row in range(rows):
+            for line in range(3):
+                index = corner + (4 * row + line) * STRIDE + x
+                a, b = load(plane, index, 16), load(plane, index + 1, 16)
+                c, e = load(plane, index + STRIDE, 16), load(plane, index + STRIDE + 1, 16)
+                across += multiply_pairs(abs(a - b), counted)
+                down += multiply_pairs(abs(a - c), counted)
+                falling += multiply_pairs(abs(a - e), counted)
+                rising += multiply_pairs(abs(b - c), counted)
+    return wide(total(across)), wide(total(down)), wide(total(falling)), wide(total(rising))
