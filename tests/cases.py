@@ -18,6 +18,7 @@ from tests.images import (
     screenshot,
     screenshot_with_photo,
     series,
+    video_frame,
     with_picture,
 )
 
@@ -50,6 +51,10 @@ def _with_alpha():
 
 def _noise(shape, values):
     return np.random.default_rng(0).integers(values, size=shape, dtype=np.uint8)
+
+
+def _loud(shape):
+    return np.random.default_rng(0).normal(30000, 4000, shape).astype(np.uint16)
 
 
 def _ramps():
@@ -150,6 +155,8 @@ CASES = {
     "exact-fast": lambda: (photo(20, 24), LOSSLESS | {"effort": "fast"}),
     "exact-default": lambda: (photo(20, 24), LOSSLESS),
     "exact-best": lambda: (photo(20, 24), LOSSLESS | {"effort": "best"}),
+    "exact-favours": lambda: (video_frame(52, 56), LOSSLESS | {"effort": "best"}),
+    "exact-dealt": lambda: (_loud((200, 200)), LOSSLESS | FAST),
     "exact-bounded": lambda: (photo(20, 24), {"max_error": 1}),
     "exact-levelled": lambda: (_biased(np.int16), {"max_error": 1, "alpha": False}),
     "exact-levelled-float": lambda: (_biased(np.float32), {"max_error": 1.8, "alpha": False}),

@@ -53,6 +53,17 @@ def labels(height, width, count, dtype=np.uint8):
     return rng.choice(min(np.iinfo(dtype).max, 10**6), count, replace=False).astype(dtype)[nearest]
 
 
+def video_frame(height, width):
+    """A photo whose colours have been through the limited range of video's YCbCr."""
+    rgb = photo(height, width).astype(float)
+    luma = rgb @ [0.299, 0.587, 0.114]
+    y, u, v = (
+        np.rint(part / step) * step
+        for part, step in [(luma, 1.164), (rgb[..., 2] - luma, 2.017), (rgb[..., 0] - luma, 1.596)]
+    )
+    return np.dstack([y + v, y - 0.194 * u - 0.509 * v, y + u]).round().clip(0, 255).astype(np.uint8)
+
+
 def screenshot(height=96, width=160):
     """Lines of a few smoothed glyphs on a plain ground."""
     rng = np.random.default_rng(0)

@@ -10,9 +10,9 @@ import numpy as np
 
 from benchmarks.inputs import read_folder
 from pcacodec.coders.exact.grid import TAPS
-from pcacodec.coders.exact.numbers import ROWS, TOKENS
-from pcacodec.coders.exact.parameters import FAN_OUT
-from pcacodec.coders.exact.predict import INPUTS, NETWORK_BITS
+from pcacodec.coders.exact.network import FAN_OUT, INPUTS, NETWORK_BITS
+from pcacodec.coders.exact.stream.numbers import ROWS
+from pcacodec.kernels.adapting import TOKENS
 from pcacodec.kernels.entropy import cumulative
 from pcacodec.training.exact import Arrays, Example, learn_network, learn_predictors, learn_tables
 from tools import new_file

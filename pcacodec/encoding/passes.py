@@ -232,9 +232,9 @@ class Passes:
         if layer.guide == GuideSource.PICTURE:
             return True
         if layer.coder == Coder.EXACT and self.settings.model:
-            from pcacodec.coders.exact.parameters import SOURCES
+            from pcacodec.coders.exact.parameters import SOURCE_BITS, SOURCES
 
-            return SOURCES[layer.payload[0]] == "trained"
+            return SOURCES[layer.payload[0] & SOURCE_BITS] == "trained"
         return layer.coder in (Coder.ADAPTIVE, Coder.CLASSIC)
 
     def _lossy_tile(self, index: int, samples: np.ndarray, content: Content) -> LossyTile:

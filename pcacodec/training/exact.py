@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacodec.coders.exact.encoder import encode_with, open_tile, write_header
-from pcacodec.coders.exact.fit import solve, weighted_moments
 from pcacodec.coders.exact.grid import LANES, SKEW, TAPS
-from pcacodec.coders.exact.numbers import ROWS, TOKENS
+from pcacodec.coders.exact.network import INPUTS, NETWORK_BITS
 from pcacodec.coders.exact.parameters import Parameters, builtin_parameters
-from pcacodec.coders.exact.predict import INPUTS, LOG_UNIT_INPUT, NETWORK_BITS, PREDICTOR_BITS, PREDICTOR_LIMIT
+from pcacodec.coders.exact.predict import LOG_UNIT_INPUT, PREDICTOR_BITS, PREDICTOR_LIMIT
 from pcacodec.coders.exact.samples import TRACE_ROWS
+from pcacodec.coders.exact.search.fit import take_sample
+from pcacodec.coders.exact.stream.numbers import ROWS
+from pcacodec.kernels.adapting import TOKENS
 from pcacodec.kernels.entropy import ROW, cumulative
 from pcacodec.learn.network import Dense, Network, Relu, fit
 from pcacodec.training.progress import Progress
@@ -77,7 +79,7 @@ def train_exact(
     arrays = builtin.arrays | {"exact.kind": np.array(kind, np.int16)}
 
     def size(parameters: Parameters) -> int:
-        return sum(len(encode_with(parameters, samples, 0, "default", guide=guide)) for samples, _, guide in held)
+        return sum(len(encode_with(parameters, samples, 0, "default", guide=guide)[1]) for samples, _, guide in held)
 
     before, arrays = size(builtin), learn_predictors(arrays, examples, kind[0])
     for stage in _STAGES:
@@ -120,15 +122,16 @@ def code_examples(arrays: Arrays, examples: Sequence[Example], channels: int = 0
             if not header.has_plane:
                 continue
             if channels:
-                guess, present = parameters.predictor(index)[: view.taps] / 2**PREDICTOR_BITS, np.r_[: view.taps, -1]
-                plane = weighted_moments(view, header, header.bound(bound), guess, 4096)
+                default, present = parameters.predictor(index), np.r_[: view.taps, -1]
+                plane = take_sample(view, header.start, header.bound(bound), default, 4096, share=1).moments
+                plane = plane[: len(present), : len(present)]
                 moments[min(index, channels - 1)][np.ix_(present, present)] += plane * min(height * width, 4096)
             runs = (height * width // LANES + width + SKEW * height) // spacing + 1 if traced else 0
             trace = np.zeros((runs, TRACE_ROWS, LANES), np.int32)
             tile.code_plane(index, header, None, trace, spacing)
             rows = trace.transpose(0, 2, 1)[trace[:, -1] > 0]
-            targets = rows[:, INPUTS:-1].astype(np.float32) / (16 * (2 * header.bound(bound) + 1))
-            traces.append((rows[:, :INPUTS].astype(np.int16), np.full(len(rows), index, np.int16), targets))
+            targets = rows[:, -3:-1].astype(np.float32) / (16 * (2 * header.bound(bound) + 1))
+            traces.append((rows[:, :-3].copy().view(np.int16), np.full(len(rows), index, np.int16), targets))
         tally += tile.channel.tally
     inputs, indices, targets = map(np.concatenate, zip(*traces, strict=True))
     return Findings(moments, inputs, indices, targets, tally)
@@ -139,9 +142,16 @@ def learn_predictors(arrays: Arrays, examples: Sequence[Example], channels: int)
     parameters, predictors = Parameters(arrays), []
     for index, moments in enumerate(code_examples(arrays, examples, channels=channels).moments):
         old = parameters.predictor(index)
-        new = np.rint(solve(moments, old / 2**PREDICTOR_BITS, 1) * 2**PREDICTOR_BITS)
+        new = np.rint(_solve(moments, old / 2**PREDICTOR_BITS) * 2**PREDICTOR_BITS)
         predictors.append(new if np.abs(new).sum() < PREDICTOR_LIMIT else old)
     return arrays | {"exact.predictors": np.array(predictors, np.int16)}
+
+
+def _solve(moments: np.ndarray, guess: np.ndarray) -> np.ndarray:
+    """The best weights, drawn toward `guess` where the samples say little."""
+    products = moments[:-1, :-1]
+    ridge = np.diag(30 + 1e-5 * products.diagonal())
+    return guess + np.linalg.solve(products + ridge, moments[:-1, -1] - products @ guess)
 
 
 def learn_tables(arrays: Arrays, examples: Sequence[Example]) -> Arrays:

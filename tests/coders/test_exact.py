@@ -9,12 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pcacodec.coders.exact.decoder import decode_tile
-from pcacodec.coders.exact.encoder import encode_tile, open_tile
-from pcacodec.coders.exact.numbers import FIELD_ROW, WEIGHT_ROW, code_numbers
-from pcacodec.coders.exact.parameters import builtin_parameters
+from pcacodec.coders.exact.encoder import encode_tile, open_tile, write_header
+from pcacodec.coders.exact.parameters import HAS_FAVOURS, IS_DEALT, builtin_parameters
+from pcacodec.coders.exact.stream.numbers import FIELD_ROW, WEIGHT_ROW, code_numbers
 from pcacodec.errors import DamagedFileError, DamagedModelError
+from pcacodec.format.fields import number
 from pcacodec.kernels.entropy import pack
 from pcacodec.model import Model
+from tests.images import photo, video_frame
 from tests.reference import exact as reference
 
 EFFORTS = ["fast", "default", "best"]
@@ -119,6 +121,43 @@ def outcome(decode, error, *arguments):
         return decode(*arguments).tolist()
 
 
+def test_favours_learn_the_colours_of_video():
+    frame = video_frame(96, 96)
+    best, default = (encode_tile(frame, 0, effort, None) for effort in ("best", "default"))
+    assert best[0] & HAS_FAVOURS and not default[0] & HAS_FAVOURS
+    assert len(best) < 0.96 * len(default)
+    assert np.array_equal(decoded_from(best, frame), frame)
+
+
+def test_only_a_large_payload_is_dealt_to_several_streams():
+    for samples, is_dealt in [
+        (photo(600, 560), True),
+        (photo(60, 56), False),
+        (make("ramp", (400, 400, 1), "u2"), False),
+    ]:
+        payload = encode_tile(samples, 0, "fast", None)
+        assert bool(payload[0] & IS_DEALT) == is_dealt
+        assert np.array_equal(decoded_from(payload, samples), samples)
+
+
+@pytest.mark.parametrize("flags", [IS_DEALT, HAS_FAVOURS, IS_DEALT | HAS_FAVOURS])
+def test_both_decoders_agree_on_streams_that_were_not_written_for_their_flags(flags):
+    rng = np.random.default_rng(0)
+    for case in range(12):
+        samples = make("smooth", (9, 8, 4), [np.uint8, np.uint16][case % 2], case)
+        tile = open_tile(builtin_parameters("fast"), samples, 0)
+        for index in range(4):
+            tile.code_plane(index, write_header(tile, samples, index, "fast"), None)
+        symbols = tile.channel.symbols[: tile.channel.cursor[0]]
+        streams = (
+            [pack(symbols[i::4].copy()).tobytes() for i in range(4)] if flags & IS_DEALT else [bytes(pack(symbols))]
+        )
+        lengths = [len(stream) + 40 * (rng.random() < 0.1) for stream in streams[:-1]]
+        payload = b"".join([bytes([flags]), *map(number, lengths), *streams])
+        expected = outcome(plainly_decoded_from, ValueError, payload, samples, 0)
+        assert outcome(decoded_from, DamagedFileError, payload, samples, 0) == expected
+
+
 def test_both_decoders_treat_damaged_payloads_alike():
     rng, results = np.random.default_rng(0), []
     for case in range(150):
@@ -173,7 +212,7 @@ def test_invalid_headers_are_refused(fields):
     channel = open_tile(builtin_parameters("default"), like, 0).channel
     code_numbers(channel, np.array(fields), FIELD_ROW, 1, 0)
     code_numbers(channel, np.full(17, 100), WEIGHT_ROW, 0, 0)
-    payload = b"\1" + pack(channel.symbols[: channel.cursor[1]]).tobytes()
+    payload = b"\1" + pack(channel.symbols[: channel.cursor[0]]).tobytes()
     with pytest.raises(DamagedFileError):
         decoded_from(payload, like)
     with pytest.raises(ValueError, match="invalid"):

@@ -1,7 +1,9 @@
 """docs/format/exact.md, plainly. An invalid payload raises ValueError."""
 
 import bisect
+import itertools
 import lzma
+from collections import defaultdict
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -42,7 +44,8 @@ def require(valid):
 def decode_tile(payload, shape, largest, error_bound, model_arrays=None, guide=None):
     """The (H, W, C) samples, as int64."""
     arrays = parameters(payload, model_arrays or {})
-    numbers, planes, out = Numbers(payload[1:], arrays["exact.tables"]), [], np.zeros(shape, np.int64)
+    numbers, planes, out = Numbers(streams_of(payload), arrays["exact.tables"]), [], np.zeros(shape, np.int64)
+    numbers.favours = defaultdict(lambda: [0, 0]) if payload[0] & 32 and error_bound == 0 else None
     for c in range(shape[2]):
         default, biases = (arrays[name][min(c, len(arrays[name]) - 1)] for name in ("exact.predictors", "exact.biases"))
         header = read_header(numbers, c, shape, largest, error_bound, default.tolist(), len(planes), guide is not None)
@@ -74,18 +77,31 @@ def lay_guide(codes, header, planes):
 
 
 def parameters(payload, model_arrays):
-    require(len(payload) > 0 and payload[0] <= 6)
-    if payload[0] == 3:
+    require(len(payload) > 0 and payload[0] < 64 and (source := payload[0] % 16) <= 6)
+    if source == 3:
         require("exact.kind" in model_arrays)
         return model_arrays
-    name = "guided-" * (payload[0] > 3) + ("fast", "default", "best")[payload[0] % 4]
+    name = "guided-" * (source > 3) + ("fast", "default", "best")[source % 4]
     with np.load(BUILTIN / f"{name}.npz") as arrays:
         return dict(arrays)
 
 
+def streams_of(payload):
+    position, lengths = 1, []
+    for _ in range(3 if payload[0] & 16 else 0):
+        digits = next((n + 1 for n, byte in enumerate(payload[position : position + 9]) if byte < 128), 0)
+        require(digits > 0)
+        lengths.append(sum(byte % 128 << 7 * n for n, byte in enumerate(payload[position : position + digits])))
+        position += digits
+    edges = [*itertools.accumulate(lengths, initial=position), len(payload)]
+    require(edges[-2] <= len(payload))
+    return [Stream(payload[start:end]) for start, end in itertools.pairwise(edges)]
+
+
 class Numbers:
-    def __init__(self, data, tables):
-        self.stream = Stream(data)
+    def __init__(self, streams, tables):
+        self.streams = itertools.cycle(streams)
+        self.stream = next(self.streams)
         self.count = tables.tolist()
         self.start = [[sum(count[:t]) for t in range(32)] for count in self.count]
         self.wait = [4] * len(tables)
@@ -93,9 +109,13 @@ class Numbers:
     def __call__(self, row, shift):
         t = self.stream.token(self.start[row])
         bits = self.stream.bits(min(RAW[t] + shift, 16))
-        self.stream.refill()
-        self.adapt(row, t)
+        self.end_symbol(row, t)
         return FIRST[t] * 2**shift + bits
+
+    def end_symbol(self, row, token):
+        self.stream.refill()
+        self.stream = next(self.streams)
+        self.adapt(row, token)
 
     def adapt(self, row, token):
         count, gain = self.count[row], 7 if row < 92 else 10
@@ -166,7 +186,13 @@ def read_position(number, header, cell, arrays, biases):
     if read_flag(number, header, cell, local, mean, log_scale):
         value = header.background
     else:
-        value = unfold(read_residual(number, header, cell, local, mean - 16 * centre, log_scale), header, mean, centre)
+        row, shift = residual_row(header, cell, local, mean - 16 * centre, log_scale)
+        is_favoured = number.favours is not None and len(cell.planes) > 1 and 6 <= centre <= header.top - 6
+        if is_favoured and shift == 0 and number.stream.state % 32768 < number.start[row][12]:
+            n = read_favoured(number, header, cell, row, mean, centre)
+        else:
+            n = number(row, shift)
+        value = unfold(n, header, mean, centre)
     set_cells(cell, local, value, centre)
     return value
 
@@ -235,13 +261,35 @@ def read_flag(number, header, cell, local, mean, log_scale):
     return number(88 + 6 * pattern + remoteness, 0) != 0
 
 
-def read_residual(number, header, cell, local, fraction, log_scale):
+def residual_row(header, cell, local, fraction, log_scale):
     if local.calm:
-        return number(92 if cell("Z", 1, HERE) == cell("Z", 2, HERE) == 0 else 93, 0)
+        return 92 if cell("Z", 1, HERE) == cell("Z", 2, HERE) == 0 else 93, 0
     size = clamp((log_scale >> 4) + 16, 0, 75)
     if size < 20:
-        return number(4 * size + (0 if header.bound else min(abs(fraction), 7) >> 1), 0)
-    return number(60 + min(size, 28 + size % 4), size // 4 - 4)
+        return 4 * size + (0 if header.bound else min(abs(fraction), 7) >> 1), 0
+    return 60 + min(size, 28 + size % 4), size // 4 - 4
+
+
+def read_favoured(number, header, cell, row, mean, centre):
+    k, v1, v2, start = len(cell.planes) - 1, cell("V", 1, HERE), cell("V", 2, HERE), number.start[row]
+    lowest = centre - 6 if mean < 16 * centre else centre - 5
+    keys = [(256 * (v1 - v2) + 2 * k, lowest - v1), (256 * v1 + 2**20 * v2 + 2 * k + 1, lowest)]
+    places = [((key * 0x9E3779B1 % 2**32 >> 12) + offset) % 2**20 for key, offset in keys]
+    t = sorted(range(12), key=lambda n: unfold(n, header, mean, centre))
+    odds = [clamp(sum(number.favours[place + j][0] for place in places) >> 5, -512, 255) + 512 for j in range(12)]
+    mass = [(start[n + 1] - start[n]) * ((64 + o % 64) * 2 ** (o // 64) >> 6) for n, o in zip(t, odds, strict=True)]
+    s = max(sum(mass).bit_length() - 15, 0)
+    scale = (start[12] - 12) * 2**15 // (sum(mass) >> s)
+    starts = [0, *(((sum(mass[: j + 1]) >> s) * scale >> 15) + j + 1 for j in range(11)), start[12]]
+    i = number.stream.token(starts)
+    number.end_symbol(row, t[i])
+    for place, first in zip(places, (4096, 8192), strict=True):
+        for j in range(12):
+            entry, share = number.favours[place + j], starts[j + 1] - starts[j]
+            variance = max(first - entry[1], 0)
+            entry[0] = clamp(entry[0] + ((variance * (32768 * (j == i) - share) + 2**16) >> 17), -16384, 16383)
+            entry[1] += (variance * (share * (32768 - share) >> 15) >> 15) * variance >> 14
+    return t[i]
 
 
 def unfold(n, header, mean, centre):

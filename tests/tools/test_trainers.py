@@ -34,7 +34,7 @@ def test_built_in_parameters_are_learned_from_nothing():
     (image,) = collection(1, 1)
     learned = train_builtin([collection(20, 0), collection(5, 2)], (8, 8), steps=400, samples=600_000)
     blank = blank_arrays((8, 8), np.random.default_rng(0))
-    before, after = (len(encode_with(Parameters(arrays), image, 0, "fast")) for arrays in (blank, learned))
+    before, after = (len(encode_with(Parameters(arrays), image, 0, "fast")[1]) for arrays in (blank, learned))
     assert after < 0.8 * before
 
 

@@ -50,13 +50,19 @@ _GROUPS = [
     _BASES,
     _cells(VALUES, 0, _NEAR),
     _cells(RESIDUALS, 0, _NEAR[:10]),
-    _cells(VALUES, 1, [_HERE, *_NEAR[:4]]),
+    _cells(VALUES, 1, [_HERE, *_NEAR[:4]]) + _cells(VALUES, 2, [_HERE]),
     _cells(SURPRISES, 2, [_HERE]) + _cells(SURPRISES, 1, [_HERE, _WEST, *_AROUND[1:]]),
     _cells(ACTIVITY, 0, [_WEST, (-1, 0), (-1, 2), (-1, -1)]),
 ]
 _LAYER, _BACK, _DY, _DX = np.concatenate(_GROUPS).T
 TAPS = len(_TAPS)
 OWN_TAPS = len(_NEAR + _FAR) - 1
+BASED_TAPS = (
+    0,
+    OWN_TAPS,
+    OWN_TAPS + 10,
+    OWN_TAPS + 16,
+)  # where the taps on each plane's values begin, and the last end
 # Where each group begins in View.offsets.
 _, TAP, BASE, NEAR_VALUE, NEAR_RESIDUAL, EARLIER_VALUE, EARLIER_SURPRISE, NEAR_ACTIVITY, _ = (
     sum(map(len, _GROUPS[:group])) for group in range(9)

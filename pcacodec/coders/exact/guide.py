@@ -3,17 +3,18 @@
 import numpy as np
 
 from pcacodec.coders.exact.grid import LANES, MIDDLE, SKEW, VALUES, View, rows_of
-from pcacodec.coders.exact.predict import cell, lane_numbers, local_unit, measure_errors, predict_linearly
+from pcacodec.coders.exact.predict import cell, lane_numbers, local_unit, measure_errors, predict_linearly, with_bases
 from pcacodec.coders.exact.samples import pad_corners, pad_diagonals, remember
 from pcacodec.kernels.jit import kernel
 
 # Of the north, north-east and north-west taps, in 1024ths. The guide's errors need only show where it is surprising.
-_PREDICTOR = np.array([640, 128, -384], np.int32)
+_WEIGHTS = np.array([640, 128, -384])
+_PREDICTOR = with_bases(_WEIGHTS)
 
 
 def fill_layers(view: View, top: int, start: int) -> None:
     """Give the values that are in the view the residuals, surprises and details that a coded plane has."""
-    _fill_layers(view._replace(taps=len(_PREDICTOR)), _PREDICTOR, top, start)
+    _fill_layers(view._replace(taps=len(_WEIGHTS)), _PREDICTOR, top, start)
 
 
 @kernel

@@ -7,16 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from pcacodec.coders.exact.grid import TAPS
-from pcacodec.coders.exact.numbers import ROWS, TOKENS, first_counts
-from pcacodec.coders.exact.predict import GROUP, INPUTS, NETWORK_BITS, NETWORK_LIMIT, PREDICTOR_LIMIT, WIDEST, Layers
+from pcacodec.coders.exact.network import FAN_OUT, INPUTS, NETWORK_BITS, NETWORK_LIMIT, WIDEST, Layers, pack_weights
+from pcacodec.coders.exact.predict import PREDICTOR_LIMIT
+from pcacodec.coders.exact.stream.numbers import ROWS
+from pcacodec.kernels.adapting import TOKENS, first_counts
 from pcacodec.kernels.entropy import TOTAL
 from pcacodec.model import Model
 from pcacodec.model.arrays import ANY_LENGTH, checked, require
 
-# A payload begins with an index into these.
+# A payload's first byte holds an index into SOURCES, and flags.
+SOURCE_BITS, IS_DEALT, HAS_FAVOURS = 15, 16, 32
 SOURCES = ("fast", "default", "best", "trained", "guided-fast", "guided-default", "guided-best")
-FAN_OUT = 2  # the correction to the mean, and that to the scale
-_HIDDEN_WIDTHS = range(GROUP, WIDEST + 1, GROUP)
+_HIDDEN_WIDTHS = range(8, WIDEST + 1, 8)
 
 
 class Parameters:
@@ -48,14 +50,10 @@ class Parameters:
         widths, packed = [INPUTS], []
         for layer in range(3):
             weights = self._array(f"weights{layer}", widths[-1], FAN_OUT if layer == 2 else _HIDDEN_WIDTHS)
-            weights = np.pad(weights, ((0, 0), (0, GROUP - FAN_OUT if layer == 2 else 0)))
-            widths.append(width := weights.shape[1])
             require(np.abs(weights).sum(0).max() <= NETWORK_LIMIT, f"its exact.weights{layer} are too large")
-            packed.append(weights.reshape(-1, 2, width // GROUP, GROUP).transpose(2, 0, 3, 1).ravel())
-        pairs = np.concatenate(packed).astype(np.int16).view(np.int32)
-        biases = np.pad(
-            self._array("biases", ANY_LENGTH, widths[1] + widths[2] + FAN_OUT), ((0, 0), (0, GROUP - FAN_OUT))
-        )
+            widths.append(weights.shape[1])
+            packed.append(pack_weights(weights))
+        pairs, biases = np.concatenate(packed), self._array("biases", ANY_LENGTH, sum(widths[1:]))
         return [Layers(np.array(widths), pairs, row) for row in (2 * biases + 1) << (NETWORK_BITS - 1)]
 
 

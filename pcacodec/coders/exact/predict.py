@@ -1,14 +1,15 @@
-"""The mean and scale of LANES samples of one diagonal: a linear prediction, corrected by a small network.
+"""What is known of LANES samples of one diagonal: a linear prediction, the error to expect, the network's inputs.
 
 Every vector has int32 lanes. Values are in sixteenths where a name or comment says so; the network works in 64ths.
 """
 
-from typing import NamedTuple
+import itertools
 
 import numpy as np
 
 from pcacodec.coders.exact.grid import (
     BASE,
+    BASED_TAPS,
     EARLIER_SURPRISE,
     EARLIER_VALUE,
     LANES,
@@ -19,33 +20,22 @@ from pcacodec.coders.exact.grid import (
     TAP,
     View,
 )
-from pcacodec.kernels.jit import inline, routine
-from pcacodec.kernels.vector import Lanes, at, convert, gather, load, multiply_pairs, reinterpret, splat, store, where
+from pcacodec.coders.exact.network import store_pair
+from pcacodec.kernels.jit import inline
+from pcacodec.kernels.vector import Lanes, at, convert, gather, load, reinterpret, splat
 
 PREDICTOR_BITS = 10
 PREDICTOR_LIMIT = 1 << 15  # on the sum of a predictor's absolute weights: times 65535, it fits int32
-NETWORK_BITS = 9
-NETWORK_LIMIT = 1 << 18  # on the sum of a unit's absolute weights: times 4095, plus the bias, it fits int32
-GROUP = 8  # layers are as wide as a multiple of this
-WIDEST = 128
-INPUTS = 40
 LOG_UNIT_INPUT = 32
-
-# A scratch array has rows of LANES. It begins with the inputs; then come a layer's outputs, and its inputs in pairs.
-OUTPUTS = INPUTS
-_PAIRS = OUTPUTS + WIDEST
-SCRATCH_ROWS = _PAIRS + WIDEST // 2
 
 _RECIPROCALS = ((1 << 30) // np.arange(64, 128)).astype(np.int32)
 _LANE = np.arange(LANES, dtype=np.int32)
 
 
-class Layers(NamedTuple):
-    """A network, packed for `run_network`."""
-
-    widths: np.ndarray  # int64: the inputs, then each layer
-    weights: np.ndarray  # int32, each a pair of int16: by layer, group of units, pair of inputs, unit
-    biases: np.ndarray  # int32, by layer and unit
+def with_bases(weights: np.ndarray) -> np.ndarray:
+    """A predictor for `predict_linearly`: the sum of the weights that share each base, then the weights."""
+    each = weights.tolist()
+    return np.array([*(sum(each[start:end]) for start, end in itertools.pairwise(BASED_TAPS)), *each], np.int32)
 
 
 @inline
@@ -61,20 +51,18 @@ def lane_numbers() -> Lanes:
 
 @inline
 def logarithm(number: Lanes) -> Lanes:
-    """64 log2 of 1 <= number < 2**24, straight between powers of two."""
-    exponent, mantissa = splat(np.int32(30), LANES), number
-    for places in (16, 8, 4, 2, 1):
-        small = mantissa < 1 << (31 - places)
-        exponent, mantissa = where(small, exponent - places, exponent), where(small, mantissa << places, mantissa)
-    return (exponent << 6) + (mantissa >> 24) - 64
+    """64 log2 of 1 <= number < 2**24, straight between powers of two. The float32 is exact: it finds the top bit."""
+    return (reinterpret(convert(number, np.float32), np.int32) >> 17) - 127 * 64
 
 
 @inline
 def predict_linearly(view: View, position: int, predictor: np.ndarray, top: int) -> Lanes:
-    """The prediction in sixteenths, within 0..top."""
+    """The prediction in sixteenths, within 0..top. The sum may wrap on its way, but ends within int32."""
     weighted = splat(np.int32(0), LANES)
+    for plane in range(3):
+        weighted -= cell(view, BASE + BASED_TAPS[plane], position) * at(predictor, plane)
     for tap in range(view.taps):
-        weighted += (cell(view, TAP + tap, position) - cell(view, BASE + tap, position)) * at(predictor, tap)
+        weighted += cell(view, TAP + tap, position) * at(predictor, 3 + tap)
     west = cell(view, NEAR_VALUE, position) + MIDDLE
     return min(max((west << 4) + (weighted >> (PREDICTOR_BITS - 4)), 0), top << 4)
 
@@ -101,60 +89,60 @@ def local_unit(near: Lanes, activity: Lanes, step: int) -> tuple[Lanes, Lanes, L
 
 @inline
 def in_units(sixteenths: Lanes, unit: Lanes, reciprocal: Lanes) -> Lanes:
-    """A difference over the unit, in 64ths, at most 1024 either way."""
     return (min(max(sixteenths, unit * -16), unit << 4) * reciprocal + (1 << 17)) >> 18
+
+
+@inline
+def _store_differences(
+    view: View,
+    position: int,
+    index: int,
+    count: int,
+    base: Lanes,
+    unit: Lanes,
+    reciprocal: Lanes,
+    shift: int,
+    scratch: np.ndarray,
+    row: int,
+) -> None:
+    """Inputs from `count` pairs of cells, less a `base` that is in sixteenths."""
+    for pair in range(count):
+        even = in_units((cell(view, index + 2 * pair, position) << 4) - base, unit, reciprocal)
+        odd = in_units((cell(view, index + 2 * pair + 1, position) << 4) - base, unit, reciprocal)
+        store_pair(scratch, row + pair, even >> shift, odd >> shift)
 
 
 @inline
 def store_neighbours(
     view: View, position: int, linear: Lanes, unit: Lanes, reciprocal: Lanes, scratch: np.ndarray
 ) -> None:
-    """Fill the first 32 inputs, which have signs, and the three sizes that follow the logarithms."""
-    for index in range(12):
-        difference = ((cell(view, NEAR_VALUE + index, position) + MIDDLE) << 4) - linear
-        store(scratch, index * LANES, in_units(difference, unit, reciprocal))
-    for index in range(10):
-        residual = cell(view, NEAR_RESIDUAL + index, position) << 4
-        store(scratch, (12 + index) * LANES, in_units(residual, unit, reciprocal))
-    for index in range(4):
-        difference = (cell(view, EARLIER_VALUE + 1 + index, position) - cell(view, EARLIER_VALUE, position)) << 4
-        store(scratch, (22 + index) * LANES, in_units(difference, unit, reciprocal) >> 2)
-    for index in range(6):
-        store(scratch, (26 + index) * LANES, cell(view, EARLIER_SURPRISE + index, position))
-    around = splat(np.int32(0), LANES)
-    for index in range(2, 10):
-        around += abs(cell(view, EARLIER_SURPRISE + index, position))
-    store(scratch, 35 * LANES, around >> 3)
-    for index in range(2):
-        store(scratch, (36 + index) * LANES, abs(cell(view, EARLIER_SURPRISE + index, position)))
+    """Fill the first 32 inputs, which have signs."""
+    earlier = cell(view, EARLIER_VALUE, position) << 4
+    _store_differences(view, position, NEAR_VALUE, 6, linear - 16 * MIDDLE, unit, reciprocal, 0, scratch, 0)
+    _store_differences(view, position, NEAR_RESIDUAL, 5, linear * 0, unit, reciprocal, 0, scratch, 6)
+    _store_differences(view, position, EARLIER_VALUE + 1, 2, earlier, unit, reciprocal, 2, scratch, 11)
+    for pair in range(3):
+        index = EARLIER_SURPRISE + 2 * pair
+        store_pair(scratch, 13 + pair, cell(view, index, position), cell(view, index + 1, position))
 
 
 @inline
-def _weigh(pair: Lanes, weights: np.ndarray, index: int) -> Lanes:
-    return multiply_pairs(pair, reinterpret(splat(at(weights, index), LANES), np.int16))
-
-
-@routine
-def run_network(widths: np.ndarray, weights: np.ndarray, biases: np.ndarray, scratch: np.ndarray) -> None:
-    """From the inputs in `scratch` to the rows from OUTPUTS on. Each lane is another sample."""
-    source, floor, weight, bias = 0, -4095, 0, 0
-    for layer in range(widths.size - 1):
-        pairs = at(widths, layer) >> 1
-        for index in range(pairs):
-            even = min(max(load(scratch, (source + 2 * index) * LANES, LANES), floor), 4095)
-            odd = min(max(load(scratch, (source + 2 * index + 1) * LANES, LANES), floor), 4095)
-            store(scratch, (_PAIRS + index) * LANES, (even & 0xFFFF) | (odd << 16))
-        for group in range(at(widths, layer + 1) // GROUP):
-            a = b = c = d = e = f = g = h = splat(np.int32(0), LANES)  # eight sums that stay in registers
-            for index in range(pairs):
-                pair = reinterpret(load(scratch, (_PAIRS + index) * LANES, LANES), np.int16)
-                a, b = a + _weigh(pair, weights, weight), b + _weigh(pair, weights, weight + 1)
-                c, d = c + _weigh(pair, weights, weight + 2), d + _weigh(pair, weights, weight + 3)
-                e, f = e + _weigh(pair, weights, weight + 4), f + _weigh(pair, weights, weight + 5)
-                g, h = g + _weigh(pair, weights, weight + 6), h + _weigh(pair, weights, weight + 7)
-                weight += GROUP
-            row = OUTPUTS + group * GROUP
-            for weighted in (a, b, c, d, e, f, g, h):
-                store(scratch, row * LANES, (weighted + at(biases, bias)) >> NETWORK_BITS)
-                row, bias = row + 1, bias + 1
-        source, floor = OUTPUTS, 0
+def store_circumstances(
+    view: View,
+    position: int,
+    log_steps: Lanes,
+    log_wider: Lanes,
+    linear: Lanes,
+    y: Lanes,
+    x: Lanes,
+    scratch: np.ndarray,
+) -> None:
+    """The other inputs, which tell how large errors and values are, and how near the plane's edges."""
+    around = splat(np.int32(0), LANES)
+    for index in range(2, 10):
+        around += abs(cell(view, EARLIER_SURPRISE + index, position))
+    surprises = abs(cell(view, EARLIER_SURPRISE, position)), abs(cell(view, EARLIER_SURPRISE + 1, position))
+    store_pair(scratch, LOG_UNIT_INPUT // 2, log_steps >> 1, log_wider)
+    store_pair(scratch, 17, (logarithm(linear + 16) - 640) >> 1, around >> 3)
+    store_pair(scratch, 18, surprises[0], surprises[1])
+    store_pair(scratch, 19, max(y * -64 + 192, 0), max(x * -64 + 192, 0))

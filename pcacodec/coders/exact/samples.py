@@ -1,4 +1,4 @@
-"""The loop over the samples of one plane. It is the same for writing and reading."""
+"""The loop over the samples of one plane, a diagonal at a time. It is the same for writing and reading."""
 
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ from pcacodec.coders.exact.grid import (
     ACTIVITY,
     DETAILS,
     EARLIER_SURPRISE,
+    EARLIER_VALUE,
     LANES,
     MIDDLE,
     NEAR_VALUE,
@@ -20,13 +21,8 @@ from pcacodec.coders.exact.grid import (
     pad_diagonal,
     rows_of,
 )
-from pcacodec.coders.exact.numbers import BACKGROUND_ROW, CALM_ROW, Channel, code_number
+from pcacodec.coders.exact.network import INPUTS, Layers, run_network
 from pcacodec.coders.exact.predict import (
-    INPUTS,
-    LOG_UNIT_INPUT,
-    OUTPUTS,
-    SCRATCH_ROWS,
-    Layers,
     cell,
     in_units,
     lane_numbers,
@@ -34,52 +30,56 @@ from pcacodec.coders.exact.predict import (
     logarithm,
     measure_errors,
     predict_linearly,
-    run_network,
+    store_circumstances,
     store_neighbours,
 )
+from pcacodec.coders.exact.stream.favours import FAVOURED, Favours, places_of
+from pcacodec.coders.exact.stream.folding import bearings, fold, unfold
+from pcacodec.coders.exact.stream.lists import (
+    ACTIVITY_LIST,
+    BY_COLOUR_LIST,
+    BY_HUE_LIST,
+    FLAG_LIST,
+    FLAG_ROW_LIST,
+    LONGEST,
+    MEAN_LIST,
+    NUMBER_LIST,
+    RECIPROCAL_LIST,
+    ROW_LIST,
+    SHIFT_LIST,
+    SIDE_LIST,
+    UNIT_LIST,
+    code_lists,
+)
+from pcacodec.coders.exact.stream.numbers import BACKGROUND_ROW, CALM_ROW, Channel
 from pcacodec.kernels.jit import inline, kernel
 from pcacodec.kernels.vector import Lanes, at, bitmask, convert, load, splat, store, where, wide
 
-# Rows of the scratch array that pass between the vector code and the entropy coder.
-_ROW, _SHIFT, _NUMBER, _FLAG_ROW, _FLAG = ((SCRATCH_ROWS + row) * LANES for row in range(5))
-SCRATCH_SIZE = _FLAG + LANES
-# A trace has the network's inputs and then the linear error, the unit (both in sixteenths) and 1 where these count.
-TRACE_ROWS = INPUTS + 3
+# A trace has the network's inputs in pairs, the linear error and the unit (in sixteenths), and 1 where these count.
+TRACE_ROWS = INPUTS // 2 + 3
 
 
 class Plane(NamedTuple):
     """How one plane is coded."""
 
-    predictor: np.ndarray  # (TAPS,) int32
+    predictor: np.ndarray  # from `with_bases`
     top: int  # the largest value
     bound: int  # at most `top`
     start: int  # the value that surrounds the first sample
     background: int  # a value that has its own flag; negative for none
-
-
-@inline
-def _store_circumstances(
-    scratch: np.ndarray, log_steps: Lanes, log_wider: Lanes, linear: Lanes, y: Lanes, x: Lanes
-) -> None:
-    """The inputs that tell how large errors and values are, and how near the plane's edges."""
-    store(scratch, LOG_UNIT_INPUT * LANES, log_steps >> 1)
-    store(scratch, 33 * LANES, log_wider)
-    store(scratch, 34 * LANES, (logarithm(linear + 16) - 640) >> 1)
-    store(scratch, 38 * LANES, max(y * -64 + 192, 0))
-    store(scratch, 39 * LANES, max(x * -64 + 192, 0))
+    favoured: int  # how many planes are before it, if it has favours, else 0
 
 
 @inline
 def _choose_rows(
-    view: View, position: int, plane: Plane, mean: Lanes, log_scale: Lanes, calm: Lanes, scratch: np.ndarray
-) -> None:
+    view: View, position: int, plane: Plane, mean: Lanes, log_scale: Lanes, calm: Lanes
+) -> tuple[Lanes, Lanes]:
     """Pick each sample's table and raw bits by its scale in steps, and by how far its mean is from a whole value."""
     size = min(max((log_scale >> 4) + 16, 0), 75)  # quarters of an octave
     off_centre = min(abs(((mean + 8) & 15) - 8), 0 if plane.bound else 7) >> 1
     row = where(size < 20, size * 4 + off_centre, min(size, (size & 3) + 28) + 60)  # the largest octaves share rows
     stirred = abs(cell(view, EARLIER_SURPRISE, position)) + abs(cell(view, EARLIER_SURPRISE + 1, position))
-    store(scratch, _ROW, where(calm, min(stirred, 1) + CALM_ROW, row))
-    store(scratch, _SHIFT, where(calm, splat(np.int32(0), LANES), max((size >> 2) - 4, 0)))
+    return where(calm, min(stirred, 1) + CALM_ROW, row), where(calm, size * 0, max((size >> 2) - 4, 0))
 
 
 @inline
@@ -96,56 +96,6 @@ def _flag_rows(view: View, position: int, plane: Plane, mean: Lanes, log_scale: 
     remoteness = min(max((log_steps - log_scale + 128) >> 6, 0), 3)
     remoteness = where(calm, convert(away >= 16 * plane.bound + 8, np.int32) + 4, remoteness)
     return where(pattern > 0, pattern * 6 + remoteness + (BACKGROUND_ROW - 6), 0)
-
-
-@inline
-def _fold(error: Lanes, bound: int, sign: Lanes, room: Lanes) -> Lanes:
-    """Number the errors 0, 1, -1, 2, ... steps in the direction of `sign`, and on one side only beyond `room`."""
-    # Exact: the quotient is further from a whole number than float32 can err.
-    steps = convert((convert(abs(error) + bound, np.float32) + 0.5) / (2 * bound + 1), np.int32)
-    number = steps + min(steps, room)
-    return where((error * sign > 0) & (steps <= room), max(number - 1, 0), number)
-
-
-@inline
-def _unfold(number: Lanes, sign: Lanes, below: Lanes, above: Lanes) -> Lanes:
-    """The error in steps. A number that no encoder writes counts as the largest."""
-    room = min(below, above)
-    both_sides = ((number + 1) >> 1) * sign * ((number & 1) * 2 - 1)
-    one_side = min(number, below + above) - room
-    return where(number <= room * 2, both_sides, where(above > below, one_side, one_side * -1))
-
-
-@inline
-def _code_values(
-    channel: Channel, plane: Plane, original: Lanes, mean: Lanes, count: int, scratch: np.ndarray
-) -> Lanes:
-    """Write or read the first `count` lanes, and return their decoded values."""
-    step, centre = 2 * plane.bound + 1, (mean + 8) >> 4
-    sign = ((mean - (centre << 4)) >> 31) | 1
-    per_step = ((1 << 15) + step - 1) // step  # rounded up, so no error is more steps than `below` or `above`
-    below = ((centre + plane.bound) * per_step) >> 15
-    above = ((centre * -1 + (plane.top + plane.bound)) * per_step) >> 15
-    store(scratch, _FLAG, splat(np.int32(0), LANES))
-    if channel.writing:
-        store(scratch, _NUMBER, _fold(original - centre, plane.bound, sign, min(below, above)))
-        is_background = (abs(original - plane.background) <= plane.bound) & (load(scratch, _FLAG_ROW, LANES) > 0)
-        store(scratch, _FLAG, convert(is_background, np.int32))
-    state, position = at(channel.cursor, 0), at(channel.cursor, 1)
-    for lane in range(count):
-        flag_row = wide(at(scratch, _FLAG_ROW + lane))
-        if flag_row:
-            flag, state, position = code_number(channel, state, position, flag_row, 0, wide(at(scratch, _FLAG + lane)))
-            store(scratch, _FLAG + lane, flag)
-            if flag:
-                continue
-        row, shift = wide(at(scratch, _ROW + lane)), wide(at(scratch, _SHIFT + lane))
-        number, state, position = code_number(channel, state, position, row, shift, wide(at(scratch, _NUMBER + lane)))
-        store(scratch, _NUMBER + lane, number)
-    store(channel.cursor, 0, state)
-    store(channel.cursor, 1, position)
-    value = min(max(centre + _unfold(load(scratch, _NUMBER, LANES), sign, below, above) * step, 0), plane.top)
-    return where(load(scratch, _FLAG, LANES) == 0, value, plane.background)
 
 
 @inline
@@ -178,34 +128,81 @@ def remember(
 
 
 @inline
-def _code_run(
-    channel: Channel, view: View, plane: Plane, layers: Layers, diagonal: int, row: int, count: int, scratch: np.ndarray
+def _expect(
+    writing: bool,
+    view: View,
+    plane: Plane,
+    layers: Layers,
+    diagonal: int,
+    row: int,
+    count: int,
+    scratch: np.ndarray,
+    place: int,
 ) -> tuple[Lanes, Lanes, Lanes]:
-    """Code `count` samples of a diagonal, from `row` down. Returns the last three rows of a trace."""
+    """Fill the lists from `place` on, for a run of a diagonal from `row` down. Returns the end of a trace."""
     position, step = diagonal * view.pitch + row, 2 * plane.bound + 1
-    inside = lane_numbers() < count
     linear = predict_linearly(view, position, plane.predictor, plane.top)
     near, activity = measure_errors(view, position)
     unit, log_unit, reciprocal = local_unit(near, activity, step)
     calm = near + activity == 0  # no errors nearby: the network has nothing to go on, and flat areas decode faster
+    counted = (lane_numbers() < count) & (near + activity > 0)
     mean, log_scale = linear, log_unit - logarithm(splat(np.int32(16 * step), LANES))
-    if bitmask(inside) & ~bitmask(calm):
-        y = lane_numbers() + row
+    if bitmask(counted):
+        y, log_wider = lane_numbers() + row, logarithm(activity + 6 * step) - log_unit
         store_neighbours(view, position, linear, unit, reciprocal, scratch)
-        _store_circumstances(
-            scratch, log_scale, logarithm(activity + 6 * step) - log_unit, linear, y, y * -SKEW + diagonal
-        )
-        run_network(layers.widths, layers.weights, layers.biases, scratch)
-        correction = (min(max(load(scratch, OUTPUTS * LANES, LANES), -1024), 1024) * unit + 32) >> 6
+        store_circumstances(view, position, log_scale, log_wider, linear, y, y * -SKEW + diagonal, scratch)
+        correction, widening = run_network(layers, scratch)
+        correction = (min(max(correction, -1024), 1024) * unit + 32) >> 6
         mean = where(calm, linear, min(max(linear + correction, 0), plane.top << 4))
-        log_scale += load(scratch, (OUTPUTS + 1) * LANES, LANES)
-    _choose_rows(view, position, plane, mean, log_scale, calm, scratch)
-    store(scratch, _FLAG_ROW, _flag_rows(view, position, plane, mean, log_scale, calm))
-    original = cell(view, VALUES, position) + MIDDLE
-    value = _code_values(channel, plane, original, mean, count, scratch)
-    remember(view, position, inside, value, value - ((mean + 8) >> 4), activity, unit, reciprocal)
-    counted = inside & (near + activity > 0) & (load(scratch, _FLAG, LANES) == 0)
-    return (original << 4) - linear, unit, convert(counted, np.int32)
+        log_scale += widening
+    rows, shifts = _choose_rows(view, position, plane, mean, log_scale, calm)
+    flag_rows, original = (
+        _flag_rows(view, position, plane, mean, log_scale, calm),
+        cell(view, VALUES, position) + MIDDLE,
+    )
+    flags = splat(np.int32(0), LANES)
+    if writing:
+        centre, sign, below, above = bearings(plane.top, plane.bound, mean)
+        store(scratch, NUMBER_LIST + place, fold(original - centre, plane.bound, sign, min(below, above)))
+        flags = convert((abs(original - plane.background) <= plane.bound) & (flag_rows > 0), np.int32)
+    store(scratch, ROW_LIST + place, rows)
+    store(scratch, SHIFT_LIST + place, shifts)
+    store(scratch, FLAG_ROW_LIST + place, flag_rows)
+    store(scratch, FLAG_LIST + place, flags)
+    store(scratch, MEAN_LIST + place, mean)
+    store(scratch, ACTIVITY_LIST + place, activity)
+    store(scratch, UNIT_LIST + place, unit)
+    store(scratch, RECIPROCAL_LIST + place, reciprocal)
+    return (original << 4) - linear, unit, convert(counted & (flags == 0), np.int32)
+
+
+@inline
+def _find_favours(view: View, plane: Plane, position: int, scratch: np.ndarray, place: int) -> None:
+    """List a run's places in the tables, and its sides: 1 for a mean below the centre, else 0, or -1 for no favours."""
+    centre, sign, below, above = bearings(plane.top, plane.bound, load(scratch, MEAN_LIST + place, LANES))
+    is_usable = (min(below, above) >= FAVOURED // 2) & (load(scratch, SHIFT_LIST + place, LANES) == 0)
+    store(scratch, SIDE_LIST + place, where(is_usable, convert(sign < 0, np.int32), -1))
+    before, earlier = cell(view, EARLIER_VALUE, position) + MIDDLE, cell(view, EARLIER_VALUE + 5, position) + MIDDLE
+    places = places_of(
+        centre + (sign >> 1) - (FAVOURED // 2 - 1),
+        before,
+        earlier if plane.favoured > 1 else before * 0,
+        plane.favoured,
+    )
+    store(scratch, BY_HUE_LIST + place, places[0])
+    store(scratch, BY_COLOUR_LIST + place, places[1])
+
+
+@inline
+def _settle(view: View, plane: Plane, position: int, count: int, scratch: np.ndarray, place: int) -> None:
+    """Turn a run's numbers into values."""
+    centre, sign, below, above = bearings(plane.top, plane.bound, load(scratch, MEAN_LIST + place, LANES))
+    steps = unfold(load(scratch, NUMBER_LIST + place, LANES), sign, below, above)
+    value = min(max(centre + steps * (2 * plane.bound + 1), 0), plane.top)
+    value = where(load(scratch, FLAG_LIST + place, LANES) == 0, value, plane.background)
+    unit, reciprocal = load(scratch, UNIT_LIST + place, LANES), load(scratch, RECIPROCAL_LIST + place, LANES)
+    activity = load(scratch, ACTIVITY_LIST + place, LANES)
+    remember(view, position, lane_numbers() < count, value, value - centre, activity, unit, reciprocal)
 
 
 @inline
@@ -221,9 +218,24 @@ def pad_diagonals(view: View, diagonal: int) -> None:
         pad_diagonal(view.cells, at(view.offsets, layer), view.pitch, view.height, view.width, diagonal)
 
 
+@inline
+def _trace_run(trace: np.ndarray, start: int, scratch: np.ndarray, outcome: tuple[Lanes, Lanes, Lanes]) -> None:
+    for index in range(INPUTS // 2):
+        store(trace, start + index * LANES, load(scratch, index * LANES, LANES))
+    for index in range(3):
+        store(trace, start + (INPUTS // 2 + index) * LANES, outcome[index])
+
+
 @kernel
 def code_samples(
-    channel: Channel, view: View, plane: Plane, layers: Layers, scratch: np.ndarray, trace: np.ndarray, spacing: int
+    channel: Channel,
+    favours: Favours,
+    view: View,
+    plane: Plane,
+    layers: Layers,
+    scratch: np.ndarray,
+    trace: np.ndarray,
+    spacing: int,
 ) -> None:
     """Write the plane that is in the grid, leaving its decoded values there, or read one into it.
 
@@ -231,16 +243,19 @@ def code_samples(
     from one run of samples in every `spacing`.
     """
     pad_corners(view, plane.start)
-    runs = traced = 0
+    runs = 0
     for diagonal in range(view.width + SKEW * (view.height - 1)):
-        first, end = rows_of(view, diagonal)
-        for row in range(first, end, LANES):
-            outcome = _code_run(channel, view, plane, layers, diagonal, row, min(LANES, end - row), scratch)
-            if traced < trace.size and runs % spacing == 0:
-                for index in range(INPUTS):
-                    store(trace, traced + index * LANES, load(scratch, index * LANES, LANES))
-                for index in range(3):
-                    store(trace, traced + (INPUTS + index) * LANES, outcome[index])
-                traced += TRACE_ROWS * LANES
-            runs += 1
+        first_row, end_row = rows_of(view, diagonal)
+        for first in range(first_row, end_row, LONGEST):
+            end = min(first + LONGEST, end_row)
+            for row in range(first, end, LANES):
+                outcome = _expect(channel.writing, view, plane, layers, diagonal, row, end - row, scratch, row - first)
+                if trace.size and runs % spacing == 0 and runs // spacing < len(trace):
+                    _trace_run(trace, runs // spacing * TRACE_ROWS * LANES, scratch, outcome)
+                if plane.favoured:
+                    _find_favours(view, plane, diagonal * view.pitch + row, scratch, row - first)
+                runs += 1
+            code_lists(channel, favours, plane.favoured > 0, scratch, end - first)
+            for row in range(first, end, LANES):
+                _settle(view, plane, diagonal * view.pitch + row, end - row, scratch, row - first)
         pad_diagonals(view, diagonal)

@@ -6,10 +6,12 @@ import numpy as np
 
 from pcacodec.coders.exact.grid import MIDDLE, View, grid_cells, values_of, view_of
 from pcacodec.coders.exact.guide import fill_layers
-from pcacodec.coders.exact.numbers import FIELD_ROW, GAP_ROW, WEIGHT_ROW, Channel, code_numbers
 from pcacodec.coders.exact.parameters import Parameters
-from pcacodec.coders.exact.predict import PREDICTOR_LIMIT
-from pcacodec.coders.exact.samples import SCRATCH_SIZE, Plane, code_samples
+from pcacodec.coders.exact.predict import PREDICTOR_LIMIT, with_bases
+from pcacodec.coders.exact.samples import Plane, code_samples
+from pcacodec.coders.exact.stream.favours import NO_FAVOURS, Favours
+from pcacodec.coders.exact.stream.lists import SCRATCH_SIZE
+from pcacodec.coders.exact.stream.numbers import FIELD_ROW, GAP_ROW, WEIGHT_ROW, Channel, code_numbers
 from pcacodec.errors import DamagedFileError
 from pcacodec.model.file import aligned_buffer
 
@@ -49,9 +51,16 @@ class Tile:
     """A tile on its way out or in, channel by channel."""
 
     def __init__(
-        self, channel: Channel, parameters: Parameters, like: np.ndarray, bound: int, guide: np.ndarray | None = None
+        self,
+        channel: Channel,
+        parameters: Parameters,
+        like: np.ndarray,
+        bound: int,
+        guide: np.ndarray | None = None,
+        favours: Favours = NO_FAVOURS,
     ) -> None:
         self.channel, self.parameters, self.bound, self._guide = channel, parameters, bound, guide
+        self.favours = favours
         height, width, channels = like.shape
         self._shape = height, width, channels if guide is None else 2 * channels
         self._largest = (1 << 8 * like.itemsize) - 1
@@ -102,16 +111,25 @@ class Tile:
         """Code channel `index`, whose values a writer has put in the view. Its samples go to the (H, W, C) `out`."""
         view = self.view
         if header.has_plane:
-            top, predictor = header.top(self._largest), self.parameters.predictor(index)
+            top, predictor = header.top(self._largest), self.parameters.predictor(index)[: view.taps]
             if header.grain:
-                changed = predictor[: view.taps] + (header.changes << (header.grain - 1))
-                _require(np.abs(changed).sum() <= PREDICTOR_LIMIT)
-                predictor = changed.astype(np.int32)
-            plane = Plane(predictor, top, min(header.bound(self.bound), top), header.start, header.background)
-            code_samples(self.channel, view, plane, self.parameters.layers(index), self._scratch, trace, spacing)
+                predictor = predictor + (header.changes << (header.grain - 1))
+                _require(np.abs(predictor).sum() <= PREDICTOR_LIMIT)
+            favoured = self._planes if self.favours.entries.size and not self.bound else 0
+            plane = Plane(
+                with_bases(predictor),
+                top,
+                min(header.bound(self.bound), top),
+                header.start,
+                header.background,
+                favoured,
+            )
+            code_samples(
+                self.channel, self.favours, view, plane, self.parameters.layers(index), self._scratch, trace, spacing
+            )
             self._next_plane()
             if out is not None:
-                out[:, :, index] = _samples_of(view, header)
+                _copy_samples(view, header, out[:, :, index])
         elif out is not None:
             out[:, :, index] = header.offset if header.stride else out[:, :, index - 1]
 
@@ -136,11 +154,14 @@ def _values_of(samples: np.ndarray, header: PlaneHeader, top: int) -> np.ndarray
     return values
 
 
-def _samples_of(view: View, header: PlaneHeader) -> np.ndarray:
-    values = np.bitwise_xor(values_of(view).view(np.uint16), MIDDLE, order="C")
+def _copy_samples(view: View, header: PlaneHeader, out: np.ndarray) -> None:
+    held = values_of(view).view(np.uint16)
     if header.levels.size:
-        return (header.offset + header.stride * header.levels).astype(np.uint16).take(values)
-    return values * header.stride + header.offset if header.stride > 1 or header.offset else values
+        out[:] = (header.offset + header.stride * header.levels).astype(out.dtype).take(held ^ MIDDLE)
+    elif header.stride > 1 or header.offset:
+        out[:] = (held ^ MIDDLE) * header.stride + header.offset
+    else:
+        out[:] = held if out.itemsize == 1 else held ^ MIDDLE  # MIDDLE has no bit in the low byte
 
 
 def _require(valid: bool | np.bool_) -> None:

@@ -1,0 +1,1 @@
+"""What the encoder chooses for each plane. Decoding needs none of it."""

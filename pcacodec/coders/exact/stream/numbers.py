@@ -1,0 +1,103 @@
+"""Whole numbers to and from the entropy coder, through tables that adapt as they are used."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pcacodec.kernels.adapting import count_token
+from pcacodec.kernels.entropy import ROW, open_stream, read_bits, read_token, refill, symbol
+from pcacodec.kernels.jit import inline, kernel
+from pcacodec.kernels.vector import at, store, wide
+
+_RAW_BITS = np.array([0] * 12 + [1, 1, 1, 1, 2, 2, 2, 3, 3, 4, 6, 7, 8, 9, 10, 11, 12, 13, 16])
+_FIRST = np.cumsum(1 << _RAW_BITS) - (1 << _RAW_BITS)  # each token's smallest number
+_LAST_FIRST = int(_FIRST[-1])
+_TOKEN_OF = (np.searchsorted(_FIRST, np.arange(_LAST_FIRST + 1), "right") - 1).astype(np.uint8)
+
+# The first row of each kind. Residuals take the rows below CALM_ROW.
+CALM_ROW = 92
+BACKGROUND_ROW = CALM_ROW + 2
+FIELD_ROW = BACKGROUND_ROW + 90
+GAP_ROW = FIELD_ROW + 7
+WEIGHT_ROW = GAP_ROW + 1
+ROWS = WEIGHT_ROW + 1
+
+# A large payload's symbols are dealt to several streams, so that the processor reads one while it waits on another.
+STREAMS = 4
+_STATES, _POSITIONS, _ENDS = (1 + index * STREAMS for index in range(3))
+
+
+class Channel(NamedTuple):
+    """One payload on its way out or in."""
+
+    writing: bool
+    last_stream: int  # 0, or STREAMS - 1
+    cursor: np.ndarray  # from `new_cursor`
+    symbols: np.ndarray  # int64, when writing
+    data: np.ndarray  # uint8, when reading
+    starts: np.ndarray  # (ROWS, ROW) uint16
+    counts: np.ndarray  # (ROWS, ROW) int32. The last column counts down to the row's next refresh.
+    tally: np.ndarray  # (ROWS, ROW) int32, when writing: how often each token was used
+
+
+def new_cursor(lengths: Sequence[int] = ()) -> np.ndarray:
+    """The count of symbols so far; then, for streams of these lengths, their states, next bytes and ends."""
+    cursor, end = np.zeros(_ENDS + STREAMS, np.int64), 0
+    for stream, length in enumerate(lengths):
+        cursor[_POSITIONS + stream], cursor[_ENDS + stream] = end, (end := end + length)
+    return cursor
+
+
+@inline
+def code_number(channel: Channel, writing: bool, turn: int, row: int, shift: int, number: int) -> tuple[int, int]:
+    """Write `number`, or read one, as symbol `turn`, with `shift` low bits raw. Returns it and the next turn."""
+    offset = row * ROW
+    if writing:
+        token = wide(at(_TOKEN_OF, min(number >> shift, _LAST_FIRST)))
+        start, end = at(channel.starts, offset + token), at(channel.starts, offset + token + 1)
+        count = min(at(_RAW_BITS, token) + shift, 16)
+        store(channel.symbols, turn, symbol(start, end, count, number - (at(_FIRST, token) << shift)))
+        store(channel.tally, offset + token, at(channel.tally, offset + token) + 1)
+    else:
+        token, state = read_token(state_of(channel, turn), channel.starts, offset)
+        bits, state = read_bits(state, min(at(_RAW_BITS, token) + shift, 16))
+        end_symbol(channel, turn, state)
+        number = (at(_FIRST, token) << shift) + bits
+    count_number(channel, row, token)
+    return number, turn + 1
+
+
+@inline
+def count_number(channel: Channel, row: int, token: int) -> None:
+    gain = 7 if row < CALM_ROW else 10  # the first table counts for 256 residuals, but for only 32 rarer numbers
+    count_token(channel.starts, channel.counts, row, token, gain)
+
+
+@inline
+def state_of(channel: Channel, turn: int) -> int:
+    return at(channel.cursor, _STATES + (turn & channel.last_stream))
+
+
+@inline
+def end_symbol(channel: Channel, turn: int, state: int) -> None:
+    stream = turn & channel.last_stream
+    if state < 1 << 31 and at(channel.cursor, _POSITIONS + stream) < at(channel.cursor, _ENDS + stream):
+        state, position = refill(state, at(channel.cursor, _POSITIONS + stream), channel.data)
+        store(channel.cursor, _POSITIONS + stream, position)
+    store(channel.cursor, _STATES + stream, state)
+
+
+@kernel
+def code_numbers(channel: Channel, numbers: np.ndarray, row: int, row_step: int, shift: int) -> None:
+    """Write int64 `numbers`, or read into them. Number i uses row `row + i * row_step`."""
+    turn = at(channel.cursor, 0)
+    for stream in range(channel.last_stream + 1 if turn == 0 and not channel.writing else 0):
+        start = at(channel.cursor, _POSITIONS + stream)
+        state, head = open_stream(channel.data[start : at(channel.cursor, _ENDS + stream)])
+        store(channel.cursor, _STATES + stream, state)
+        store(channel.cursor, _POSITIONS + stream, start + head)
+    for i in range(numbers.size):
+        number, turn = code_number(channel, channel.writing, turn, row + i * row_step, shift, at(numbers, i))
+        store(numbers, i, number)
+    store(channel.cursor, 0, turn)
