@@ -80,6 +80,7 @@ def _wide_layer(samples: np.ndarray, effort: str, model: Model | None, guide: Gu
     if found.has_few_values and glance(samples) is not Content.NATURAL:
         return _smallest(_flat_layer(samples, effort), best)
     has_failed = best.size > samples.nbytes or 2 * len(best.overlay) > best.size  # as on integers beyond binary64
+    has_failed |= best.mapping.is_table and dictionary_may_beat(samples, best.size, effort)
     if effort == "best" or has_failed or repeats_may_pay(samples, best.size):
         return _smallest(best, dictionary_layer(samples, effort))
     return best

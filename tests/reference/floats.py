@@ -12,7 +12,7 @@ from tests.reference.entropy import TOTAL, Stream, starts_of
 RAW_BITS = [0] * 14 + [1, 1, 1, 2, 2, 2, 3, 3, 4, 5, 6, 7, 8, 10, 12, 15, 0]
 FIRST = [sum(2**bits for bits in RAW_BITS[:token]) for token in range(31)]
 ESCAPE = FIRST[30]
-NEAR_ZERO, FAR, FIELD, WEIGHT, ADJUSTMENT, KIND = 24, 25, 26, 27, 28, 34
+NEAR_ZERO, FAR, FIELD, WEIGHT, ADJUSTMENT, RUN, KIND = 24, 25, 26, 27, 28, 34, 44
 LARGEST = 2.0**959
 
 OWN = [
@@ -51,15 +51,15 @@ def bell(width):
 def first_weights(row):
     if row < 24:
         return bell(5 * (9 + 2 * (row % 4)) * 2 ** (row // 4) // 2)
-    if row < KIND:
+    if row < RUN:
         return bell(256 if row == NEAR_ZERO else 2048 if row < ADJUSTMENT else 64)
-    return [1] * 6 + [0] * 25
+    return [token < (2 if row < KIND else 6) for token in range(31)]
 
 
 class Row:
     def __init__(self, row):
         self.starts, self.wait, self.gain = starts_of(first_weights(row)), 4, 7 if row < 24 else 10
-        self.counts = [(end - start) // (32 if row >= KIND else 1) for start, end in itertools.pairwise(self.starts)]
+        self.counts = [(end - start) // (32 if row >= RUN else 1) for start, end in itertools.pairwise(self.starts)]
 
     def count(self, token):
         self.counts[token] += 2**self.gain
@@ -195,6 +195,20 @@ def expect(head, planes, past, y, x, agility):
     return s
 
 
+def read_uniform_run(payload, head, planes, past, run):
+    """Whether the samples have got their kind from one token."""
+    places, (y, x) = [sample.place for sample in run], run[0].place
+    kind = past.kinds.get((y, x - 1)) or past.kinds.get((y - 1, x))
+    if not kind or any((y + dy, x + dx) in past.errors for y, x in places for dy, dx in [(0, -1), (-1, 0), (-1, 1)]):
+        return False
+    is_doubtful = len(planes) > 1 and any(planes[1].get(place) not in (None, head.background) for place in places)
+    is_uniform = payload.token(RUN + 2 * (kind - 1) + is_doubtful)
+    payload.settle()
+    for sample in run if is_uniform else []:
+        sample.kind, sample.surprise = kind, 0
+    return is_uniform
+
+
 def read_tokens(payload, s):
     s.kind = payload.token(KIND + s.context) if s.context else 0
     if s.kind == 0:
@@ -239,7 +253,7 @@ def decode_plane(payload, height, width, references):
         agility = clamp(256 * past.products // past.squares, 0, 256)
         for start in range(0, len(places), 16):
             run = [expect(head, planes, past, y, x, agility) for y, x in places[start : start + 16]]
-            for sample in run:
+            for sample in [] if read_uniform_run(payload, head, planes, past, run) else run:
                 read_tokens(payload, sample)
             for sample in run:
                 finish(payload, head, planes, past, sample)
@@ -285,18 +299,21 @@ def guide_number(sample, layer):
 
 def adjustments(fields, numbers):
     payload, slots = Payload(fields), {}
-    for number in numbers:
+    for place, number in enumerate(numbers):
+        if place % 32 == 0:
+            payload.settle()
+        if number is None:
+            continue
         key = int(clamp(number, -(2**30), 2**30)) + 2**30 + 1
         known_key, before = slots.get(key % 65536, (0, 0))
         row, before = (ADJUSTMENT + 3 + clamp(before, -2, 2), before) if known_key == key else (ADJUSTMENT, 0)
         slots[key % 65536] = key, clamp(before + unfold(payload.whole(row)), -8191, 8191)
-        payload.settle()
         yield slots[key % 65536][1]
 
 
 def samples_of(numbers, layer, dtype, corrections):
     """The bits of each sample. `corrections` are the fields of the adjustments, or None."""
-    changes = adjustments(corrections, (n for n in numbers if n is not None)) if corrections else itertools.repeat(0)
+    changes = adjustments(corrections, numbers) if corrections else itertools.repeat(0)
 
     def bits_of(number):
         level = (number + layer.first) * layer.scale / layer.divisor + layer.offset

@@ -21,7 +21,7 @@ from pcacodec.kernels.jit import kernel
 from pcacodec.kernels.vector import at, store, wide
 
 LARGEST_ADJUSTMENT = 8191  # the difference of two must not escape
-_SLOTS = 1 << 16
+_SLOTS, _RUN = 1 << 16, 32
 _KNOWN_ROWS = 2  # on each side of that for a level that was hit exactly
 _LARGEST_KEY = 2.0**30
 
@@ -45,6 +45,8 @@ def _code_adjustments(parts: tuple, numbers: np.ndarray, adjustments: np.ndarray
     begin(stream)
     keys, known = np.zeros(_SLOTS, np.uint32), np.zeros(_SLOTS, np.int16)
     for index in range(numbers.size):
+        if index % _RUN == 0:
+            settle(stream)
         if at(numbers, index) != at(numbers, index):
             continue
         key = wide(min(max(at(numbers, index), -_LARGEST_KEY), _LARGEST_KEY)) + wide(_LARGEST_KEY) + 1
@@ -55,6 +57,5 @@ def _code_adjustments(parts: tuple, numbers: np.ndarray, adjustments: np.ndarray
         change = unfold(code_whole(stream, row, fold(at(adjustments, index) - before)))
         adjustment = min(max(before + change, -LARGEST_ADJUSTMENT), LARGEST_ADJUSTMENT)
         store(adjustments, index, adjustment)
-        settle(stream)
         store(keys, slot, key)
         store(known, slot, adjustment)

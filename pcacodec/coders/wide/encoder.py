@@ -1,5 +1,6 @@
 """Encoding a tile of wide numbers."""
 
+import functools
 import math
 
 import numpy as np
@@ -12,7 +13,7 @@ from pcacodec.kernels.binary64 import FRACTION_BITS, bits_of, exponent_of
 from pcacodec.kernels.jit import kernel
 from pcacodec.kernels.vector import at, count_ones
 
-_GLANCED = 512
+_GLANCED, _GOLDEN_SHARE = 256, 0.618034
 _BACKGROUND_SHARE, _BACKGROUND_LEAD = 0.01, 4  # of all the numbers; and over the next commonest
 
 
@@ -33,13 +34,18 @@ def encode_tile(numbers: np.ndarray, effort: str, guide: np.ndarray | None = Non
 
 
 def glanced(values: np.ndarray, count: int) -> np.ndarray:
-    """About `count` values from all over an array, sorted, without NaN."""
+    """Up to `count` values from all over an array, sorted, without NaN."""
     flat = values.reshape(-1)
-    stride = len(flat) // count | 1
-    while math.gcd(stride, len(flat)) > 1:  # or it would keep to some columns or channels
-        stride += 2
-    some = np.sort(flat[::stride])
-    return some[: some.searchsorted(np.nan)]
+    some = flat[_places(len(flat), count)]
+    some.sort()
+    return some[: np.count_nonzero(some == some)]
+
+
+@functools.lru_cache(16)
+def _places(size: int, count: int) -> np.ndarray:
+    """One in each equal stretch. A regular spacing would keep to some columns, and give a ramp a false step."""
+    stretches = np.arange(min(size, count))
+    return ((stretches + stretches**2 * _GOLDEN_SHARE % 1) * max(size / count, 1)).astype(np.intp)
 
 
 def middle_and_background(ordered: np.ndarray) -> tuple[float, float]:

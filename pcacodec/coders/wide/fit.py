@@ -25,7 +25,7 @@ from pcacodec.kernels.jit import inline, kernel
 from pcacodec.kernels.vector import at, store
 
 # A plane is fitted to one of its samples in so many, or the fit would outlast the coding; but within these limits.
-_FITTED = {"fast": (64, 256, 1024), "default": (24, 512, 4096), "best": (2, 4096, 32768)}
+_FITTED = {"fast": (64, 256, 1024), "default": (24, 384, 4096), "best": (2, 4096, 32768)}
 _RIDGE = 1e-12  # relative: what sums of products can resolve
 _RESOLVED = 1e-4  # an error below this share of the target is beyond them
 _PROMISING_BITS = 0.08  # a reach that gains less than this a sample is the last to be tried
@@ -49,7 +49,7 @@ def fit_predictors(header: np.ndarray, numbers: np.ndarray, guide: np.ndarray, c
         fit = fitted(1)
     factor, taken, served, unit, reach = fit
     gain = _gain(factor, taken, counts[reach - 1], counts[reach])
-    if reach == 2 and gain > _PROMISING_BITS:
+    if reach == 2 and gain > max(_PROMISING_BITS, 4 * _WEIGHT_BITS * (counts[3] - counts[2]) / (served + 1)):
         further = fitted(LONGEST_REACH)
         # Those that only the longer reach lacks a tap for fall back on the shortest.
         more = _gain(*further[:2], counts[1], counts[3]) * further[2] - gain * served
@@ -107,6 +107,19 @@ def _entry(value: float) -> float:
     return min(max(value, -_LARGEST_ENTRY), _LARGEST_ENTRY) if value == value else 0.0
 
 
+@inline
+def _roughness(numbers: np.ndarray, place: int, pixel: int, pitch: int, reach: int) -> float:
+    """A sum of differences nearby, or NaN at a gap. The sample's own count for little, or they would bias the fit."""
+    value, west, north = at(numbers, place), at(numbers, place - pixel), at(numbers, place - pitch)
+    corner, east = at(numbers, place - pitch - pixel), at(numbers, place - pitch + pixel)
+    near = abs(west - corner) + abs(north - corner) + abs(north - east)
+    far = abs(west - at(numbers, place - reach * pixel)) + abs(north - at(numbers, place - reach * pitch))
+    far += abs(east - at(numbers, place - reach * pitch + pixel)) + abs(
+        corner - at(numbers, place - pitch - reach * pixel)
+    )
+    return near + far + 0.5 * (abs(value - west) + abs(value - north))
+
+
 @kernel
 def _gather(
     header: np.ndarray, numbers: np.ndarray, guide: np.ndarray, channel: int, reach: int, rows: np.ndarray
@@ -126,11 +139,8 @@ def _gather(
     for visit in range(visits):
         y, x = divmod(visit * area // visits + visit * visit % 8191 % (area // visits), across)
         place = (y + reach) * pitch + (x + reach) * channels + channel
-        value, west, north = at(numbers, place), at(numbers, place - channels), at(numbers, place - pitch)
-        corner, east = at(numbers, place - pitch - channels), at(numbers, place - pitch + channels)
-        roughness = (
-            abs(value - west) + abs(value - north) + abs(west - corner) + abs(north - corner) + abs(north - east)
-        )
+        value, north = at(numbers, place), at(numbers, place - pitch)
+        roughness = _roughness(numbers, place, channels, pitch, min(reach, 2))
         if not roughness > 0 or value == header[BACKGROUND]:
             continue
         emphasis, is_whole = 1 / (roughness + 4 * least), True

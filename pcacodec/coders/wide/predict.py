@@ -9,22 +9,14 @@ from pcacodec.kernels.vector import Lanes, at, reinterpret, splat, where
 
 OCTAVE_BITS = 8  # a logarithm counts 256 to a doubling
 _MOST_SURPRISE = 2047
-_OWN_RIM_TAPS, _REFERRED_RIM_TAPS = 3, 8
-# The weight, dy and dx of the errors that tell the size of the next.
-_NEAR_ERRORS = np.array(
-    [
-        (16, 0, -1),
-        (12, -1, 0),
-        (6, -1, -1),
-        (6, -1, 1),
-        (6, 0, -2),
-        (6, -2, 0),
-        (3, -1, -2),
-        (3, -1, 2),
-        (3, -2, -1),
-        (3, -2, 1),
-    ]
-)
+# The places (dy, dx) of the errors that tell the size of the next, by their weight.
+_NEAR_PLACES = {
+    16: [(0, -1)],
+    12: [(-1, 0)],
+    6: [(-1, -1), (-1, 1), (0, -2), (-2, 0)],
+    3: [(-1, -2), (-1, 2), (-2, -1), (-2, 1)],
+}
+_NEAR_ERRORS = np.array([(weight, *place) for weight, places in _NEAR_PLACES.items() for place in places])
 
 
 @inline
@@ -97,19 +89,22 @@ def surprises(errors: Lanes, trend: Lanes) -> Lanes:
 
 
 @inline
-def trend_and_surprise(window: Window, diagonal: int, row: int) -> tuple[Lanes, Lanes]:
-    """The logarithm of errors' size over a wide area, and by how much the nearest errors exceed it."""
-    west, north = (
-        nearby(window, window.trends, 0, diagonal, row, 0, -1),
-        nearby(window, window.trends, 0, diagonal, row, -1, 0),
-    )
+def trends(window: Window, diagonal: int, row: int) -> Lanes:
+    """The logarithm of errors' size over a wide area."""
+    west = nearby(window, window.trends, 0, diagonal, row, 0, -1)
+    north = nearby(window, window.trends, 0, diagonal, row, -1, 0)
     west = where(west != NO_TREND, west, where(north != NO_TREND, north, 0))
     ahead = nearby(window, window.trends, 0, diagonal, row, -1, 2)
-    trend = west + where(ahead != NO_TREND, ahead, west) >> 1
+    return west + where(ahead != NO_TREND, ahead, west) >> 1
+
+
+@inline
+def near_surprises(window: Window, diagonal: int, row: int, trend: Lanes) -> Lanes:
+    """By how much the nearest errors exceed the trend."""
     sums = weights = splat(np.float32(0), LANES)
     for index in range(len(_NEAR_ERRORS)):
         weight, dy, dx = at(_NEAR_ERRORS, 3 * index), at(_NEAR_ERRORS, 3 * index + 1), at(_NEAR_ERRORS, 3 * index + 2)
         errors = nearby(window, window.errors, 0, diagonal, row, dy, dx)
         sums += errors * weight
         weights += where(errors > 0, splat(np.float32(weight), LANES), 0)
-    return trend, where(weights > 0, surprises(sums / weights, trend), 0)
+    return where(weights > 0, surprises(sums / weights, trend), 0)

@@ -4,8 +4,8 @@ import numpy as np
 
 from pcacodec.coders.wide.cells import FLOATS, PLAIN, WHOLES, Scratch, code_numbers, last_bits
 from pcacodec.coders.wide.header import Plane, code_header
-from pcacodec.coders.wide.predict import OCTAVE_BITS, inner_guesses, rim_guesses, surprises, trend_and_surprise
-from pcacodec.coders.wide.stream import KINDS, LIMIT, Stream, begin
+from pcacodec.coders.wide.predict import OCTAVE_BITS, inner_guesses, near_surprises, rim_guesses, surprises, trends
+from pcacodec.coders.wide.stream import KINDS, LIMIT, RUN_ROW, Stream, begin, code_token, settle
 from pcacodec.coders.wide.window import (
     DIAGONALS,
     LANES,
@@ -42,8 +42,8 @@ def code_tile(parts: tuple, headers: np.ndarray, numbers: np.ndarray, guide: np.
     """
     stream, (height, width, channels), pitch = Stream(*parts), numbers.shape, len(numbers) + 3 * LANES
     size, planes = DIAGONALS * pitch, 2 + (guide.size > 0 and channels > 1)
-    trends, kinds = np.empty(size, np.int32), np.empty(size, np.int32)
-    window = Window(np.empty(planes * size), np.empty(size, np.float32), trends, kinds, height, width, pitch)
+    values, errors = np.empty(planes * size), np.empty(size, np.float32)
+    window = Window(values, errors, np.empty(size, np.int32), np.empty(size, np.int32), height, width, pitch)
     scratch = Scratch(np.empty(WHOLES, np.int32), np.empty(FLOATS))
     for index in range(WHOLES):
         store(scratch.wholes, index, 0)
@@ -79,9 +79,36 @@ def _code_plane(
         # How far, in 256ths, errors have followed the surprises in those nearby.
         (first, end), agility = rows_of(window, diagonal), min(max((products << 8) // squares, 0), 256)
         for row in range(first, end, LANES):
-            sums = _code_run(stream, window, plane, header, scratch, diagonal, row, min(LANES, end - row), agility)
-            squares, products = squares + sums[0], products + sums[1]
+            count = min(LANES, end - row)
+            if not _code_uniform_run(stream, window, plane, diagonal, row, count):
+                sums = _code_run(stream, window, plane, header, scratch, diagonal, row, count, agility)
+                squares, products = squares + sums[0], products + sums[1]
         close_diagonal(window, diagonal, numbers, channel, not stream.writing)
+
+
+@inline
+def _code_uniform_run(stream: Stream, window: Window, plane: Plane, diagonal: int, row: int, count: int) -> bool:
+    """Away from plain samples, one token tells whether a whole run is of the kind before it. Returns whether it is."""
+    place, inside = place_of(window, 0, diagonal, row), (1 << count) - 1
+    west = nearby(window, window.kinds, 0, diagonal, row, 0, -1)[0]
+    kind = wide(west or nearby(window, window.kinds, 0, diagonal, row, -1, 0)[0])
+    errors = nearby(window, window.errors, 0, diagonal, row, 0, -1)
+    errors += nearby(window, window.errors, 0, diagonal, row, -1, 0)
+    errors += nearby(window, window.errors, 0, diagonal, row, -1, 1)
+    if kind == PLAIN or bitmask(errors > 0) & inside:
+        return False
+    kinds, referred = splat(np.int32(kind), LANES), nearby(window, window.values, 1, diagonal, row, 0, 0)
+    values, own = _values_of(window, plane, diagonal, row, kinds), load(window.values, place, LANES)
+    is_doubtful = bitmask(referred == referred) & ~bitmask(referred == plane.background) & inside != 0
+    differing = (bitmask(own == own) | bitmask(values == values)) & ~bitmask(own == values) & inside
+    is_uniform = code_token(stream, RUN_ROW + 2 * (kind - 1) + is_doubtful, wide(differing == 0)) != 0
+    settle(stream)
+    if is_uniform:
+        store(window.values, place, values)
+        store(window.kinds, place, kinds)
+        store(window.errors, place, splat(np.float32(0), LANES))
+        store(window.trends, place, trends(window, diagonal, row))
+    return is_uniform
 
 
 @inline
@@ -103,7 +130,8 @@ def _code_run(
     if bitmask(inside) & ~bitmask(is_inner):
         guesses = where(is_inner, guesses, rim_guesses(window, plane, header, diagonal, row))
     guesses = min(max(guesses, -_LARGEST), _LARGEST)
-    trend, surprise = trend_and_surprise(window, diagonal, row)
+    trend = trends(window, diagonal, row)
+    surprise = near_surprises(window, diagonal, row, trend)
     unit = where(is_inner, splat(np.int32(plane.first_error), LANES), plane.first_error + plane.rim_excess)
     expected = trend + (surprise * agility >> 8) + (unit << OCTAVE_BITS)
 

@@ -27,8 +27,9 @@ KINDS = 6
 # The first row of each use.
 ERROR_ROWS, ROWS_AN_OCTAVE = 24, 4
 NEAR_ZERO_ROW, FAR_ROW, FIELD_ROW, WEIGHT_ROW, ADJUSTMENT_ROW = range(ERROR_ROWS, ERROR_ROWS + 5)
-KIND_ROW = ADJUSTMENT_ROW + 6
-_KIND_DOUBT = 5  # a row of kinds begins with counts this many halvings lower, as its first starts are no guess
+RUN_ROW = ADJUSTMENT_ROW + 6
+KIND_ROW = RUN_ROW + 2 * (KINDS - 1)
+_KIND_DOUBT = 5  # a row of runs or kinds begins with counts this many halvings lower, as its first starts are no guess
 _KIND_ROWS = KINDS * KINDS * 2 * 2 * 3
 _ERROR_GAIN, _RARE_GAIN = 7, 10  # a row's first starts count for 256 errors, but for only 32 other tokens
 
@@ -91,11 +92,12 @@ def _first_tables() -> tuple[np.ndarray, np.ndarray]:
         weights[row, :TOKENS] = _bell((9 + 2 * part) * 5 << octave >> 1)
     weights[NEAR_ZERO_ROW, :TOKENS] = _bell(256)
     weights[FAR_ROW:ADJUSTMENT_ROW, :TOKENS] = _bell(2048)
-    weights[ADJUSTMENT_ROW:KIND_ROW, :TOKENS] = _bell(64)
+    weights[ADJUSTMENT_ROW:RUN_ROW, :TOKENS] = _bell(64)
+    weights[RUN_ROW:KIND_ROW, :2] = 1
     weights[KIND_ROW:, :KINDS] = 1
     starts = cumulative(weights)
     counts = first_counts(starts)
-    counts[KIND_ROW:, :TOKENS] >>= _KIND_DOUBT
+    counts[RUN_ROW:, :TOKENS] >>= _KIND_DOUBT
     return starts, counts
 
 

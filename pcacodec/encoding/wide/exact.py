@@ -15,6 +15,7 @@ from pcacodec.layers.overlay import write_gaps
 from pcacodec.layers.scaling import LARGEST_INTEGER, MOST_LEVELS, Scaling, codes_of, levels_of, numbers_of
 from pcacodec.model import Model
 
+_NOISY_STEPS = 128
 _MOST_STRAY_SHARE = 0.05  # of samples off a lattice: beyond it, the glance misled
 
 
@@ -28,16 +29,23 @@ def exact_layers(samples: np.ndarray, found: Survey, effort: str, model: Model |
         corrections = b"" if adjustments is None else encode_adjustments(numbers, adjustments)
         return layer._replace(corrections=corrections, overlay=overlay)
 
-    layers, narrow = [], _narrowed(scaling, numbers) if scaling == found.lattice else None
-    if narrow and (found.has_few_values or effort == "best"):
+    layers, is_thorough = [], effort == "best"
+    suits_exact = scaling == found.lattice and (is_thorough or (found.has_few_values and not _is_noisy(numbers)))
+    if narrow := _narrowed(scaling, numbers) if suits_exact else None:
         codes = numbers - narrow.first
         layer = predicted_layer(scaled_mapping(narrow), codes_of(narrow, codes), effort, model, guide)
         layers.append(finished(layer, codes))
-    if not layers or effort == "best":
+    if not layers or is_thorough:
         layers.append(finished(wide_layer(scaling, numbers, effort, guide), numbers))
-    if found.has_few_values and (not narrow or effort == "best") and (ranked := ranks(samples)):
+    if found.has_few_values and (not narrow or is_thorough) and (ranked := ranks(samples)):
         layers.append(predicted_layer(*ranked, effort, model, guide))
     return layers
+
+
+def _is_noisy(numbers: np.ndarray) -> bool:
+    """Whether steps from sample to sample are so large that the exact coder, which is slower, would gain nothing."""
+    steps = np.abs(np.diff(numbers[:: len(numbers) // 8 | 1], axis=1))
+    return numbers.shape[2] == 1 and 2 * np.count_nonzero(steps > _NOISY_STEPS) > steps.size
 
 
 def _narrowed(scaling: Scaling, numbers: np.ndarray) -> Scaling | None:

@@ -10,7 +10,8 @@ from pcacodec.encoding.wide.lattices import find_lattice
 from pcacodec.layers.mapping import TOP_CODE
 from pcacodec.layers.scaling import MOST_LEVELS, Scaling, is_number
 
-_GLANCED, _SMOOTH_ROWS = 1024, 8
+_SAMPLES_A_GLANCE, _LEAST_GLANCED, _MOST_GLANCED = 12, 192, 1024
+_SMOOTH_ROWS = 8
 _SAMPLES_A_VALUE = 4  # with fewer, a table of the values costs more than it saves
 _OFF_LATTICE = 1e-3  # in steps
 
@@ -24,16 +25,22 @@ class Survey(NamedTuple):
 
 
 def survey(samples: np.ndarray) -> Survey:
-    some = glanced(samples, _GLANCED)
+    count = min(max(samples.size // _SAMPLES_A_GLANCE, _LEAST_GLANCED), _MOST_GLANCED, samples.size)
+    some = glanced(samples, count)
     values = some[is_number(some)].astype(np.float64)
     if (fill := _fill(samples, values)) is not None:
         values = values[values != fill]
     background = middle_and_background(values)[1]
     values = values[values != background]
+    size = samples.size * len(values) // count  # of the rest
+    if 4 * len(values) < count:  # a sparse tile needs a closer look
+        rest = samples[
+            is_number(samples) & (samples != background) & (samples != (background if fill is None else fill))
+        ]
+        size, values = len(rest), glanced(rest, count).astype(np.float64)
     distinct = values[np.append(True, values[1:] != values[:-1])[: len(values)]]
     plain = Scaling(fill=fill, is_single=samples.dtype == np.float64 and _is_single(some) and _is_single(samples))
-    most = min(TOP_CODE + 1, samples.size * len(values) // (max(len(some), 1) * _SAMPLES_A_VALUE))
-    has_few = _has_few(distinct, len(values), most)
+    has_few = _has_few(distinct, len(values), min(TOP_CODE + 1, size // _SAMPLES_A_VALUE))
     if lattice := find_lattice(distinct, np.dtype(np.float32) if plain.is_single else samples.dtype):
         lattice = lattice._replace(is_single=plain.is_single, fill=_lattice_fill(lattice, fill, background, distinct))
     spacing = lattice.step if lattice else np.median(np.diff(distinct)).item() if has_few and len(distinct) > 1 else 0
