@@ -80,6 +80,14 @@ def _waves(height, width):
     return np.sin(x / 9 + y * y / 2000) * np.exp(-y / 40)
 
 
+def _swell():
+    """Smooth pages that share a pattern, and a speck."""
+    y, x = np.mgrid[:60, :70]
+    stack = np.sin(x / 6 + np.sin(y / 9)) * np.cos(y / 7) + np.arange(2)[:, None, None] / 500
+    stack[:, 20, 30] += 1e-4
+    return stack
+
+
 def _with_fill(image):
     image[..., 3:9, 10:14] = -1e20
     return image
@@ -188,6 +196,7 @@ CASES = {
     "wide-guided": lambda: (_still_in_parts(), LOSSLESS | {"alpha": False}),
     "wide-guided-bounded": lambda: (_with_fill(_still_in_parts()[..., 0].astype(float)), PAGES | {"max_error": 1e-5}),
     "wide-bounded-int64": lambda: (field((20, 20), -1e12, 1e12, np.int64), {"max_error": 70}),
+    "wide-guided-relief": lambda: (_swell(), PAGES | {"max_error": 1e-5}),
     "wide-levelled": lambda: (_terraces(), {"max_error": 1e-3}),
     "wide-complex64": lambda: (field((16, 17, 2), dtype=np.float32).view(np.complex64)[..., 0], {}),
     "drawn-screen": lambda: (screenshot(40, 120), LOSSLESS),

@@ -104,9 +104,12 @@ def _classic(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.nda
 
 
 def _wide(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarray | None) -> None:
-    from pcacodec.coders.wide.decoder import decode_tile
+    from pcacodec.coders.wide.decoder import decode_tile, decode_with_relief
 
-    decode_tile(layer.payload, codes, guide)
+    if layer.parameter:
+        decode_with_relief(layer.payload, codes, layer.parameter, guide)
+    else:
+        decode_tile(layer.payload, codes, guide)
 
 
 def _own_model(name: str, model: Model | None) -> Model:

@@ -20,7 +20,6 @@ _EXACT_PREMIUM = 1.1  # a tile is kept exact if that takes at most this many tim
 _SPARSE_BITS = 0.4  # a pixel
 _SMALLEST_CORRECTED_BOUND = 2  # in codes, and...
 _LARGEST_CORRECTED_RATE = 1.3  # ...bits a sample: beyond these, the exact coder beats the adaptive one
-_LEAST_WIDE_RATE = 0.3  # bits a sample: below it, the exact coder beats the wide one even on a smooth field
 
 
 class Step(NamedTuple):
@@ -143,8 +142,9 @@ def _within(tile: LossyTile, max_error: float, guide: Guide, is_promised: bool =
 
         found = tile.once(survey.survey, tile.samples)
         may_be_exact = found.spacing > max_error
-        if not codes or tile.settings.effort == "best" or (rate > _LEAST_WIDE_RATE and survey.is_smooth(tile.samples)):
-            candidates += filter(None, [rounded.rounded(tile, found, max_error, guide)])
+        is_smooth = tile.once(survey.is_smooth, tile.samples)
+        if is_smooth or not codes or tile.settings.effort == "best":
+            candidates += rounded.rounded(tile, found, max_error, guide, is_smooth)
     if not candidates:
         return _lossless(tile, guide)
     best = bounded.smallest_levelled(tile, candidates) if is_promised else min(candidates, key=bounded.size_of)

@@ -30,14 +30,14 @@ _LARGEST_PARAMETER = {
     Coder.EXACT: LARGEST_BOUND,
     Coder.DICTIONARY: 4,
     Coder.CLASSIC: 0,
-    Coder.WIDE: 0,
+    Coder.WIDE: 4096,
     Coder.DRAWN: 0,
 }
 
 
 class Layer(NamedTuple):
     coder: Coder
-    parameter: int  # a step code (adaptive), a bound (exact), a filter (dictionary) or 0
+    parameter: int  # a step code (adaptive), a bound (exact), a filter (dictionary), a spread (wide) or 0
     payload: bytes
     mapping: Mapping = IDENTITY
     corrections: bytes = b""

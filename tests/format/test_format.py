@@ -32,6 +32,7 @@ def test_cases_cover_the_format():
         last.take(last.number() if head.exact else 0)
         layer = reference.read_layer(last.rest(), head.working)
         assert ("guided" not in name or layer.guide) and ("moved" not in name or layer.moves), name
+        assert "relief" not in name or layer.parameter, name
         assert ("eye" in name) == (layer.viewing >= 16) and ("hems" not in name or layer.viewing), name
     assert types == set(reference.TYPES)
     assert {layer.mapping for layer in layers} == set(range(7))

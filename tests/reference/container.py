@@ -272,6 +272,9 @@ def run_coder(layer, shape, code_type, arrays, guide):
         if layer.mapping == 5 and layer.top == 0:
             return [0] * math.prod(shape)
         return packed_array(layer.payload, shape, code_type.itemsize, layer.parameter)
+    if layer.coder == 4 and layer.parameter:
+        fields = Fields(layer.payload)
+        return floats.decode_with_relief(Fields(fields.chunk()), fields, shape, layer.parameter, guide)
     if layer.coder == 4:
         return floats.decode_tile(Fields(layer.payload), shape, guide)
     largest = 256**code_type.itemsize - 1

@@ -271,6 +271,34 @@ def decode_tile(fields, shape, guide):
     return [plane[place] for place in places for plane in planes]
 
 
+def resampled_line(given, wanted):
+    divisor, points = max(wanted - 1, 1), min(8, len(given))
+    for i in range(wanted):
+        start = clamp(i * (len(given) - 1) // divisor - 3, 0, len(given) - points)
+        place, total = (i * (len(given) - 1) - start * divisor) / divisor, 0.0
+        for j in range(points):
+            others = [k for k in range(points) if k != j]
+            total += given[start + j] * (math.prod(place - k for k in others) / math.prod(j - k for k in others))
+        yield total
+
+
+def resampled(numbers, shape, wanted):
+    """From a flat list to another."""
+    grid = np.array(numbers, float).reshape(shape)
+    for axis in (1, 0):
+        grid = np.apply_along_axis(
+            lambda line, size: list(resampled_line(line.tolist(), size)), axis, grid, wanted[axis]
+        )
+    return [None if math.isnan(number) else number for number in grid.ravel().tolist()]
+
+
+def decode_with_relief(nodes_fields, fields, shape, spread, guide):
+    coarse = (*(math.ceil(4 * (side - 1) / (4 + spread)) + 1 for side in shape[:2]), shape[2])
+    nodes = decode_tile(nodes_fields, coarse, guide and resampled(guide, shape, coarse))
+    pairs = zip(decode_tile(fields, shape, None), resampled(nodes, coarse, shape), strict=True)
+    return [None if None in pair else pair[0] + pair[1] for pair in pairs]
+
+
 def read_scaling(fields, layer, dtype):
     *has_terms, layer.is_single, has_fill, has_bound, has_levels = fields.flags()
     terms = [fields.value(np.dtype("f8")) if has else float(n) for has, n in zip(has_terms, (0, 1, 1, 0), strict=True)]

@@ -45,7 +45,7 @@ def exact_layers(samples: np.ndarray, found: Survey, effort: str, model: Model |
 def _is_noisy(numbers: np.ndarray) -> bool:
     """Whether steps from sample to sample are so large that the exact coder, which is slower, would gain nothing."""
     steps = np.abs(np.diff(numbers[:: len(numbers) // 8 | 1], axis=1))
-    return numbers.shape[2] == 1 and 2 * np.count_nonzero(steps > _NOISY_STEPS) > steps.size
+    return numbers.shape[2] == 1 and bool(2 * np.count_nonzero(steps > _NOISY_STEPS) > steps.size)
 
 
 def _narrowed(scaling: Scaling, numbers: np.ndarray) -> Scaling | None:

@@ -7,8 +7,10 @@ import numpy as np
 from pcacodec.decoding.reconstruction import finish_layer
 from pcacodec.encoding.tile import Candidate, LossyTile
 from pcacodec.encoding.wide.exact import wide_layer
+from pcacodec.encoding.wide.smooth import relief_layer
 from pcacodec.encoding.wide.survey import Survey
 from pcacodec.layers.guide import Guide
+from pcacodec.layers.layer import Layer
 from pcacodec.layers.mapping import is_valid_scale
 from pcacodec.layers.overlay import write_gaps
 from pcacodec.layers.scaling import LARGEST_INTEGER, Scaling, numbers_of
@@ -18,12 +20,12 @@ _MOST_STEPS = 2.0**200
 _OWN_ERROR = 2.0**-50  # relative, of the binary64 arithmetic both ways
 
 
-def rounded(tile: LossyTile, found: Survey, max_error: float, guide: Guide) -> Candidate | None:
-    """None if the bound is too fine to gain by."""
+def rounded(tile: LossyTile, found: Survey, max_error: float, guide: Guide, is_smooth: bool) -> list[Candidate]:
+    """None of them if the bound is too fine to gain by."""
     max_error = min(max_error, tile.high - tile.low)
     max_error = max_error if tile.samples.dtype.kind == "f" else math.floor(max_error)
     if not (step := _widest_step(tile, max_error, found.plain.is_single)):
-        return None
+        return []
     keeps_background = step != _shortened(step, 1) and tile.low <= found.background <= tile.high
     offset = math.remainder(found.background, step) if keeps_background else 0
     fill = found.plain.fill
@@ -32,7 +34,13 @@ def rounded(tile: LossyTile, found: Survey, max_error: float, guide: Guide) -> C
     numbers, overlay = numbers_of(scaling, tile.samples), b""
     if tile.holes is not None:
         numbers[tile.holes], overlay = np.nan, write_gaps(tile.samples, tile.holes)
-    layer = wide_layer(scaling, numbers, tile.settings.effort, guide)._replace(overlay=overlay)
+    coded = [(wide_layer(scaling, numbers, tile.settings.effort, guide)._replace(overlay=overlay), numbers)]
+    if is_smooth and tile.holes is None and tile.samples.dtype.kind == "f":
+        coded += filter(None, [relief_layer(tile.samples, scaling, tile.settings.effort, guide)])
+    return [_finished(tile, *each) for each in coded]
+
+
+def _finished(tile: LossyTile, layer: Layer, numbers: np.ndarray) -> Candidate:
     decoded = np.empty_like(tile.samples)
     finish_layer(layer, numbers, decoded, tile.settings.nodata)
     return Candidate(layer, decoded)

@@ -48,10 +48,10 @@ def survey(samples: np.ndarray) -> Survey:
 
 
 def is_smooth(samples: np.ndarray) -> bool:
-    """Whether, along a few rows, third differences are smaller than first ones. In noise they are thrice as large."""
+    """Whether, along a few rows, third differences are mostly under half of first ones. In noise they are triple."""
     with np.errstate(all="ignore"):
         first = np.diff(samples[:: len(samples) // _SMOOTH_ROWS | 1].astype(np.float64), axis=1)
-        third, first = np.abs(np.diff(first, 2, axis=1)), np.abs(first[:, 1:-1])
+        third, first = np.abs(np.diff(first, 2, axis=1)), np.abs(first[:, 1:-1]) / 2
         return bool(np.count_nonzero(third < first) > np.count_nonzero(third > first))
 
 

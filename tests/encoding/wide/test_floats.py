@@ -124,3 +124,11 @@ def test_a_step_finer_than_16_bits_is_not_lossless():
     image = field((64, 64), -200, 3000)
     data = pcacodec.encode(image, step=1e-4)
     assert distances(image, pcacodec.decode(data)).max() <= 5e-5 and len(data) < 0.6 * exact_size(image)
+
+
+@pytest.mark.parametrize("bound", [1e-2, 1e-4, 1e-6])
+@pytest.mark.parametrize("shape", [(200, 210, 1), (1, 900, 1), (150, 160, 2)])
+def test_a_smooth_field_costs_far_less_than_the_noise_of_rounding_it(shape, bound):
+    y, x, channel = np.indices(shape) / 60
+    image = (np.sin(x + channel) * np.cos(1.3 * y)).astype(np.float32)
+    assert 8 * len(bounded(image, bound, alpha=False)[0]) < 0.4 * image.size + 2400
