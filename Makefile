@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 CONSTRAINTS ?= constraints.txt
 
-.PHONY: demo test test-newest wheel bench model clean
+.PHONY: demo test test-newest wheel bench model first-model clean
 
 demo: $(VENV)/has-plot
 	@rm -rf demo && mkdir demo
@@ -32,9 +32,14 @@ wheel: $(BIN)/python
 bench: $(VENV)/has-eye
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
-# Train a photo model from nothing, as the built-in one was, into photo.pcam.
+# Train changes to the built-in photo-1, as photo-2 was made, into photo-2.pcam.
 model: $(VENV)/has-plot
 	$(if $(PHOTOS),,$(error Name a folder of lossless photos: make model PHOTOS=folder))
+	$(BIN)/python -m tools.photo_model.second "$(PHOTOS)"
+
+# Train a photo model from nothing, as photo-1 was made, into photo.pcam.
+first-model: $(VENV)/has-plot
+	$(if $(PHOTOS),,$(error Name a folder of lossless photos: make first-model PHOTOS=folder))
 	$(BIN)/python -m tools.photo_model "$(PHOTOS)"
 
 clean:

@@ -87,16 +87,19 @@ def against_published(ours: Curve, theirs: Curve) -> str:
 def main() -> None:
     args = arguments()
     pictures = load(args.paths, args.stacks, args.limit)
-    model = pcacodec.Model.load(args.model) if args.model else builtin_model()
+    model = pcacodec.Model.load(args.model) if args.model else None
     if args.train:
         model = pcacodec.train([picture.samples for picture in load([args.train], args.stacks)])
     peak = max(metrics.peak(p.samples, axes=p.axes, nodata=p.nodata) for p in pictures)
     usual = float(np.median([default_step(p.samples, axes=p.axes, nodata=p.nodata) for p in pictures]))
     steps = args.steps or [round(usual * factor, 2) for factor in STEP_FACTORS]
-    print(f"{len(pictures)} images, peak {peak:g}, steps {steps}, model {model.id} ({model.size:,} bytes)", flush=True)
+    about = f"model {model.id} ({model.size:,} bytes)" if model else "the built-in models"
+    print(f"{len(pictures)} images, peak {peak:g}, steps {steps}, {about}", flush=True)
 
     ours: dict[str, list[Curve]] = {
-        f"pcacodec {effort}": [our_curve(p, model, Setup({}, effort=effort, peak=peak), steps) for p in pictures]
+        f"pcacodec {effort}": [
+            our_curve(p, model or builtin_model(effort), Setup({}, effort=effort, peak=peak), steps) for p in pictures
+        ]
         for effort in args.efforts
     }
     theirs = {}

@@ -138,6 +138,7 @@ CASES = {
     "adaptive-fast": lambda: (photo(70, 45), {"step": 20, "effort": "fast"}),
     "adaptive-default": lambda: (photo(70, 45), {"step": 20}),
     "adaptive-best": lambda: (photo(70, 45), {"step": 20, "effort": "best"}),
+    "adaptive-retouched": lambda: (photo(100, 100), {"step": 9, "effort": "best"}),
     "adaptive-fine": lambda: (field((20, 24), 100, 4095, np.uint16), {"step": 9}),
     "adaptive-bands": lambda: (field((13, 16, 20), 0, 9000, np.uint16), {"step": 200, "axes": "CYX"}),
     "adaptive-alpha": lambda: (_with_alpha(), {"quality": 60}),

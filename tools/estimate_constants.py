@@ -41,7 +41,7 @@ def trials_of(image: np.ndarray) -> Iterator[Trial]:
     for step in (max(plan.steps(quality)[0], 1) for quality in _QUALITIES):
         results, decoded = {}, np.empty_like(tile)
         for effort in estimate.BYTES_FACTORS:
-            if payload := encode_tile(tile, round(step * STEP_UNIT), effort, builtin_model(), decoded):
+            if payload := encode_tile(tile, round(step * STEP_UNIT), effort, builtin_model(effort), decoded):
                 results[effort] = len(payload) / tile.size, float(np.mean((decoded - tile.astype(float)) ** 2))
         if len(results) == len(estimate.BYTES_FACTORS) and np.all(list(results.values())):
             yield Trial(guess, step, results)

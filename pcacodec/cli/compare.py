@@ -100,7 +100,9 @@ def command(
     search = find_files(paths)
     if decoded and decoded.is_file() and len(search.files) > 1:
         raise click.UsageError(f"--decoded {decoded} is one file, but there are several originals: name a folder.")
-    setup = Setup(_labelled(models), peers=peers, copies=Copies(decoded) if decoded else None, **choices)
+    setup = Setup(
+        _labelled(models, choices["effort"]), peers=peers, copies=Copies(decoded) if decoded else None, **choices
+    )
     if setup.for_eye:
         scorer()  # without its extra, fail once rather than for each image
     files = {str(found.path): found for found in search.files}
@@ -158,15 +160,15 @@ def _hint(paths: list[Path]) -> str | None:
     return None
 
 
-def _labelled(paths: list[Path]) -> dict[str, "Model"]:
+def _labelled(paths: list[Path], effort: str) -> dict[str, "Model"]:
     from pcacodec.compare.results import OURS
     from pcacodec.model import Model, builtin_model
 
     def load(path: Path) -> Model:
-        return builtin_model() if path == BUILT_IN and not path.is_file() else Model.load(path)
+        return builtin_model(effort) if path == BUILT_IN and not path.is_file() else Model.load(path)
 
     if len(paths) < 2:
-        return {OURS: load(paths[0]) if paths else builtin_model()}
+        return {OURS: load(paths[0]) if paths else builtin_model(effort)}
     is_distinct = len({path.stem for path in paths}) == len(set(paths))
     return {f"{OURS} {path.stem if is_distinct else path}": load(path) for path in paths}
 

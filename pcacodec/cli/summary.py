@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pcacodec.batch.tasks import Action
 from pcacodec.cli import batches, console
 from pcacodec.format.parts import Fate
-from pcacodec.model import BUILTIN_NAME
+from pcacodec.model import builtin_name
 from pcacodec.model.finding import file_name
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ def _span(values: list[float], style: str) -> str:
 
 def _model(encoder: "Encoder", is_needed: bool, copies: list[Path]) -> list[str]:
     if encoder.model is None:
-        return [f"built-in model {BUILTIN_NAME}"] * is_needed
+        return [f"built-in model {builtin_name(encoder.options['effort'])}"] * is_needed
     name = f"model {encoder.model.id}"
     if encoder.pack_folder:
         return [f"{name} (in the pack)"]

@@ -54,7 +54,7 @@ def study(setup: Setup, results: Sequence[Result], progress: Callable[[float], N
         return Study(0, bool(untrained), {}, {})
     sample = _spread([result for result in first if result.psnr is not None] or first)
     trained = {label: model for label, model in setup.models.items() if not is_builtin(model)}
-    models = {**setup.models, **({BUILTIN: builtin_model()} if len(trained) == len(setup.models) else {})}
+    models = {**setup.models, **({BUILTIN: builtin_model(setup.effort)} if len(trained) == len(setup.models) else {})}
     found = Study(len(sample), bool(untrained), {}, {})
     pictures = [_centre(setup.read(Path(result.file)).picture) for result in sample]
     for image, picture in enumerate(pictures):

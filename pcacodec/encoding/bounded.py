@@ -62,7 +62,7 @@ def predicted(tile: LossyTile, bounded: BoundedCodes, guide: Guide) -> Candidate
 def corrected(tile: LossyTile, bounded: BoundedCodes, guide: Guide) -> Candidate | None:
     mapping, codes, bound = bounded
     decoded = np.empty_like(codes)
-    effort, model, threads = tile.settings.effort, tile.settings.model, tile.settings.threads
+    effort, model, threads = tile.settings.effort, tile.settings.adaptive_model(), tile.settings.threads
     layer = adaptive_layer(codes, mapping, 2 * bound + 1, effort, model, decoded, guide, threads=threads)
     if layer is None:
         return None

@@ -33,7 +33,7 @@ class ErrorCurve(NamedTuple):
 BYTES_CURVE = BytesCurve(0.239, 0.95, 1.095)
 ERROR_CURVE = ErrorCurve(0.0476, 0.0227, 0.109, 1.287)
 # What each effort makes of the default's bytes and squared error, at one step.
-BYTES_FACTORS = {"fast": 1.1, "default": 1.0, "scout": 1.0, "best": 0.99}
+BYTES_FACTORS = {"fast": 1.1, "default": 1.0, "scout": 0.965, "best": 0.955}
 ERROR_FACTORS = {"fast": 1.1, "default": 1.0, "scout": 0.96, "best": 0.935}
 
 

@@ -13,7 +13,7 @@ from pcacodec.layers.guide import Guide
 from pcacodec.layers.layer import Layer, step_code, step_of
 from pcacodec.layers.mapping import CLAMPED, IDENTITY, Mapping
 from pcacodec.layers.viewing import Viewing
-from pcacodec.model import Model, builtin_model
+from pcacodec.model import Model
 
 
 def adaptive_layer(
@@ -21,14 +21,14 @@ def adaptive_layer(
     mapping: Mapping,
     step: float,
     effort: str,
-    model: Model | None,
+    model: Model,
     decoded: np.ndarray | None,
     guide: Guide,
     viewing: Viewing = Viewing.PLAIN,
     threads: int | None = 1,
 ) -> Layer | None:
     """None if the step, in codes, is too fine for the coder. `decoded` is filled if it is given."""
-    code, model = step_code(step), networks_for(guide.source, model or builtin_model())
+    code, model = step_code(step), networks_for(guide.source, model)
     guide_codes, moves = aligned(guide, codes, mapping, step)
     if (
         payload := _adaptive_encoder()(codes, step_of(code), effort, model, decoded, guide_codes, viewing, threads)
@@ -54,7 +54,7 @@ def at_step(
         mapping,
         step / mapping.scale,
         effort,
-        tile.settings.model,
+        tile.settings.adaptive_model(),
         decoded,
         guide,
         tile.viewing,

@@ -22,7 +22,7 @@ from pcacodec.image.samples import working_copy
 from pcacodec.layers.guide import NO_GUIDE, Guide, GuideSource
 from pcacodec.layers.layer import Layer, sample_checksum, write_layer, write_tile
 from pcacodec.layers.viewing import SIDES, Viewing
-from pcacodec.model import Model, builtin_model
+from pcacodec.model import Model
 from pcacodec.threads import default_threads, map_in_threads
 
 Goals = Callable[[int], Goal | None]  # for a tile's index; None is lossless
@@ -142,7 +142,7 @@ class Passes:
             header = header._replace(follows=self._follows)
         if not any(tile.needs_model for tile in tiles):
             return Pass(tiles, header, None)
-        model = self.settings.model or builtin_model()
+        model = self.settings.adaptive_model()
         return Pass(tiles, header._replace(model_id=model.id), model)
 
     def _coded(self, goals: Goals, reconstruct: bool, count: int, like: Sequence[CodedTile]) -> Iterator[CodedTile]:

@@ -14,7 +14,7 @@ from pcacodec.layers.layer import Layer
 from pcacodec.layers.mapping import CLAMPED, DIRECT, Mapping
 from pcacodec.layers.overlay import fill_holes, write_overlay
 from pcacodec.layers.viewing import Viewing
-from pcacodec.model import Model
+from pcacodec.model import Model, builtin_model
 
 Kept = TypeVar("Kept")
 
@@ -29,6 +29,9 @@ class Settings(NamedTuple):
     for_viewing: bool = False  # an ordinary picture, whose seams are worth some bytes to hide
     for_eye: bool = False
     threads: int | None = 1  # for each tile
+
+    def adaptive_model(self) -> Model:
+        return self.model or builtin_model(self.effort)
 
 
 class Candidate(NamedTuple):

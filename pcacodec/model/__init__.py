@@ -21,6 +21,7 @@ Derived = TypeVar("Derived")
 SUFFIX = ".pcam"
 BUILTIN_FOLDER = Path(__file__).parent / "builtin"
 BUILTIN_NAME = "photo-1"
+_BEST_NAME = "photo-2"  # changes to it that give smaller files, but slower ones to code
 PICTURE = "view.picture"  # the array in which a model may carry a view that its images share: a .pca file
 
 _deriving = threading.RLock()
@@ -143,10 +144,18 @@ class Model:
 ModelSource = Model | str | os.PathLike[str]
 
 
-@functools.cache
-def builtin_model() -> Model:
+def builtin_name(effort: str) -> str:
+    return _BEST_NAME if effort in ("best", "scout") else BUILTIN_NAME
+
+
+def builtin_model(effort: str = "default") -> Model:
     """The photo model that is used when no other is given."""
-    return Model.load(BUILTIN_FOLDER / (BUILTIN_NAME + SUFFIX))
+    return builtin_named(builtin_name(effort))
+
+
+@functools.cache
+def builtin_named(name: str) -> Model:
+    return Model.load(BUILTIN_FOLDER / (name + SUFFIX))
 
 
 def _base_arrays(base_hash: str) -> Arrays | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pcacodec.atomic import write_atomically
 from pcacodec.errors import DamagedModelError, MissingModelError, PcaCodecError, WrongModelError
-from pcacodec.model import BUILTIN_FOLDER, BUILTIN_NAME, SUFFIX, Model, ModelSource, builtin_model, file
+from pcacodec.model import BUILTIN_FOLDER, SUFFIX, Model, ModelSource, builtin_named, file
 
 ENVIRONMENT_VARIABLE = "PCACODEC_MODELS"
 COPY_NAME = re.compile(f"[0-9a-f]{{{2 * file.ID_BYTES}}}" + re.escape(SUFFIX))
@@ -89,8 +89,7 @@ def builtin_ids() -> dict[str | None, Path]:
 
 @functools.cache
 def _builtin(model_id: str) -> Model:
-    path = builtin_ids()[model_id]
-    return builtin_model() if path.stem == BUILTIN_NAME else Model.load(path)
+    return builtin_named(builtin_ids()[model_id].stem)
 
 
 def find_model(model_id: str, given: ModelSource | None = None, search: Places = (), around: object = None) -> Model:

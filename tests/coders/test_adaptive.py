@@ -31,7 +31,11 @@ def image(kind, shape, dtype, seed=0):
 
 def round_trip(samples, step, effort="default", model=None):
     """The payload and what it decodes to, which must be what the encoder expected."""
-    model, expected, decoded = model or builtin_model(), np.empty_like(samples), np.empty_like(samples)
+    model, expected, decoded = (
+        model or builtin_model(effort),
+        np.empty_like(samples),
+        np.empty_like(samples),
+    )
     payload = encode_tile(samples, round(256 * step), effort, model, expected)
     if payload is not None:
         decode_tile(payload, decoded, round(256 * step), model)
@@ -152,13 +156,13 @@ def test_the_reference_decoder_agrees(kind, shape, dtype, step, effort):
     samples = np.ascontiguousarray(photo(*shape[:2])) if kind == "photo" else image(kind, shape, dtype)
     payload, decoded = round_trip(samples, step, effort)
     assert np.array_equal(
-        decoded, reference.decode_tile(payload, shape, np.iinfo(dtype).max, 256 * step, builtin_model().arrays)
+        decoded, reference.decode_tile(payload, shape, np.iinfo(dtype).max, 256 * step, builtin_model(effort).arrays)
     )
 
 
-def scrambled_model(rng):
+def scrambled_model(rng, effort="default"):
     """Valid, with weights large enough to reach every clamp."""
-    arrays = dict(builtin_model().arrays)
+    arrays = dict(builtin_model(effort).arrays)
     for name, array in arrays.items():
         if array.dtype.kind != "f" and not name.endswith(("planes", "shifts", "families")):
             limits = np.iinfo(array.dtype)
@@ -191,10 +195,13 @@ def test_the_reference_decoder_agrees_on_noise(seed):
         ("adaptive.0.4x8.families", lambda array: array + 16),
         ("adaptive.0.4x8.hidden_scales", lambda array: array * np.nan),
         ("adaptive.restore.0.weights", lambda array: array[:, :1]),
+        ("adaptive.0.adviser.first", lambda array: array[:, :-1]),
+        ("adaptive.1.adviser.second", lambda array: array[:, :16]),
+        ("adaptive.1.adviser.third_biases", lambda array: None),
     ],
 )
 def test_a_model_with_a_wrong_array_is_refused(name, change):
-    arrays = dict(builtin_model().arrays)
+    arrays = dict(builtin_model("best").arrays)
     if (changed := change(arrays.pop(name))) is not None:
         arrays[name] = changed
     with pytest.raises(DamagedModelError):

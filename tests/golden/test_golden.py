@@ -14,6 +14,7 @@ GOLDEN, KEPT, PACKS = map(recorded_hashes, (".", "kept", "packs"))
 PACKAGE = BUILTIN_FOLDER.parents[1]
 RELEASED_WEIGHTS = {
     "model/builtin/photo-1.pcam": "5c8c9f636d5d4d22622b682becc4f7c5",
+    "model/builtin/photo-2.pcam": "b5cc7cc63f9aec3b41eb4ee36bda8361",
     "coders/exact/builtin/fast.npz": "36cf5bd400fc082002549fb59a5d5213",
     "coders/exact/builtin/default.npz": "f9c833e67c19c8a74f51c55f5312dd4b",
     "coders/exact/builtin/best.npz": "b48aff1d7726ee62336f8ef915971742",

@@ -4,7 +4,7 @@ import pytest
 from pcacodec.coders.adaptive.search.effort import EFFORTS
 from pcacodec.coders.exact.encoder import encode_with
 from pcacodec.coders.exact.parameters import Parameters
-from pcacodec.model import Model
+from pcacodec.model import Model, builtin_model
 from tests.images import photo
 from tests.training.test_adaptive import cost
 from tests.training.test_exact import collection
@@ -12,6 +12,7 @@ from tools import exact_parameters
 from tools.exact_parameters import blank_arrays, train_builtin
 from tools.photo_model import schedule
 from tools.photo_model.rounds import Round
+from tools.photo_model.second import stages
 from tools.photo_model.untrained import Size
 
 
@@ -30,6 +31,13 @@ def test_a_model_learns_from_nothing(monkeypatch):
     assert cost(held, Model("adaptive", trainer.arrays()), "best") < 0.97 * before
 
 
+def test_advisers_learn_what_the_tables_do_not_know():
+    image = np.ascontiguousarray(photo(200, 200))
+    model = stages.train([image], [stages.Stage(0.4, 0, (30, 30), 1e-2)] * 2, np.random.default_rng(0))
+    assert model.size < builtin_model().size / 20
+    assert cost(image, model, "best") < 0.995 * cost(image, stages.second_model([]), "best")
+
+
 def test_built_in_parameters_are_learned_from_nothing():
     (image,) = collection(1, 1)
     learned = train_builtin([collection(20, 0), collection(5, 2)], (8, 8), steps=400, samples=600_000)
@@ -38,7 +46,7 @@ def test_built_in_parameters_are_learned_from_nothing():
     assert after < 0.8 * before
 
 
-@pytest.mark.parametrize(("tool", "arguments"), [(schedule, []), (exact_parameters, ["fast"])])
+@pytest.mark.parametrize(("tool", "arguments"), [(schedule, []), (stages, []), (exact_parameters, ["fast"])])
 def test_a_trainer_never_replaces_weights(tool, arguments, tmp_path, monkeypatch, capsys):
     (weights := tmp_path / "weights").write_bytes(b"released")
     monkeypatch.setattr("sys.argv", ["tool", *arguments, str(tmp_path), "-o", str(weights)])

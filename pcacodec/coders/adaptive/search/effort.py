@@ -31,7 +31,7 @@ class Effort(NamedTuple):
 EFFORTS = {
     "fast": Effort(0.0, 0.0, 1.2, 4.0, 0.0, 1, 1, False, False),
     "default": Effort(1.0, 2.0, 0.0, 2.0, 2.5, 5, 2, False, False, 1.5),
-    "best": Effort(4.5, 2.0, 0.0, 0.0, 6.0, 16, 5, True, True, 1e9),
+    "best": Effort(5.5, 2.0, 0.0, 0.0, 7.0, 24, 6, True, True, 1e9),
     "scout": Effort(1.5, 2.0, 0.0, 0.0, 3.0, 6, 2, True, True, 1e9),  # foretells best's results, for rate targets
 }
 BIT_COST = np.float32(0.30)  # the squared error, in squared quanta, that is worth one bit

@@ -1,0 +1,3 @@
+from tools.photo_model.second.stages import main
+
+main()
