@@ -15,6 +15,10 @@ from pcacodec.layers.mapping import CLAMPED, IDENTITY, Mapping
 from pcacodec.layers.viewing import Viewing
 from pcacodec.model import Model
 
+# So small a tile leaves the search in doubt of nearly every split. Trying only the likeliest halves its time, for 3%
+# more bytes. Whoever has trained a model wants those bytes.
+_THUMBNAIL_SAMPLES = 32 * 32
+
 
 def adaptive_layer(
     codes: np.ndarray,
@@ -30,9 +34,11 @@ def adaptive_layer(
     """None if the step, in codes, is too fine for the coder. `decoded` is filled if it is given."""
     code, model = step_code(step), networks_for(guide.source, model)
     guide_codes, moves = aligned(guide, codes, mapping, step)
-    if (
-        payload := _adaptive_encoder()(codes, step_of(code), effort, model, decoded, guide_codes, viewing, threads)
-    ) is None:
+    is_thumbnail = codes.size <= _THUMBNAIL_SAMPLES and not (guide.source or viewing)
+    if is_thumbnail and effort == "default" and model is builtin_model():
+        effort = "thumbnail"
+    payload = _adaptive_encoder()(codes, step_of(code), effort, model, decoded, guide_codes, viewing, threads)
+    if payload is None:
         return None
     return Layer(Coder.ADAPTIVE, code, payload, mapping, guide=guide.source, moves=moves, viewing=viewing)
 

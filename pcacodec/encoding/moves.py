@@ -121,7 +121,7 @@ def _search(codes: np.ndarray, guide_codes: np.ndarray, free_variance: float, mo
             best, cost = none, _cost(cell, none)
             saved += cost - _price(none, likely)
             for move in (likely[0], likely[1], move_at(moves, row - 1, column + 1)):
-                tried = cost if move in (best, none) else _cost(cell, move)
+                tried = cost if move in (best, none) or _price(move, likely) >= cost else _cost(cell, move)
                 best, cost = (move, tried) if tried < cost else (best, cost)
             if cost > _WORTH_A_SEARCH:
                 best, cost = _refined(cell, best, cost)

@@ -6,17 +6,18 @@ up to the kernel. Only the kernel's code ever runs.
 
 from typing import Any
 
+import llvmlite.binding as llvm
 from numba.core import codegen, compiler
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
-        """As numba's own, which also sets up the passes anew for each mere declaration."""
+        """Only tidy them, as the kernel's whole module is optimized in the end."""
         module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration:
-                passes, builder = self._codegen._function_pass_manager()
-                passes.run(function, builder)
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, self._codegen._pass_builder())
 
 
 class _RoutineLibrary(_KernelLibrary):

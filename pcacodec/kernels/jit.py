@@ -49,7 +49,7 @@ def kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Compile a function that only kernels call. It counts no references, so it cannot allocate or return arrays."""
-    return _for_kernels(function)
+    return _for_kernels(function, forceinline=False)  # unless it is said, a routine takes this from its first caller
 
 
 def inline(function: Function) -> Function:

@@ -140,6 +140,8 @@ def from_codes(mapping: Mapping, codes: np.ndarray, out: np.ndarray) -> None:
     elif mapping.is_table:
         table = table_of(mapping, out.shape, out.dtype)
         table.take(codes.reshape(-1), axis=0, out=out.reshape(-1, table.shape[1]), mode="clip")
+    elif mapping.kind == LATTICE and mapping.scale == 1:  # as most signed samples have. The sum may wrap, and is right
+        np.add(np.minimum(codes, mapping.top), out.dtype.type(mapping.low), out=out, dtype=out.dtype, casting="unsafe")
     elif mapping.kind != DIRECT:
         _levels(mapping, out.dtype).take(codes, out=out, mode="clip")
 

@@ -153,6 +153,12 @@ def shift_block(plane: np.ndarray, y: int, x: int, move: Move, room: np.ndarray,
         for row in range(CELL):
             store(room, start + row * CELL, convert(load(plane, corner + row * pitch, CELL), np.int32))
         return
+    if not down or not across:  # the other way's filter would only multiply by 64
+        stride = pitch if down else 1
+        for row in range(CELL):
+            sums = _filtered(plane, corner + row * pitch - 2 * stride, stride, down | across)
+            store(room, start + row * CELL, (sums + 32) >> 6)
+        return
     for row in range(CELL + 5):
         store(room, between + row * CELL, _filtered(plane, corner + (row - 2) * pitch - 2, 1, across))
     for row in range(CELL):

@@ -42,16 +42,9 @@ from pcacodec.model import Model
 
 _NO_DATA = np.empty(0, np.uint8)
 _MOST_ERROR = 0.6  # squared quanta a sample; quantization alone leaves about 0.25
-_GUIDED_DOUBT = 0.25  # added to the margin for splits, as the shortlisters never saw what a guide leaves
+_GUIDED_DOUBT = 0.2  # added to the margin for splits, as the shortlisters never saw what a guide leaves
 # Fewer leaves, for 1% more bytes, win back some of the decoding time that perceptual colours take.
 _EYE_EFFORTS = EFFORTS | {"default": EFFORTS["default"]._replace(leaf_bits=6.0, leaf_bias=0.5)}
-# A thumbnail leaves the shortlisters in doubt of nearly every split. Trying only the likeliest halves the time, for 4%.
-_TINY_SAMPLES = 32 * 32
-_TINY_EFFORTS = EFFORTS | {
-    "default": EFFORTS["default"]._replace(
-        split_margin=0.0, leaf_margin=0.0, leaf_bias=-0.5, leaf_bits=0.0, network_margin=2.0
-    )
-}
 
 
 class CodedPlane(NamedTuple):
@@ -84,8 +77,7 @@ def encode_tile(
     A `guide` is like the samples. Returns None if the step is too fine for this tile in 16-bit arithmetic.
     """
     if not viewing or Viewing.EYE not in viewing:
-        efforts = _TINY_EFFORTS if samples.size <= _TINY_SAMPLES and guide is None else EFFORTS
-        return _encode(samples, step, efforts[effort], model, decoded, guide, viewing, threads)
+        return _encode(samples, step, EFFORTS[effort], model, decoded, guide, viewing, threads)
     opponents, guide = colours.to_opponents(samples), None if guide is None else colours.to_opponents(guide)
     return _encode(opponents, step * colours.STEP_FACTOR, _EYE_EFFORTS[effort], model, decoded, guide, viewing, threads)
 

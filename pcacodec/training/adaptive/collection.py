@@ -8,8 +8,8 @@ import numpy as np
 from pcacodec.coders.adaptive.decode.planes import MASK_BITS
 from pcacodec.coders.adaptive.encoder import quantum_of
 from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS
-from pcacodec.coders.adaptive.search.channels import covariance_of, sample_pixels
 from pcacodec.coders.adaptive.search.effort import EFFORTS
+from pcacodec.coders.adaptive.search.rotation import covariance_of, sample_pixels
 from pcacodec.learn.sanger import learn_masks
 from pcacodec.model import Model
 from pcacodec.model.changes import Change, Changes, Term

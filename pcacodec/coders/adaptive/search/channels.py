@@ -1,82 +1,18 @@
-"""From channels to planes: learns a tile's masks across channels where they pay, and scales each plane to 14 bits."""
+"""From channels to planes: turns a tile by its masks across channels, and scales each plane to 14 bits."""
 
 import numpy as np
 
-from pcacodec.coders.adaptive.decode.header import MAX_REFLECTIONS, UNTURNED, Rotation, TileHeader
-from pcacodec.coders.adaptive.decode.planes import MASK_BITS, largest_of, masks_of, model_masks, new_planes
-from pcacodec.coders.adaptive.model.layout import FINEST, MAX_SAMPLE
+from pcacodec.coders.adaptive.decode.header import UNTURNED, TileHeader
+from pcacodec.coders.adaptive.decode.planes import MASK_BITS, largest_of, masks_of, new_planes
+from pcacodec.coders.adaptive.model.layout import FINEST, MAX_SAMPLE, ROOT_SIDE
+from pcacodec.coders.adaptive.search.rotation import choose_rotation, covariance_of, sample_pixels
 from pcacodec.kernels.jit import inline, kernel, routine
 from pcacodec.kernels.vector import Lanes, at, bit_length, convert, least, load, splat, store, wide
-from pcacodec.learn.cosines import cosines
-from pcacodec.learn.sanger import refine_masks
 from pcacodec.model import Model
 
-_PAIRS = 2048
 _SAFE_SAMPLE = 5800  # beyond it, a block that swings between the extremes can overflow a mask's amplitude
-_OVERSHOOT = 0.5  # quanta
+_OVERSHOOT = 0.5  # quanta past its limit that a saturated background is coded at
 _MOST_ROUNDING = 0.1  # the planes' mean squared unit, in squared quanta: more would add a few percent of error
-# In squared quanta, the variance of differences below which a plane is nearly free. It is far below 1 because a plane
-# that is quiet on average still has its edges.
-_FREE_VARIANCE = 1 / 15
-
-
-def sample_pixels(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Some pixels, evenly spread, and their differences from pixels two rows and two columns on, in turn."""
-    height, width, channels = samples.shape
-    count = min(_PAIRS * (1 + channels // 32), height * width)
-    order = np.arange(count)
-    places = (order + order * 0.618034 % 1) * (height * width / count)
-    rows, columns = np.divmod(places.astype(np.intp), width)
-    others = np.minimum(rows + 2 * (order & 1), height - 1) * width + np.minimum(columns + 2 * (~order & 1), width - 1)
-    flat = samples.reshape(-1, channels)
-    pixels = flat.take(rows * width + columns, 0).astype(np.float64)
-    return pixels, flat.take(others, 0) - pixels
-
-
-def covariance_of(differences: np.ndarray, quantum: float) -> np.ndarray:
-    """In squared quanta, with large differences weighted down so that a few edges or hot pixels do not decide."""
-    sizes = np.sqrt(np.einsum("ij,ij->i", differences, differences) / differences.shape[1]) / quantum
-    weights = 1 / (sizes + 0.5 + sizes.mean() / 2)
-    return (differences.T * (weights / (weights.sum() * quantum**2))) @ differences
-
-
-def _bits_a_pixel(variances: np.ndarray) -> float:
-    return float(np.log2(1 + variances.clip(0) / _FREE_VARIANCE).sum()) / 4
-
-
-def choose_rotation(covariance: np.ndarray, pixels: int, model: Model) -> Rotation:
-    """The masks that should give the smallest tile, their own bits included."""
-    channels, trained = len(covariance), model.derived(model_masks)
-    choices = [_reflect_to_components(covariance, pixels, False)]
-    if trained is not None and len(trained) == channels:
-        masks = trained / (1 << MASK_BITS)
-        choices.append(_reflect_to_components(masks @ covariance @ masks.T, pixels, True))
-    return min(choices, key=lambda choice: choice[0])[1]
-
-
-def _reflect_to_components(covariance: np.ndarray, pixels: int, from_model: bool) -> tuple[float, Rotation]:
-    """Reflect the principal components onto the first planes, one by one, and keep as many as pay."""
-    channels, variances = len(covariance), covariance.diagonal()
-    # Rounding leaks about 4**-bits of the first plane into each other, and bits are worth more on more pixels.
-    leak = np.trace(covariance) / (np.median(variances) / channels + _FREE_VARIANCE) if channels > 4 else 16.0
-    bits = int(np.clip(np.log2(1 + leak * pixels / 32) / 2, 4, 12 if channels > 4 else 7))
-    best, side_bits, reflections = (pixels * _bits_a_pixel(variances), Rotation(from_model)), 8, []
-    start = cosines(channels, min(channels - 1, MAX_REFLECTIONS))
-    whole, covariance = covariance, covariance.copy()
-    components = refine_masks(np.eye(*start.shape) if from_model else start, lambda masks: masks @ whole, 6)[0]
-    for first in range(len(components)):
-        component = components[first, first:]
-        axis = component / (np.copysign(np.linalg.norm(component), component[0]) + component[0] or 1) * (1 << bits)
-        axis = np.r_[1 << bits, axis[1:].round().clip(-1 << bits, (1 << bits) - 1)]
-        for rows in (covariance[first:], covariance.T[first:], components.T[first:]):
-            rows[:] = np.outer(axis * (2 / (axis @ axis)), axis @ rows) - rows
-        reflections.append(tuple(axis[1:].astype(int).tolist()))
-        side_bits += (len(axis) - 1) * (bits + 1)
-        if (cost := pixels * _bits_a_pixel(covariance.diagonal()) + side_bits) < best[0]:
-            best = cost, Rotation(from_model, bits, tuple(reflections))
-        elif len(reflections) > len(best[1].reflections) + 3:
-            break
-    return best
 
 
 def to_planes(
@@ -88,11 +24,8 @@ def to_planes(
     if channels > 1 and rotate:
         rotation = choose_rotation(covariance_of(sample_pixels(samples)[1], quantum), height * width, model)
     masks, planes = masks_of(rotation, channels, model), new_planes(height, width, channels)
-    scales, overshoots = (
-        np.empty((2, channels), np.int64),
-        channels == 1 and samples.dtype.kind == "u" and not is_guided,
-    )
-    if not _to_planes(samples, masks, quantum, is_guided, overshoots, planes, scales):
+    scales, is_grey = np.empty((2, channels), np.int64), channels == 1 and samples.dtype.kind == "u"
+    if not _to_planes(samples, masks, quantum, is_guided, is_grey, planes, scales):
         return None
     precisions, offsets = scales.tolist()
     return planes, TileHeader(rotation, tuple(precisions), tuple(offsets)), masks
@@ -104,48 +37,55 @@ def _to_planes(
     masks: np.ndarray,
     quantum: float,
     is_guided: bool,
-    overshoots: bool,
+    is_grey: bool,
     planes: np.ndarray,
     scales: np.ndarray,
 ) -> bool:
     """Fill the planes and their scales, unless they do not fit."""
-    channels, pitch = samples.shape[2], planes.shape[2]
+    (height, width, channels), pitch = samples.shape, planes.shape[2]
     row, factors = np.empty((channels, pitch), np.float32), np.empty((channels, channels), np.float32)
-    extremes = np.empty((channels, 2, 32), np.float32)
+    extremes, levels = np.empty((channels, 2, 32), np.float32), np.empty(channels)
+    # The first block is predicted from the offsets. A small picture's is a large share of it, and shows its background.
+    is_small = height * width <= ROOT_SIDE * ROOT_SIDE
+    rows, columns, stride = (min(height, 2), min(width, 2), 1) if is_small else (height, width, 4)
+    _set_means(samples, rows, columns, stride, levels)
     for plane in range(channels):
         level = 0.0
         for channel in range(channels):
-            factors[plane, channel] = factor = masks[plane, channel] / (quantum * (1 << MASK_BITS))
-            level += factor * _corner(samples, channel)
-        # The first block is predicted from the offset, unless a guide gives the level at no cost.
-        scales[0, plane], scales[1, plane] = FINEST, 0 if is_guided else np.rint(level / 4)
-    overshoot = np.float32(_OVERSHOOT * quantum if overshoots else 0)
-    _project(samples, overshoot, factors, scales, row, extremes, planes)
+            factor = at(masks, plane * channels + channel) / (quantum * (1 << MASK_BITS))
+            store(factors, plane * channels + channel, factor)
+            level += factor * at(levels, channel)
+        store(scales, plane, FINEST)
+        store(scales, channels + plane, 0 if is_guided else np.rint(level / 4))  # a guide gives the level at no cost
+    reach, background = _OVERSHOOT * quantum * (is_small and is_grey and not is_guided), at(levels, 0)
+    overshoots = reach * (background < reach), reach * (background > largest_of(samples) - reach)
+    _project(samples, overshoots, factors, scales, row, extremes, planes)
     if not _make_room(extremes, scales):
         return True
     rounding = 0.0
-    for precision in scales[0]:
-        rounding += 0.25**precision if precision >= 0 else np.inf
+    for plane in range(channels):
+        rounding += 1 / (1 << 2 * at(scales, plane)) if at(scales, plane) >= 0 else np.inf
     if rounding > _MOST_ROUNDING * channels:
         return False
-    _project(samples, overshoot, factors, scales, row, extremes, planes)
+    _project(samples, overshoots, factors, scales, row, extremes, planes)
     return True
 
 
 @inline
-def _corner(samples: np.ndarray, channel: int) -> float:
-    """The mean of a channel's first 2 x 2 samples."""
-    (height, width, channels), whole = samples.shape, 0
-    for row in (0, min(1, height - 1)):
-        for column in (0, min(1, width - 1)):
-            whole += wide(at(samples, (row * width + column) * channels + channel))
-    return whole / 4
+def _set_means(samples: np.ndarray, height: int, width: int, stride: int, means: np.ndarray) -> None:
+    """Of each channel, in the first rows and columns."""
+    for channel in range(len(means)):
+        whole = count = 0
+        for y in range(0, height, stride):
+            for pixel in range(y * samples.shape[1], y * samples.shape[1] + width, stride):
+                whole, count = whole + wide(at(samples, pixel * len(means) + channel)), count + 1
+        store(means, channel, whole / count)
 
 
 @inline
-def _overshot(values: Lanes, overshoot: np.float32, largest: float) -> Lanes:
+def _overshot(values: Lanes, overshoots: tuple[float, float], largest: int) -> Lanes:
     """Samples at a limit, pushed past it, and those near it less far. The decoder's clamp removes their error there."""
-    return values + min(values - overshoot, 0) + max(values - (largest - overshoot), 0)
+    return values + min(values - overshoots[0], 0) + max(values - (largest - overshoots[1]), 0)
 
 
 @inline
@@ -166,7 +106,7 @@ def _make_room(extremes: np.ndarray, scales: np.ndarray) -> bool:
 @routine
 def _project(
     samples: np.ndarray,
-    overshoot: np.float32,
+    overshoots: tuple[float, float],
     factors: np.ndarray,
     scales: np.ndarray,
     row: np.ndarray,
@@ -183,12 +123,15 @@ def _project(
             for x in range(width):
                 for channel in range(3):
                     store(row, channel * pitch + x, at(samples, start + 3 * x + channel))
+        elif channels == 1:
+            for x in range(width):
+                store(row, x, at(samples, start + x))
         for channel in range(channels):
-            for x in range(width if channels == 3 else 0, pitch):
+            for x in range(width if channels in (1, 3) else 0, pitch):
                 store(row, channel * pitch + x, at(samples, start + min(x, width - 1) * channels + channel))
         for x in range(0, width, 32):
-            if overshoot:
-                store(row, x, _overshot(load(row, x, 32), overshoot, largest_of(samples)))
+            if overshoots[0] or overshoots[1]:
+                store(row, x, _overshot(load(row, x, 32), overshoots, largest_of(samples)))
             for plane in range(channels):
                 sums = splat(np.float32(-4 * at(scales, channels + plane)), 32)
                 for channel in range(channels):

@@ -198,11 +198,11 @@ def estimate_shortlist(
     scores = min(max(load(search.scores, guided * SCORES, SCORES), -1000), 1000)
     keys = convert(scores * -_SCORE_UNIT, np.int32) << _NUMBER_BITS | numbers
     keys = where(numbers < min(at(bank.networks, shape), MAX_NETWORKS), keys, nowhere)
-    limit = min((least(keys) | _NUMBER_MASK) + wide(search.network_margin * (_SCORE_UNIT << _NUMBER_BITS)), nowhere - 1)
-    end = slot
-    while end < slot + search.shortlist and least(keys) <= limit:
-        network = least(keys) & _NUMBER_MASK
-        keys = where(numbers != network, keys, nowhere)
+    end, key = slot, least(keys)
+    limit = min((key | _NUMBER_MASK) + wide(search.network_margin * (_SCORE_UNIT << _NUMBER_BITS)), nowhere - 1)
+    while end < slot + search.shortlist and key <= limit:
+        network = key & _NUMBER_MASK
+        key = least(where(keys > key, keys, nowhere))
         store(search.slots, 4 * end, network)
         end += 1
         prefetch_network(bank, shape, network, 0)

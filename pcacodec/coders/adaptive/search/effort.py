@@ -31,6 +31,7 @@ class Effort(NamedTuple):
 EFFORTS = {
     "fast": Effort(0.0, 0.0, 1.2, 4.0, 0.0, 1, 1, False, False),
     "default": Effort(1.0, 2.0, 0.0, 2.0, 2.5, 5, 2, False, False, 1.5),
+    "thumbnail": Effort(0.0, 0.0, -0.5, 0.0, 2.0, 5, 2, False, False),  # the default, on only the likeliest splits
     "best": Effort(5.5, 2.0, 0.0, 0.0, 7.0, 24, 6, True, True, 1e9),
     "scout": Effort(1.5, 2.0, 0.0, 0.0, 3.0, 6, 2, True, True, 1e9),  # foretells best's results, for rate targets
 }

@@ -8,7 +8,7 @@ from pcacodec.coders.adaptive.search.shortlist import sum_textures, texture_of
 from pcacodec.coders.adaptive.search.trellis import ZERO
 from pcacodec.kernels.jit import inline, routine
 from pcacodec.kernels.records import Record
-from pcacodec.kernels.vector import at, convert, load, splat, store, total, where
+from pcacodec.kernels.vector import at, convert, load, multiply_pairs, splat, store, total, where
 
 # In quanta and squared quanta: differences far below these are lost in quantizing anyway.
 _LEAST_TEXTURE, _LEAST_VARIANCE = np.float32(0.3), np.float32(0.08)
@@ -33,18 +33,18 @@ def sum_guided_textures(canvas: Record, search: Record, root: Block) -> None:
 def _roughness(canvas: Record, search: Record, block: Block, guide: int) -> float:
     """Of what a guide leaves of a block. Its fine texture counts for far more than its variance, as it does in bits."""
     height, width = at(HEIGHT, block.shape), at(WIDTH, block.shape)
-    sums = squares = splat(ZERO, 16)
+    sums, squares, ones = splat(np.int32(0), 8), splat(ZERO, 8), splat(np.int16(1), 16)
     for column in range(0, width, 16):
         within, index = load(LANES, 0, 16) < width - column, corner_of(block) + column
         for _ in range(height):
             rest = load(search.source, index, 16)
             if guide != UNGUIDED:
                 rest -= load(canvas.guides, guide_start(guide) + index, 16)
-            values = convert(where(within, rest, 0), np.float32)
-            sums, squares = sums + values, squares + values * values
+            rest = where(within, rest, 0)
+            sums, squares = sums + multiply_pairs(rest, ones), squares + convert(multiply_pairs(rest, rest), np.float32)
             index += STRIDE
     share = search.per_quantum / np.float32(height * width)
-    mean = total(sums) * share
+    mean = np.float32(total(sums)) * share
     variance = max(total(squares) * share * search.per_quantum - mean * mean, ZERO)
     texture = np.float32(texture_of(search, block, guide)) * share / np.float32(4) + _LEAST_TEXTURE
     return texture * texture * texture * texture * (variance + _LEAST_VARIANCE)

@@ -71,11 +71,12 @@ def search_observed(
     count: int,
     observer: Observer | None,
 ) -> int:
-    search.per_quantum, search.bit_cost = 1 / (1 << canvas.precision), GUIDED_BIT_COST if canvas.has_guide else BIT_COST
+    bit_cost = GUIDED_BIT_COST if canvas.has_guide else BIT_COST
     store(search.surcharges, 0, splat(np.float32(0), ADVICE))
     columns, error = (canvas.width + ROOT_SIDE - 1) // ROOT_SIDE, 0
     for number in range(first, first + count):
         root = root_at(number % columns * ROOT_SIDE, number // columns * ROOT_SIDE)
+        search.per_quantum, search.bit_cost = 1 / (1 << canvas.precision), bit_cost  # nothing passes from root to root
         sum_textures(search, search.source, corner_of(root), UNGUIDED)
         if canvas.has_guide:
             sum_guided_textures(canvas, search, root)
