@@ -1,7 +1,7 @@
 """A layer by the adaptive coder at a step, or by the classic coder within a budget."""
 
 import functools
-from collections.abc import Callable
+from types import ModuleType
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from pcacodec.layers.guide import Guide
 from pcacodec.layers.layer import Layer, step_code, step_of
 from pcacodec.layers.mapping import CLAMPED, IDENTITY, Mapping
 from pcacodec.layers.viewing import Viewing
-from pcacodec.model import Model
+from pcacodec.model import Model, builtin_model
 
 # So small a tile leaves the search in doubt of nearly every split. Trying only the likeliest halves its time, for 3%
 # more bytes. Whoever has trained a model wants those bytes.
@@ -37,17 +37,19 @@ def adaptive_layer(
     is_thumbnail = codes.size <= _THUMBNAIL_SAMPLES and not (guide.source or viewing)
     if is_thumbnail and effort == "default" and model is builtin_model():
         effort = "thumbnail"
-    payload = _adaptive_encoder()(codes, step_of(code), effort, model, decoded, guide_codes, viewing, threads)
+    payload = _adaptive_encoder().encode_tile(
+        codes, step_of(code), effort, model, decoded, guide_codes, viewing, threads
+    )
     if payload is None:
         return None
     return Layer(Coder.ADAPTIVE, code, payload, mapping, guide=guide.source, moves=moves, viewing=viewing)
 
 
 @functools.cache  # an import statement takes longer than most steps of coding a thumbnail
-def _adaptive_encoder() -> Callable[..., bytes | None]:
-    from pcacodec.coders.adaptive.encoder import encode_tile
+def _adaptive_encoder() -> ModuleType:
+    from pcacodec.coders.adaptive import encoder
 
-    return encode_tile
+    return encoder
 
 
 def at_step(
