@@ -166,6 +166,7 @@ CASES = {
     "exact-best": lambda: (photo(20, 24), LOSSLESS | {"effort": "best"}),
     "exact-favours": lambda: (video_frame(52, 56), LOSSLESS | {"effort": "best"}),
     "exact-dealt": lambda: (_loud((200, 200)), LOSSLESS | FAST),
+    "exact-brisk": lambda: (np.minimum(photo(72, 78), 170), LOSSLESS | FAST),
     "exact-bounded": lambda: (photo(20, 24), {"max_error": 1}),
     "exact-levelled": lambda: (_biased(np.int16), {"max_error": 1, "alpha": False}),
     "exact-levelled-float": lambda: (_biased(np.float32), {"max_error": 1.8, "alpha": False}),

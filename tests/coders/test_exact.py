@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pcacodec.coders.exact.decoder import decode_tile
-from pcacodec.coders.exact.encoder import encode_tile, open_tile, write_header
-from pcacodec.coders.exact.parameters import HAS_FAVOURS, IS_DEALT, builtin_parameters
+from pcacodec.coders.exact.encoder import encode_tile, encode_with, open_tile, write_header
+from pcacodec.coders.exact.parameters import HAS_FAVOURS, IS_DEALT, SOURCES, builtin_parameters
 from pcacodec.coders.exact.stream.numbers import FIELD_ROW, WEIGHT_ROW, code_numbers
 from pcacodec.errors import DamagedFileError, DamagedModelError
 from pcacodec.format.fields import number
@@ -156,6 +156,28 @@ def test_both_decoders_agree_on_streams_that_were_not_written_for_their_flags(fl
         payload = b"".join([bytes([flags]), *map(number, lengths), *streams])
         expected = outcome(plainly_decoded_from, ValueError, payload, samples, 0)
         assert outcome(decoded_from, DamagedFileError, payload, samples, 0) == expected
+
+
+def brisk_payload(samples):
+    return bytes([SOURCES.index("brisk")]) + encode_with(builtin_parameters("brisk"), samples, 0, "fast")[1]
+
+
+@pytest.mark.parametrize("content", CONTENTS)
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 40, 2), (40, 1, 3), (19, 23, 3), (33, 35, 1)])
+def test_both_decoders_read_brisk_planes_whole_or_damaged(content, shape):
+    samples = make(content, shape, np.uint8)
+    payload = brisk_payload(samples)
+    assert np.array_equal(decoded_from(payload, samples), samples)
+    assert np.array_equal(plainly_decoded_from(payload, samples), samples)
+    damaged = payload[: len(payload) // 2 + 1] + bytes(byte ^ 85 for byte in payload[len(payload) // 2 + 1 :])
+    expected = outcome(plainly_decoded_from, ValueError, damaged, samples, 0)
+    assert outcome(decoded_from, DamagedFileError, damaged, samples, 0) == expected
+
+
+@pytest.mark.parametrize(("channels", "dtype", "bound"), [(4, np.uint8, 0), (1, np.uint16, 0), (1, np.uint8, 1)])
+def test_brisk_planes_are_only_for_lossless_bytes(channels, dtype, bound):
+    with pytest.raises(DamagedFileError, match="do not suit"):
+        decoded_from(brisk_payload(make("smooth", (4, 4, 1), np.uint8)), np.zeros((4, 4, channels), dtype), bound)
 
 
 def test_both_decoders_treat_damaged_payloads_alike():

@@ -28,6 +28,7 @@ def test_cases_cover_the_format():
         layers += [reference.read_layer(part, head.working) for part in parts]
         assert pcacodec.info(encoded(name)[0])["coder"] == name.split("-")[0], name
         assert all(layers[-1].payload[0] & bit for word, bit in [("dealt", 16), ("favours", 32)] if word in name), name
+        assert "brisk" not in name or layers[-1].payload[0] == 7, name
         last = reference.Fields(tiles[-1])
         last.take(last.number() if head.exact else 0)
         layer = reference.read_layer(last.rest(), head.working)

@@ -45,9 +45,13 @@ def decode_tile(payload, shape, largest, error_bound, model_arrays=None, guide=N
     """The (H, W, C) samples, as int64."""
     arrays = parameters(payload, model_arrays or {})
     numbers, planes, out = Numbers(streams_of(payload), arrays["exact.tables"]), [], np.zeros(shape, np.int64)
+    is_brisk = payload[0] % 16 == 7
+    require(
+        not is_brisk or (largest == 255 and shape[2] <= 3 and not error_bound and guide is None and payload[0] < 32)
+    )
     numbers.favours = defaultdict(lambda: [0, 0]) if payload[0] & 32 and error_bound == 0 else None
     for c in range(shape[2]):
-        default, biases = (arrays[name][min(c, len(arrays[name]) - 1)] for name in ("exact.predictors", "exact.biases"))
+        default = row_for(arrays["exact.predictors"], c)
         header = read_header(numbers, c, shape, largest, error_bound, default.tolist(), len(planes), guide is not None)
         if header.stride == 0:
             out[:, :, c] = out[:, :, c - 1]
@@ -57,9 +61,15 @@ def decode_tile(payload, shape, largest, error_bound, model_arrays=None, guide=N
             if guide is not None:
                 lay_guide(guide[:, :, c], header, planes)
             for y, x in begin_plane(planes, header, shape):
-                value = read_position(numbers, header, Position(planes, shape, y, x), arrays, biases)
+                cell = Position(planes, shape, y, x)
+                expected = expect_briskly(cell, header, arrays) if is_brisk else expect(cell, header, arrays, c)
+                value = read_position(numbers, header, cell, *expected)
                 out[y, x, c] = header.offset + header.stride * header.level[value]
     return out
+
+
+def row_for(array, c):
+    return array[min(c, len(array) - 1)]
 
 
 def begin_plane(planes, header, shape):
@@ -77,11 +87,11 @@ def lay_guide(codes, header, planes):
 
 
 def parameters(payload, model_arrays):
-    require(len(payload) > 0 and payload[0] < 64 and (source := payload[0] % 16) <= 6)
+    require(len(payload) > 0 and payload[0] < 64 and (source := payload[0] % 16) <= 7)
     if source == 3:
         require("exact.kind" in model_arrays)
         return model_arrays
-    name = "guided-" * (source > 3) + ("fast", "default", "best")[source % 4]
+    name = "guided-" * (3 < source < 7) + ("fast", "default", "best", "brisk")[source % 4]
     with np.load(BUILTIN / f"{name}.npz") as arrays:
         return dict(arrays)
 
@@ -175,13 +185,52 @@ class Position:
         return cells[min(y, self.height - 1), min(x, self.width - 1)]
 
 
-def read_position(number, header, cell, arrays, biases):
+def expect(cell, header, arrays, c):
     linear, local = predict_linearly(cell, header), measure_unit(cell, header)
     mean, log_scale = linear, None
     if not local.calm:
-        output = run_network(network_inputs(cell, linear, local), arrays, biases)
+        output = run_network(network_inputs(cell, linear, local), arrays, row_for(arrays["exact.biases"], c))
         mean = clamp(linear + ((clamp(output[0], -1024, 1024) * local.unit + 32) >> 6), 0, 16 * header.top)
         log_scale = local.log_steps + output[1]
+    return local, mean, log_scale
+
+
+def wrap(a):
+    return (a + 2**15) % 2**16 - 2**15
+
+
+def expect_briskly(cell, header, arrays):
+    weighted = sum(((weight + 4) >> 3) * tap for weight, tap in zip(header.weights, taps_of(cell), strict=False))
+    linear = clamp((wrap(128 * (cell("V", 0, WEST) - 128) + weighted + 7) >> 3) + 2048, 0, 16 * header.top)
+    local = measure_unit(cell, header)
+    unit = local.near + (local.activity >> 2) + 6
+
+    def units(a):
+        return clamp(a, -8 * unit, 8 * unit) * ((2048 - 16 * (log(unit) % 64)) >> (log(unit) // 64))
+
+    local.units = lambda a: (units(a) + 16) >> 5  # as Z has them
+    if local.calm:
+        return local, linear, None
+    residuals, surprises = [units(16 * cell("R", 0, p)) for p in NEAR[:4]], [cell("Z", k, HERE) for k in (2, 1)]
+    inputs = [
+        *(units(16 * cell("V", 0, p) - linear) for p in NEAR[:6]),
+        *residuals,
+        16 * (log(unit) - 256),
+        units(local.activity),
+        abs(residuals[0] >> 1) + abs(residuals[1] >> 1),
+        *(units(4 * (cell("V", 1, p) - cell("V", 1, HERE))) for p in NEAR[:2]),
+        *(32 * z for z in [*surprises, *map(abs, surprises)]),
+        8 * sum(abs(cell("Z", 1, p)) for p in [WEST, NORTH, (0, 1), (1, 0)]),
+    ]
+    for name in ("exact.hidden", "exact.outputs"):
+        layer = arrays[name][len(cell.planes) - 1].astype(np.int64)
+        output = wrap(layer[-1] + (np.array(inputs)[:, None] * layer[:-1] >> 16).sum(0)).tolist()
+        inputs = [8 * clamp(one, 0, 4095) for one in output]
+    mean = clamp(linear + (clamp(output[0], -1023, 1023) * unit >> 8), 0, 16 * header.top)
+    return local, mean, log(unit) - 256 + (output[1] >> 2)
+
+
+def read_position(number, header, cell, local, mean, log_scale):
     centre = (mean + 8) >> 4
     if read_flag(number, header, cell, local, mean, log_scale):
         value = header.background
@@ -197,9 +246,12 @@ def read_position(number, header, cell, arrays, biases):
     return value
 
 
+def taps_of(cell):
+    return [cell(name, k, p) - (cell(name, k, WEST) if name == "V" else 0) for name, k, p in TAPS]
+
+
 def predict_linearly(cell, header):
-    taps = [cell(name, k, p) - (cell(name, k, WEST) if name == "V" else 0) for name, k, p in TAPS]
-    weighted = sum(weight * tap for weight, tap in zip(header.weights, taps, strict=False))
+    weighted = sum(weight * tap for weight, tap in zip(header.weights, taps_of(cell), strict=False))
     return clamp(16 * cell("V", 0, WEST) + (weighted >> 6), 0, 16 * header.top)
 
 
@@ -212,6 +264,7 @@ def measure_unit(cell, header):
     unit = m * 2**e >> 6
     return SimpleNamespace(
         step=step,
+        near=near,
         activity=activity,
         log_unit=log_unit,
         unit=unit,

@@ -2,13 +2,18 @@ import numpy as np
 import pytest
 
 from pcacodec.coders.adaptive.search.effort import EFFORTS
+from pcacodec.coders.drawn.canvas import CANVAS, as_slots
+from pcacodec.coders.drawn.encoder import lay_out, write_pixels
 from pcacodec.coders.exact.encoder import encode_with
-from pcacodec.coders.exact.parameters import Parameters
+from pcacodec.coders.exact.parameters import BriskParameters, Parameters
+from pcacodec.kernels.records import allocate
 from pcacodec.model import Model, builtin_model
-from tests.images import photo
+from tests.images import labels, photo
 from tests.training.test_adaptive import cost
 from tests.training.test_exact import collection
 from tools import exact_parameters
+from tools.brisk_parameters import train_brisk
+from tools.drawn_prior import train_prior
 from tools.exact_parameters import blank_arrays, train_builtin
 from tools.photo_model import schedule
 from tools.photo_model.rounds import Round
@@ -53,3 +58,21 @@ def test_a_trainer_never_replaces_weights(tool, arguments, tmp_path, monkeypatch
     with pytest.raises(SystemExit):
         tool.main()
     assert "weights exists" in capsys.readouterr().err and weights.read_bytes() == b"released"
+
+
+def test_brisk_parameters_learn():
+    images = [photo(200, 200)]
+    trained = (BriskParameters(train_brisk(images, steps, crops=4)) for steps in (10, 400))
+    before, after = (len(encode_with(parameters, images[0], 0, "fast")[1]) for parameters in trained)
+    assert after < 0.99 * before
+
+
+def test_the_drawn_prior_learns():
+    def size(prior):
+        lay_out(canvas := allocate(CANVAS), labels(90, 90, 12, np.uint8)[..., None], prior)
+        return len(write_pixels(canvas, 1 << 20))
+
+    images = [labels(150, 150, count, np.uint8)[..., None] for count in (9, 20, 30)]
+    blank, learned = (train_prior(images, passes) for passes in (0, 2))
+    before, after = (size((as_slots(one["weights"], one["variances"]), one["tallies"])) for one in (blank, learned))
+    assert after < 0.9 * before

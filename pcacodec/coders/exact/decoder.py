@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pcacodec.coders.exact.brisk import may_be_brisk
 from pcacodec.coders.exact.parameters import (
     HAS_FAVOURS,
     IS_DEALT,
@@ -30,14 +31,21 @@ def decode_tile(
     parameters = trained_parameters(model) if source == "trained" else builtin_parameters(source)
     if parameters is None:
         raise DamagedFileError("the file is damaged: an exactly coded tile needs parameters that its model lacks")
-    reader = Reader(bytes(payload), 1)
-    lengths = [reader.number() for _ in range(STREAMS - 1 if payload[0] & IS_DEALT else 0)]
-    data = np.frombuffer(reader.rest(), np.uint8).copy()
-    if sum(lengths) > len(data):
-        raise DamagedFileError("the file is damaged: an exactly coded tile's streams are cut short")
-    cursor = new_cursor([*lengths, len(data) - sum(lengths)])
+    if source == "brisk" and (payload[0] & HAS_FAVOURS or not may_be_brisk(out, bound, guide)):
+        raise DamagedFileError("the file is damaged: an exactly coded tile's parameters do not suit it")
+    streams, lengths = _dealt_streams(bytes(payload)) if payload[0] & IS_DEALT else (payload[1:], [len(payload) - 1])
+    data, cursor = np.frombuffer(bytearray(streams) + bytes(4), np.uint8), new_cursor(lengths)
     tables = parameters.starts.copy(), parameters.counts.copy()
-    channel = Channel(False, len(lengths), cursor, _NO_SYMBOLS, data, *tables, _NO_TALLY)
+    channel = Channel(False, len(lengths) - 1, cursor, _NO_SYMBOLS, data, *tables, _NO_TALLY)
     tile = Tile(channel, parameters, out, bound, guide, new_favours(0) if payload[0] & HAS_FAVOURS else NO_FAVOURS)
     for index in range(out.shape[2]):
         tile.code_plane(index, tile.code_header(index, PlaneHeader()), out)
+
+
+def _dealt_streams(payload: bytes) -> tuple[bytes, list[int]]:
+    """The streams end to end, and their lengths."""
+    reader = Reader(payload, 1)
+    lengths, streams = [reader.number() for _ in range(STREAMS - 1)], reader.rest()
+    if sum(lengths) > len(streams):
+        raise DamagedFileError("the file is damaged: an exactly coded tile's streams are cut short")
+    return streams, [*lengths, len(streams) - sum(lengths)]

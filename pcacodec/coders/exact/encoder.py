@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from pcacodec.coders.exact.brisk import COARSER, may_be_brisk
 from pcacodec.coders.exact.grid import MIDDLE, TAPS, values_of
 from pcacodec.coders.exact.parameters import (
     HAS_FAVOURS,
     IS_DEALT,
     SOURCES,
+    BriskParameters,
     Parameters,
     builtin_parameters,
     trained_parameters,
@@ -20,11 +22,12 @@ from pcacodec.format.fields import number
 from pcacodec.kernels.entropy import pack
 from pcacodec.model import PICTURE, Model
 
-_FITTED = {"fast": 8192, "default": 32768, "best": 131072}  # the most samples to which a predictor is fitted
+_FITTED = {"fast": 16384, "default": 32768, "best": 131072}  # the most samples to which a predictor is fitted
 _GUIDED_THRIFT = 3  # the fit takes that much longer a sample with a guide's taps
 _DEALT_BYTES = 1 << 16  # several streams cost about 12 bytes more than one
 _FAVOURED_SAMPLES = 1 << 13  # fewer do not repay the setting up of the tables
 _LEAST_FAVOUR = 0.005  # bits a sample, for which it is worth decoding more slowly
+_BRISK_SAMPLES = 1 << 14  # on a smaller tile, time goes elsewhere, and its edges matter more
 _NO_DATA = np.empty(0, np.uint8)
 
 
@@ -50,6 +53,8 @@ def encode_tile(
         sources["trained"] = trained
     if effort == "best" or not sources:
         builtin = effort if guide is None else f"guided-{effort}"
+        if builtin == "fast" and samples.size >= _BRISK_SAMPLES and may_be_brisk(samples, bound, guide):
+            builtin = "brisk"
         sources[builtin] = builtin_parameters(builtin)
     smallest = b""
     for source, parameters in sources.items():
@@ -124,5 +129,6 @@ def write_header(tile: Tile, samples: np.ndarray, index: int, effort: str) -> Pl
             header.bound(tile.bound),
             default,
             _FITTED[effort] // (_GUIDED_THRIFT if tile.has_guide else 1),
+            COARSER if isinstance(tile.parameters, BriskParameters) else 0,
         )
     return tile.code_header(index, header)

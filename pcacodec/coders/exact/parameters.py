@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pcacodec.coders.exact import brisk
 from pcacodec.coders.exact.grid import TAPS
 from pcacodec.coders.exact.network import FAN_OUT, INPUTS, NETWORK_BITS, NETWORK_LIMIT, WIDEST, Layers, pack_weights
-from pcacodec.coders.exact.predict import PREDICTOR_LIMIT
+from pcacodec.coders.exact.predict import PREDICTOR_LIMIT, with_bases
 from pcacodec.coders.exact.stream.numbers import ROWS
 from pcacodec.kernels.adapting import TOKENS, first_counts
 from pcacodec.kernels.entropy import TOTAL
@@ -17,7 +18,7 @@ from pcacodec.model.arrays import ANY_LENGTH, checked, require
 
 # A payload's first byte holds an index into SOURCES, and flags.
 SOURCE_BITS, IS_DEALT, HAS_FAVOURS = 15, 16, 32
-SOURCES = ("fast", "default", "best", "trained", "guided-fast", "guided-default", "guided-best")
+SOURCES = ("fast", "default", "best", "trained", "guided-fast", "guided-default", "guided-best", "brisk")
 _HIDDEN_WIDTHS = range(8, WIDEST + 1, 8)
 
 
@@ -34,9 +35,18 @@ class Parameters:
         self.starts = np.pad(widths.cumsum(1), ((0, 0), (1, 0))).astype(np.uint16)
         self.counts = first_counts(self.starts)
         self._layers = self._pack_network()
+        self._defaults: dict[tuple[int, int], np.ndarray] = {}
 
     def predictor(self, channel: int) -> np.ndarray:
         return self._predictors[min(channel, len(self._predictors) - 1)]
+
+    def pack_predictor(self, weights: np.ndarray) -> np.ndarray:
+        return with_bases(weights)
+
+    def packed_default(self, channel: int, taps: int) -> np.ndarray:
+        if (key := (min(channel, len(self._predictors) - 1), taps)) not in self._defaults:
+            self._defaults[key] = self.pack_predictor(self.predictor(channel)[:taps])
+        return self._defaults[key]
 
     def layers(self, channel: int) -> Layers:
         return self._layers[min(channel, len(self._layers) - 1)]
@@ -57,10 +67,22 @@ class Parameters:
         return [Layers(np.array(widths), pairs, row) for row in (2 * biases + 1) << (NETWORK_BITS - 1)]
 
 
+class BriskParameters(Parameters):
+    """Those of brisk planes, which have a network for each count of planes before."""
+
+    def pack_predictor(self, weights: np.ndarray) -> np.ndarray:
+        return brisk.pack_predictor(weights)
+
+    def _pack_network(self) -> list[Layers]:
+        hidden, outputs = self.arrays["exact.hidden"], self.arrays["exact.outputs"]
+        self.networks = [brisk.pack_network(*layers) for layers in zip(hidden, outputs, strict=True)]
+        return []
+
+
 @functools.cache
 def builtin_parameters(source: str) -> Parameters:
     with np.load(Path(__file__).with_name("builtin") / f"{source}.npz") as arrays:
-        return Parameters(arrays)
+        return BriskParameters(arrays) if source == "brisk" else Parameters(arrays)
 
 
 def trained_parameters(model: Model | None) -> Parameters | None:

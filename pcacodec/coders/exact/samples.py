@@ -49,7 +49,8 @@ from pcacodec.coders.exact.stream.lists import (
     SHIFT_LIST,
     SIDE_LIST,
     UNIT_LIST,
-    code_lists,
+    code_favoured_lists,
+    code_plain_lists,
 )
 from pcacodec.coders.exact.stream.numbers import BACKGROUND_ROW, CALM_ROW, Channel
 from pcacodec.kernels.jit import inline, kernel
@@ -71,19 +72,16 @@ class Plane(NamedTuple):
 
 
 @inline
-def _choose_rows(
-    view: View, position: int, plane: Plane, mean: Lanes, log_scale: Lanes, calm: Lanes
-) -> tuple[Lanes, Lanes]:
+def choose_rows(bound: int, mean: Lanes, log_scale: Lanes, calm: Lanes, stirred: Lanes) -> tuple[Lanes, Lanes]:
     """Pick each sample's table and raw bits by its scale in steps, and by how far its mean is from a whole value."""
     size = min(max((log_scale >> 4) + 16, 0), 75)  # quarters of an octave
-    off_centre = min(abs(((mean + 8) & 15) - 8), 0 if plane.bound else 7) >> 1
+    off_centre = min(abs(((mean + 8) & 15) - 8), 0 if bound else 7) >> 1
     row = where(size < 20, size * 4 + off_centre, min(size, (size & 3) + 28) + 60)  # the largest octaves share rows
-    stirred = abs(cell(view, EARLIER_SURPRISE, position)) + abs(cell(view, EARLIER_SURPRISE + 1, position))
     return where(calm, min(stirred, 1) + CALM_ROW, row), where(calm, size * 0, max((size >> 2) - 4, 0))
 
 
 @inline
-def _flag_rows(view: View, position: int, plane: Plane, mean: Lanes, log_scale: Lanes, calm: Lanes) -> Lanes:
+def flag_rows(view: View, position: int, plane: Plane, mean: Lanes, log_scale: Lanes, calm: Lanes) -> Lanes:
     """The table of each sample's background flag, or 0 where no neighbour is background and there is no flag."""
     pattern = splat(np.int32(0), LANES)
     if plane.background < 0:
@@ -91,6 +89,8 @@ def _flag_rows(view: View, position: int, plane: Plane, mean: Lanes, log_scale: 
     for index in range(4):
         distance = abs(cell(view, NEAR_VALUE + index, position) + (MIDDLE - plane.background))
         pattern = where(distance <= plane.bound, pattern + (1 << index), pattern)
+    if not bitmask(pattern > 0):
+        return pattern
     away = abs(mean - 16 * plane.background)
     log_steps = logarithm(away + 1) - logarithm(splat(np.int32(32 * plane.bound + 16), LANES))
     remoteness = min(max((log_steps - log_scale + 128) >> 6, 0), 3)
@@ -155,19 +155,20 @@ def _expect(
         correction = (min(max(correction, -1024), 1024) * unit + 32) >> 6
         mean = where(calm, linear, min(max(linear + correction, 0), plane.top << 4))
         log_scale += widening
-    rows, shifts = _choose_rows(view, position, plane, mean, log_scale, calm)
-    flag_rows, original = (
-        _flag_rows(view, position, plane, mean, log_scale, calm),
+    stirred = abs(cell(view, EARLIER_SURPRISE, position)) + abs(cell(view, EARLIER_SURPRISE + 1, position))
+    rows, shifts = choose_rows(plane.bound, mean, log_scale, calm, stirred)
+    flagged, original = (
+        flag_rows(view, position, plane, mean, log_scale, calm),
         cell(view, VALUES, position) + MIDDLE,
     )
     flags = splat(np.int32(0), LANES)
     if writing:
         centre, sign, below, above = bearings(plane.top, plane.bound, mean)
         store(scratch, NUMBER_LIST + place, fold(original - centre, plane.bound, sign, min(below, above)))
-        flags = convert((abs(original - plane.background) <= plane.bound) & (flag_rows > 0), np.int32)
+        flags = convert((abs(original - plane.background) <= plane.bound) & (flagged > 0), np.int32)
     store(scratch, ROW_LIST + place, rows)
     store(scratch, SHIFT_LIST + place, shifts)
-    store(scratch, FLAG_ROW_LIST + place, flag_rows)
+    store(scratch, FLAG_ROW_LIST + place, flagged)
     store(scratch, FLAG_LIST + place, flags)
     store(scratch, MEAN_LIST + place, mean)
     store(scratch, ACTIVITY_LIST + place, activity)
@@ -255,7 +256,10 @@ def code_samples(
                 if plane.favoured:
                     _find_favours(view, plane, diagonal * view.pitch + row, scratch, row - first)
                 runs += 1
-            code_lists(channel, favours, plane.favoured > 0, scratch, end - first)
+            if plane.favoured:
+                code_favoured_lists(channel, favours, scratch, end - first)
+            else:
+                code_plain_lists(channel, scratch, end - first)
             for row in range(first, end, LANES):
                 _settle(view, plane, diagonal * view.pitch + row, end - row, scratch, row - first)
         pad_diagonals(view, diagonal)

@@ -1,13 +1,15 @@
 """The syntax of a tile: for each channel a header, then its samples. It is the same for writing and reading."""
 
+import threading
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from pcacodec.coders.exact.brisk import code_briskly
 from pcacodec.coders.exact.grid import MIDDLE, View, grid_cells, values_of, view_of
 from pcacodec.coders.exact.guide import fill_layers
-from pcacodec.coders.exact.parameters import Parameters
-from pcacodec.coders.exact.predict import PREDICTOR_LIMIT, with_bases
+from pcacodec.coders.exact.parameters import BriskParameters, Parameters
+from pcacodec.coders.exact.predict import PREDICTOR_LIMIT
 from pcacodec.coders.exact.samples import Plane, code_samples
 from pcacodec.coders.exact.stream.favours import NO_FAVOURS, Favours
 from pcacodec.coders.exact.stream.lists import SCRATCH_SIZE
@@ -16,7 +18,7 @@ from pcacodec.errors import DamagedFileError
 from pcacodec.model.file import aligned_buffer
 
 COARSEST = 8  # the largest `grain`
-NO_TRACE = np.empty((0, 0, 0), np.int32)
+_NO_TRACE, _NO_BRISK_TRACE = np.empty((0, 0, 0), np.int32), np.empty((0, 0, 0), np.int16)
 _NOTHING = np.empty(0, np.int64)
 
 
@@ -47,6 +49,16 @@ class PlaneHeader:
         return 0 if self.levels.size else sample_bound // self.stride
 
 
+class _Scratch(threading.local):
+    """Each thread keeps one, which a small tile would take long to set up. It holds nothing from plane to plane."""
+
+    def __init__(self) -> None:
+        self.lists = aligned_buffer(4 * SCRATCH_SIZE).view(np.int32)
+
+
+_scratch = _Scratch()
+
+
 class Tile:
     """A tile on its way out or in, channel by channel."""
 
@@ -65,8 +77,7 @@ class Tile:
         self._shape = height, width, channels if guide is None else 2 * channels
         self._largest = (1 << 8 * like.itemsize) - 1
         self._cells = grid_cells(*self._shape)
-        self._scratch = aligned_buffer(4 * SCRATCH_SIZE).view(np.int32)
-        self._planes = 0
+        self.planes = 0
         self.view = view_of(self._cells, *self._shape, 0)
 
     @property
@@ -76,7 +87,7 @@ class Tile:
     def code_header(self, index: int, header: PlaneHeader) -> PlaneHeader:
         """Write the header of channel `index`, or read it in place of a blank one."""
         fields = [header.stride, header.offset, header.levels.size, header.start, header.background + 1]
-        numbers = np.array([*fields, header.grain, header.shift])
+        numbers = np.array([*fields, header.grain, header.shift], np.int64)
         code_numbers(self.channel, numbers, FIELD_ROW, 1, 0)
         stride, offset, count, start, background, grain, shift = numbers.tolist()
         if stride == 0:
@@ -106,36 +117,37 @@ class Tile:
             self._next_plane()
 
     def code_plane(
-        self, index: int, header: PlaneHeader, out: np.ndarray | None, trace: np.ndarray = NO_TRACE, spacing: int = 1
+        self, index: int, header: PlaneHeader, out: np.ndarray | None, trace: np.ndarray | None = None, spacing: int = 1
     ) -> None:
         """Code channel `index`, whose values a writer has put in the view. Its samples go to the (H, W, C) `out`."""
         view = self.view
         if header.has_plane:
-            top, predictor = header.top(self._largest), self.parameters.predictor(index)[: view.taps]
-            if header.grain:
-                predictor = predictor + (header.changes << (header.grain - 1))
-                _require(np.abs(predictor).sum() <= PREDICTOR_LIMIT)
-            favoured = self._planes if self.favours.entries.size and not self.bound else 0
-            plane = Plane(
-                with_bases(predictor),
-                top,
-                min(header.bound(self.bound), top),
-                header.start,
-                header.background,
-                favoured,
-            )
-            code_samples(
-                self.channel, self.favours, view, plane, self.parameters.layers(index), self._scratch, trace, spacing
-            )
+            self._code_values(index, header, trace, spacing)
             self._next_plane()
             if out is not None:
                 _copy_samples(view, header, out[:, :, index])
         elif out is not None:
             out[:, :, index] = header.offset if header.stride else out[:, :, index - 1]
 
+    def _code_values(self, index: int, header: PlaneHeader, trace: np.ndarray | None, spacing: int) -> None:
+        channel, parameters, view, scratch = self.channel, self.parameters, self.view, _scratch.lists
+        top = header.top(self._largest)
+        if header.grain:
+            weights = parameters.predictor(index)[: view.taps] + (header.changes << (header.grain - 1))
+            _require(np.abs(weights).sum() <= PREDICTOR_LIMIT)
+        predictor = parameters.pack_predictor(weights) if header.grain else parameters.packed_default(index, view.taps)
+        limits = top, min(header.bound(self.bound), top), header.start, header.background
+        if isinstance(parameters, BriskParameters):
+            plane, network = Plane(predictor, *limits, 0), parameters.networks[self.planes]
+            code_briskly(channel, view, plane, network, scratch, _NO_BRISK_TRACE if trace is None else trace, spacing)
+        else:
+            plane = Plane(predictor, *limits, self.planes if self.favours.entries.size and not self.bound else 0)
+            trace = _NO_TRACE if trace is None else trace
+            code_samples(channel, self.favours, view, plane, parameters.layers(index), scratch, trace, spacing)
+
     def _next_plane(self) -> None:
-        self._planes += 1
-        self.view = view_of(self._cells, *self._shape, self._planes)
+        self.planes += 1
+        self.view = view_of(self._cells, *self._shape, self.planes)
 
     def _code_list(self, numbers: np.ndarray, count: int, row: int, shift: int) -> np.ndarray:
         numbers = numbers if self.channel.writing else np.zeros(count, np.int64)

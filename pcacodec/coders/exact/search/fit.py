@@ -37,11 +37,13 @@ class Sample(NamedTuple):
     bound: int
 
 
-def choose_predictor(view: View, header: PlaneHeader, bound: int, default: np.ndarray, most: int) -> None:
-    """Put changes to the default predictor in the header, if they save more than they cost."""
+def choose_predictor(view: View, header: PlaneHeader, bound: int, default: np.ndarray, most: int, finest: int) -> None:
+    """Put changes to the default predictor in the header, in steps of 2**finest or more, if they repay their cost."""
     if (size := view.height * view.width) >= _FEWEST_SAMPLES:
         header.changes = np.empty(view.taps, np.int64)  # unused if there is no grain
-        header.grain, header.shift = _fit(take_sample(view, header.start, bound, default, most), size, header.changes)
+        header.grain, header.shift = _fit(
+            take_sample(view, header.start, bound, default, most), size, finest, header.changes
+        )
 
 
 def take_sample(view: View, start: int, bound: int, default: np.ndarray, most: int, share: int = _SHARE) -> Sample:
@@ -155,7 +157,7 @@ def _round_jointly(lower: np.ndarray, wanted: np.ndarray, changes: np.ndarray) -
 
 @routine
 def _quantize(
-    moments: np.ndarray, lower: np.ndarray, vectors: np.ndarray, size: int, count: int, changes: np.ndarray
+    moments: np.ndarray, lower: np.ndarray, vectors: np.ndarray, size: int, count: int, finest: int, changes: np.ndarray
 ) -> tuple[int, int]:
     """The grain and shift of the changes that are filled in, or zeros if they do not pay."""
     taps, guess, wanted = changes.size, vectors[_GUESS], vectors[_WEIGHTS]
@@ -165,7 +167,7 @@ def _quantize(
     for tap in range(taps):
         power += lower[tap, tap] ** 2 / taps
     # The spacing at which one more bit for each weight saves one bit of residuals.
-    places = int(min(max(math.log2(_ONE * math.sqrt(12 * error / (size * power))) + 0.4, 0), COARSEST - 1))
+    places = int(min(max(math.log2(_ONE * math.sqrt(12 * error / (size * power))) + 0.4, finest), COARSEST - 1))
     mix(wanted, 0.0, wanted, _ONE / (1 << places))
     _round_jointly(lower, wanted, changes)
     error += max(square(wanted, moments, taps), 0.0) * ((1 << places) / _ONE) ** 2
@@ -180,7 +182,7 @@ def _quantize(
 
 
 @kernel
-def _fit(sample: Sample, size: int, changes: np.ndarray) -> tuple[int, int]:
+def _fit(sample: Sample, size: int, finest: int, changes: np.ndarray) -> tuple[int, int]:
     _factor_moments(sample, sample.columns)
     _refine(sample)
-    return _quantize(sample.moments, sample.lower, sample.vectors, size, sample.columns, changes)
+    return _quantize(sample.moments, sample.lower, sample.vectors, size, sample.columns, finest, changes)
