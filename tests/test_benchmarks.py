@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests.command_line import save_png, scene
-from tests.images import photo, series
+from tests.images import field, photo, series
 
 BENCHMARKS = Path(__file__).parent.parent / "benchmarks"
 
@@ -58,3 +58,8 @@ def test_training(tmp_path):
 def test_stacks(tmp_path):
     np.save(tmp_path / "a.npy", series(3)[..., 1])
     assert re.search(r"\| a \| -\d+\.\d% \| -\d+\.\d% \|", run("stacks.py", tmp_path / "a.npy"))
+
+
+def test_floats(tmp_path):
+    np.save(tmp_path / "a.npy", field((64, 64), dtype=np.float32))
+    assert re.search(r"\| a \|( \d+\.\d\d \([-+]\d+%\) \|){5}", run("floats.py", tmp_path / "a.npy"))

@@ -6,7 +6,7 @@ import numpy as np
 
 from pcacodec.coders import Coder
 from pcacodec.encoding import bounded, lossy
-from pcacodec.encoding.content import Content, glance, has_sharp_repeats, is_one_colour
+from pcacodec.encoding.content import Content, glance, has_sharp_repeats, is_one_colour, is_smooth_field
 from pcacodec.encoding.lossless import dictionary_layer, dictionary_may_beat, drawn_layer, exact_layer, is_within_reach
 from pcacodec.encoding.tile import Candidate, LossyTile
 from pcacodec.errors import PcaCodecError
@@ -131,27 +131,43 @@ def _at_step(tile: LossyTile, step: float, effort: str, reconstruct: bool, guide
 
 def _within(tile: LossyTile, max_error: float, guide: Guide, is_promised: bool = True) -> Candidate:
     """A bound that is not promised stands in for a step that is too fine for the adaptive coder."""
-    candidates, may_be_exact = [], False
-    if codes := bounded.bounded_codes(tile, max_error):
+    codes, is_wide = bounded.bounded_codes(tile, max_error), tile.needs_rounding
+    is_smooth = is_wide and tile.once(is_smooth_field, tile.samples)
+    is_thorough = tile.settings.effort == "best"
+    suits_wide = is_smooth or (is_wide and (is_thorough or not codes))
+    candidates = _rounded(tile, max_error, guide, is_smooth) if suits_wide else []
+    if codes and (is_thorough or not candidates or _rate(tile, candidates) >= _LARGEST_CORRECTED_RATE):
         candidates.append(bounded.predicted(tile, codes, guide))
-        rate = 8 * len(candidates[0].layer.payload) / tile.samples.size
-        if is_promised and codes.bound >= _SMALLEST_CORRECTED_BOUND and rate < _LARGEST_CORRECTED_RATE:
-            candidates += filter(None, [bounded.corrected(tile, codes, guide)])
-    if not tile.is_constant and (tile.finest is None or tile.finest.kind == GRID):
-        from pcacodec.encoding.wide import rounded, survey
-
-        found = tile.once(survey.survey, tile.samples)
-        may_be_exact = found.spacing > max_error
-        is_smooth = tile.once(survey.is_smooth, tile.samples)
-        if is_smooth or not codes or tile.settings.effort == "best":
-            candidates += rounded.rounded(tile, found, max_error, guide, is_smooth)
+    is_coarse = bool(candidates) and _rate(tile, candidates) < _LARGEST_CORRECTED_RATE
+    if is_promised and is_coarse and codes and codes.bound >= _SMALLEST_CORRECTED_BOUND:
+        candidates += filter(None, [bounded.corrected(tile, codes, guide)])
     if not candidates:
         return _lossless(tile, guide)
     best = bounded.smallest_levelled(tile, candidates) if is_promised else min(candidates, key=bounded.size_of)
     best = bounded.checked(tile, best, max_error)
     if best.layer.coder == Coder.WIDE and bounded.is_unchanged(tile, best):
         return _lossless(tile, guide)
-    return min(_lossless(tile, guide), best, key=bounded.size_of) if may_be_exact else _or_flat(tile, best)
+    if is_wide and not (codes and is_coarse) and _has_wider_spacing(tile, max_error):
+        return min(_lossless(tile, guide), best, key=bounded.size_of)
+    return _or_flat(tile, best)
+
+
+def _rate(tile: LossyTile, candidates: list[Candidate]) -> float:
+    """The least, in bits a sample."""
+    return 8 * min(len(candidate.layer.payload) for candidate in candidates) / tile.samples.size
+
+
+def _rounded(tile: LossyTile, max_error: float, guide: Guide, is_smooth: bool) -> list[Candidate]:
+    from pcacodec.encoding.wide.rounded import rounded
+
+    return rounded(tile, max_error, guide, is_smooth)
+
+
+def _has_wider_spacing(tile: LossyTile, max_error: float) -> bool:
+    """Whether the samples' own values lie so far apart that lossless may be the smaller."""
+    from pcacodec.encoding.wide.survey import survey
+
+    return tile.once(survey, tile.samples).spacing > max_error
 
 
 def _lossless(tile: LossyTile, guide: Guide = NO_GUIDE) -> Candidate:

@@ -126,3 +126,11 @@ def may_be_paletted(page: np.ndarray) -> bool:
     jumps = distances(corners[:1], corners[1:]).max(axis=2)
     same, creeping, _, jumping = np.bincount(np.minimum(jumps // 2 + jumps % 2, 3).ravel(), minlength=4)
     return bool(2 * same + jumping > 5 * creeping)
+
+
+def is_smooth_field(samples: np.ndarray) -> bool:
+    """Whether, along a few rows, third differences are mostly under half of first ones. In noise they are triple."""
+    with np.errstate(all="ignore"):
+        first = np.diff(samples[:: len(samples) // 8 | 1].astype(np.float64), axis=1)
+        third, first = np.abs(np.diff(first, 2, axis=1)), np.abs(first[:, 1:-1]) / 2
+        return bool(np.count_nonzero(third < first) > np.count_nonzero(third > first))

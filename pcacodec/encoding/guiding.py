@@ -16,6 +16,7 @@ LayerCoder = Callable[[Guide, bool], Candidate]  # with a guide, and whether to 
 
 _GUIDE_BYTES = 4  # the most that naming a guide adds to a layer, or its model to a file
 _LEAST_PAGE_GAIN = 0.01  # a page that leans on another is slower to reach, and shares its damage
+_LEAST_CHANGE_GAIN = 0.04  # by less, the wide coder outdoes the exact one on some pages and not on the next
 _COMPARED_SAMPLES, _LEAST_CORRELATION = 1 << 14, 0.1
 # A page so like the unguided one before, and so much smaller than it, has won without being coded alone.
 _PLAIN_CORRELATION, _PLAIN_SHARE = 0.8, 0.85
@@ -126,6 +127,8 @@ class Chain:
                 continue
             guided = known if known and guide.source == known.layer.guide else coder(guide, True)
             least = _LEAST_PAGE_GAIN * alone.layer.size if guide.source != GuideSource.PICTURE else 0
+            if guided.layer.coder == Coder.WIDE != alone.layer.coder:
+                least = _LEAST_CHANGE_GAIN * alone.layer.size
             if guided.layer.guide and (gain := saving(samples, alone, guided) - least) > most:
                 best, most = guided, gain
         self.source, self._alone_bytes = best.layer.guide, alone.layer.size

@@ -11,7 +11,7 @@ from pcacodec.encoding.ranges import Range
 from pcacodec.image.samples import has_codes_type, is_valid
 from pcacodec.layers import mapping as mappings
 from pcacodec.layers.layer import Layer
-from pcacodec.layers.mapping import CLAMPED, DIRECT, Mapping
+from pcacodec.layers.mapping import CLAMPED, DIRECT, GRID, Mapping
 from pcacodec.layers.overlay import fill_holes, write_overlay
 from pcacodec.layers.viewing import Viewing
 from pcacodec.model import Model, builtin_model
@@ -53,6 +53,11 @@ class LossyTile:
         self.is_constant = self.low == self.high
         self.finest = None if self.is_constant else self._finest_mapping(values)  # None if no codes can hold it
         self._kept: dict[object, Any] = {}
+
+    @property
+    def needs_rounding(self) -> bool:
+        """Whether 16-bit codes cannot hold its samples exactly."""
+        return not self.is_constant and (self.finest is None or self.finest.kind == GRID)
 
     @property
     def classic_mapping(self) -> Mapping | None:

@@ -8,7 +8,7 @@ from pcacodec.decoding.reconstruction import finish_layer
 from pcacodec.encoding.tile import Candidate, LossyTile
 from pcacodec.encoding.wide.exact import wide_layer
 from pcacodec.encoding.wide.smooth import relief_layer
-from pcacodec.encoding.wide.survey import Survey
+from pcacodec.encoding.wide.survey import survey
 from pcacodec.layers.guide import Guide
 from pcacodec.layers.layer import Layer
 from pcacodec.layers.mapping import is_valid_scale
@@ -20,9 +20,9 @@ _MOST_STEPS = 2.0**200
 _OWN_ERROR = 2.0**-50  # relative, of the binary64 arithmetic both ways
 
 
-def rounded(tile: LossyTile, found: Survey, max_error: float, guide: Guide, is_smooth: bool) -> list[Candidate]:
-    """None of them if the bound is too fine to gain by."""
-    max_error = min(max_error, tile.high - tile.low)
+def rounded(tile: LossyTile, max_error: float, guide: Guide, is_smooth: bool) -> list[Candidate]:
+    """By the wide coder, and with relief if the tile is smooth; or none, if the bound is too fine to gain by."""
+    found, max_error = tile.once(survey, tile.samples), min(max_error, tile.high - tile.low)
     max_error = max_error if tile.samples.dtype.kind == "f" else math.floor(max_error)
     if not (step := _widest_step(tile, max_error, found.plain.is_single)):
         return []

@@ -30,7 +30,7 @@ def relief_layer(samples: np.ndarray, scaling: Scaling, effort: str, guide: Guid
         nodes = np.rint(resampled(steps, node_shape(samples.shape, spread)) * parts) + 0.0
         surface = resampled(nodes, samples.shape)
         misses = np.rint(steps - surface / parts) * parts + 0.0
-        if (missed := np.count_nonzero(misses)) > _MOST_MISSED * misses.size or _MISS_BITS * missed > least:
+        if (missed := int(np.count_nonzero(misses))) > _MOST_MISSED * misses.size or _MISS_BITS * missed > least:
             break
         mapping = scaled_mapping(scaling._replace(scale=scaling.scale / parts))
         guide_codes = guide.codes(mapping)

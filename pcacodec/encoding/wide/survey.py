@@ -11,7 +11,6 @@ from pcacodec.layers.mapping import TOP_CODE
 from pcacodec.layers.scaling import MOST_LEVELS, Scaling, is_number
 
 _SAMPLES_A_GLANCE, _LEAST_GLANCED, _MOST_GLANCED = 12, 192, 1024
-_SMOOTH_ROWS = 8
 _SAMPLES_A_VALUE = 4  # with fewer, a table of the values costs more than it saves
 _OFF_LATTICE = 1e-3  # in steps
 
@@ -45,14 +44,6 @@ def survey(samples: np.ndarray) -> Survey:
         lattice = lattice._replace(is_single=plain.is_single, fill=_lattice_fill(lattice, fill, background, distinct))
     spacing = lattice.step if lattice else np.median(np.diff(distinct)).item() if has_few and len(distinct) > 1 else 0
     return Survey(plain, lattice, has_few, spacing, background)
-
-
-def is_smooth(samples: np.ndarray) -> bool:
-    """Whether, along a few rows, third differences are mostly under half of first ones. In noise they are triple."""
-    with np.errstate(all="ignore"):
-        first = np.diff(samples[:: len(samples) // _SMOOTH_ROWS | 1].astype(np.float64), axis=1)
-        third, first = np.abs(np.diff(first, 2, axis=1)), np.abs(first[:, 1:-1]) / 2
-        return bool(np.count_nonzero(third < first) > np.count_nonzero(third > first))
 
 
 def _is_single(samples: np.ndarray) -> bool:
