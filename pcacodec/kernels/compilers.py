@@ -4,6 +4,7 @@ Left alone, it optimizes each routine with all that it calls and makes machine c
 up to the kernel. Only the kernel's code ever runs.
 """
 
+import gc
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -38,7 +39,13 @@ class KernelCompiler(compiler.Compiler):
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self._library(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        return super().compile_extra(function)
+        was_collecting = gc.isenabled()
+        gc.disable()  # the collector's walks over numba's objects take a twentieth of the time
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 class RoutineCompiler(KernelCompiler):
