@@ -61,6 +61,6 @@ def sensor(photo: np.ndarray, bands: int) -> np.ndarray:
 
 
 def _cut(photos: Sequence[np.ndarray], side: int, rng: np.random.Generator) -> np.ndarray:
-    photo = photos[rng.integers(len(photos))]
+    photo = photos[int(rng.integers(len(photos)))]
     y, x = (rng.integers(length - side + 1) for length in photo.shape[:2])
     return photo[y : y + side, x : x + side]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pcacodec.files import read_image
 from tests.command_line import save_png, scene
 from tests.images import field, photo, series
 
@@ -63,3 +64,8 @@ def test_stacks(tmp_path):
 def test_floats(tmp_path):
     np.save(tmp_path / "a.npy", field((64, 64), dtype=np.float32))
     assert re.search(r"\| a \|( \d+\.\d\d \([-+]\d+%\) \|){5}", run("floats.py", tmp_path / "a.npy"))
+
+
+def test_side_by_side(tmp_path):
+    run("side_by_side.py", tmp_path / "a.png")
+    assert np.ptp(read_image(tmp_path / "a.png").samples) > 200
