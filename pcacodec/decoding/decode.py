@@ -35,13 +35,13 @@ def decode(
     in PCACODEC_MODELS. `max_bytes` is the largest array to allocate.
     """
     content = data if type(data) is bytes else as_data(data)
-    if region is None and page is None and type(content) is bytes and len(content) <= small.MOST_BYTES:
+    is_whole = region is None and page is None and max_bytes is None
+    if is_whole and type(content) is bytes and len(content) <= small.MOST_BYTES:
         beginning, start = small.read_beginning(content, None)
         if beginning:
             check_intact(content, start, start)
             check_threads(threads)
-            found = find_model(name, model, search, data) if (name := beginning.header.model_id) else None
-            return small.decode_rest(content, start, beginning, found, max_bytes)
+            return small.decode_rest(content, start, beginning, find_model(beginning.model_id, model, search, data))
     return decode_image(FileReader(content, model, threads, search, max_bytes, around=data), region, page)
 
 

@@ -69,8 +69,14 @@ def _unscale(layer: Layer, codes: np.ndarray, out: np.ndarray) -> np.ndarray:
 
 
 def _adaptive(layer: Layer, codes: np.ndarray, model: Model | None, guide: np.ndarray | None) -> None:
+    decode_adaptive(layer, layer.payload, codes, model, guide)
+
+
+def decode_adaptive(
+    layer: Layer, payload: bytes, codes: np.ndarray, model: Model | None, guide: np.ndarray | None = None
+) -> None:
     networks = networks_for(layer.guide, _own_model("adaptive", model))
-    _adaptive_decoder()(layer.payload, codes, step_of(layer.parameter), networks, guide, layer.viewing)
+    _adaptive_decoder()(payload, codes, step_of(layer.parameter), networks, guide, layer.viewing)
 
 
 @functools.cache  # an import statement takes a tenth of a thumbnail's time

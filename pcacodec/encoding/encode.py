@@ -6,6 +6,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from pcacodec.encoding import small
 from pcacodec.encoding.array import ArrayEncoder, Loss, array_header, looks_ordinary
 from pcacodec.encoding.options import checked_image, checked_options
 from pcacodec.format.parts import Role
@@ -87,8 +88,11 @@ def write_array(
         else PartsWriter(sink, metadata, options.embedded, None)
     )
     ordinary = ordinary and looks_ordinary(header)
+    rate, is_small = options.rate_for(ordinary), ordinary and header.pixels <= small.MOST_PIXELS and not measure
+    if is_small and (model := small.write_small(raster, header, options, rate, writer)):
+        return Loss(model)
     with one_blas_thread:
-        encoder = ArrayEncoder(raster, header, options, options.rate_for(ordinary), writer, ordinary)
+        encoder = ArrayEncoder(raster, header, options, rate, writer, ordinary)
         written = encoder.write(Role.IMAGE, reconstruct=measure)
         writer.close()
         return encoder.loss(written) if measure else Loss(written.model)

@@ -34,8 +34,7 @@ def adaptive_layer(
     """None if the step, in codes, is too fine for the coder. `decoded` is filled if it is given."""
     code, model = step_code(step), networks_for(guide.source, model)
     guide_codes, moves = aligned(guide, codes, mapping, step)
-    is_thumbnail = codes.size <= _THUMBNAIL_SAMPLES and not (guide.source or viewing)
-    if is_thumbnail and effort == "default" and model is builtin_model():
+    if codes.size <= _THUMBNAIL_SAMPLES and effort == "default" and not viewing and model is builtin_model():
         effort = "thumbnail"
     payload = _adaptive_encoder().encode_tile(
         codes, step_of(code), effort, model, decoded, guide_codes, viewing, threads

@@ -53,6 +53,11 @@ class Layer(NamedTuple):
         return is_exact and not self.mapping.is_rounded
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is an adaptive payload and nothing more."""
+        return self.coder == Coder.ADAPTIVE and self[3:] == _NOTHING_MORE
+
+    @property
     def size(self) -> int:
         """Near enough to choose between layers."""
         parts = self.payload, self.mapping.table, self.corrections, self.overlay, self.levelling, self.moves
@@ -63,6 +68,9 @@ class Layer(NamedTuple):
         mapping = self.mapping._replace(table=b"") if self.mapping.table else self.mapping
         starts = self.corrections[:LONGEST_NUMBER], self.overlay[:1]
         return Layer(self.coder, self.parameter, b"", mapping, *starts, guide=self.guide, viewing=self.viewing)
+
+
+_NOTHING_MORE = tuple(Layer._field_defaults.values())
 
 
 def step_of(code: int) -> int:
@@ -77,10 +85,10 @@ def step_code(step: float) -> int:
 
 
 def write_layer(layer: Layer, dtype: np.dtype) -> bytes:
+    if layer.is_plain:
+        return (_PLAIN << 8 | layer.parameter).to_bytes(2, "big") + layer.payload
     parts = [chunk(part) for part in (layer.corrections, layer.overlay, layer.levelling, layer.moves) if part]
     parts += [bytes([layer.viewing])] if layer.viewing else []
-    if layer.coder == Coder.ADAPTIVE and layer.mapping.kind == DIRECT and not parts and not layer.guide:
-        return (_PLAIN << 8 | layer.parameter).to_bytes(2, "big") + layer.payload
     flags = layer.coder & 3 | _HAS_CORRECTIONS * bool(layer.corrections) | _HAS_OVERLAY * bool(layer.overlay)
     kind = layer.mapping.kind
     more = _HAS_LEVELLING * bool(layer.levelling) | layer.guide << _GUIDE_SHIFT | _HAS_MOVES * bool(layer.moves)

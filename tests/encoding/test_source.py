@@ -80,9 +80,8 @@ def test_anything_is_kept_but_a_lossy_rate_needs_an_image(tmp_path, content):
 
 
 def test_a_file_that_fails_its_proof_or_would_grow_is_kept_as_bytes(tmp_path, monkeypatch):
-    pattern = saved(
-        tmp_path / "pattern.tif", np.tile(photo(8, 8), (300, 300, 1)), compression="lzma", strip_size=1 << 26
-    )
+    noise = np.random.default_rng(0).integers(0, 256, (150, 150), np.uint8)  # which each of our tiles must hold
+    pattern = saved(tmp_path / "pattern.tif", np.tile(noise, (14, 14)), compression="lzma", strip_size=1 << 26)
     described, back = there_and_back(pattern, lossless=True)
     assert described["coder"] == "bytes" and back.read_bytes() == pattern.read_bytes()
     monkeypatch.setattr(Dissection, "prove", lambda self: False)

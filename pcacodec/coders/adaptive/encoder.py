@@ -26,7 +26,7 @@ from pcacodec.coders.adaptive.model.bank import bank_number, unpacked
 from pcacodec.coders.adaptive.model.layout import MAX_CHANNELS, QUANTUM_PER_STEP, ROOT_SIDE
 from pcacodec.coders.adaptive.search.analysis import analysis_of
 from pcacodec.coders.adaptive.search.channels import to_planes
-from pcacodec.coders.adaptive.search.effort import EFFORTS, Effort, searches_at
+from pcacodec.coders.adaptive.search.effort import EFFORTS, EYE_EFFORTS, GUIDED_EFFORTS, Effort, searches_at
 from pcacodec.coders.adaptive.search.seen import Sight, set_sight
 from pcacodec.coders.adaptive.search.splits import search_roots
 from pcacodec.coders.adaptive.search.wavefront import search_in_threads, useful_threads
@@ -42,9 +42,6 @@ from pcacodec.model import Model
 
 _NO_DATA = np.empty(0, np.uint8)
 _MOST_ERROR = 0.6  # squared quanta a sample; quantization alone leaves about 0.25
-_GUIDED_DOUBT = 0.2  # added to the margin for splits, as the shortlisters never saw what a guide leaves
-# Fewer leaves, for 1% more bytes, win back some of the decoding time that perceptual colours take.
-_EYE_EFFORTS = EFFORTS | {"default": EFFORTS["default"]._replace(leaf_bits=6.0, leaf_bias=0.5)}
 
 
 class CodedPlane(NamedTuple):
@@ -76,10 +73,12 @@ def encode_tile(
 
     A `guide` is like the samples. Returns None if the step is too fine for this tile in 16-bit arithmetic.
     """
-    if not viewing or Viewing.EYE not in viewing:
-        return _encode(samples, step, EFFORTS[effort], model, decoded, guide, viewing, threads)
-    opponents, guide = colours.to_opponents(samples), None if guide is None else colours.to_opponents(guide)
-    return _encode(opponents, step * colours.STEP_FACTOR, _EYE_EFFORTS[effort], model, decoded, guide, viewing, threads)
+    for_eye = bool(viewing) and Viewing.EYE in viewing
+    search = (GUIDED_EFFORTS if guide is not None else EYE_EFFORTS if for_eye else EFFORTS)[effort]
+    if for_eye:
+        samples, step = colours.to_opponents(samples), step * colours.STEP_FACTOR
+        guide = None if guide is None else colours.to_opponents(guide)
+    return _encode(samples, step, search, model, decoded, guide, viewing, threads)
 
 
 def _encode(
@@ -107,8 +106,7 @@ def _encode(
     if effort.restore and model.derived(filter_of):
         originals, header = planes[:RESTORED_PLANES].copy(), header.restored()
     symbols, error = [], 0
-    if guide is not None:  # such a tile has few leaves, so they are not charged for their time
-        effort = effort._replace(leaf_bits=0.0, split_margin=effort.split_margin + _GUIDED_DOUBT)
+    if guide is not None:
         guide = guide_planes(guide, header, masks, step)
     is_needed = decoded is not None or bool(lines)  # what the planes decode to
     finish = is_needed or originals is not None

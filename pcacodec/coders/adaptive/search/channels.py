@@ -44,7 +44,7 @@ def _to_planes(
     """Fill the planes and their scales, unless they do not fit."""
     (height, width, channels), pitch = samples.shape, planes.shape[2]
     row, factors = np.empty((channels, pitch), np.float32), np.empty((channels, channels), np.float32)
-    extremes, levels = np.empty((channels, 2, 32), np.float32), np.empty(channels)
+    extremes, levels = np.empty((channels, 2), np.float32), np.empty(channels)
     # The first block is predicted from the offsets. A small picture's is a large share of it, and shows its background.
     is_small = height * width <= ROOT_SIDE * ROOT_SIDE
     rows, columns, stride = (min(height, 2), min(width, 2), 1) if is_small else (height, width, 4)
@@ -93,7 +93,7 @@ def _make_room(extremes: np.ndarray, scales: np.ndarray) -> bool:
     """Centre each plane that swings too far, and lower its precision, to -1 if none will do. False if all fit."""
     channels, is_changed = scales.shape[1], False
     for plane in range(channels):
-        low, high = least(load(extremes, 64 * plane, 32)), -least(load(extremes, 64 * plane + 32, 32))
+        low, high = at(extremes, 2 * plane), at(extremes, 2 * plane + 1)
         if max(high, -low) * (1 << FINEST) > _SAFE_SAMPLE:
             move, is_changed = np.rint((low + high) / 8), True
             reach = max(high - 4 * move, 4 * move - low, 1)
@@ -113,10 +113,10 @@ def _project(
     extremes: np.ndarray,
     planes: np.ndarray,
 ) -> None:
-    """Fill the planes, clamped. `extremes` get the least of each one's values and of their negatives, in quanta."""
+    """Fill the planes, clamped. `extremes` get each one's least and greatest value, in quanta."""
     (height, width, channels), pitch = samples.shape, planes.shape[2]
     for index in range(extremes.size):
-        store(extremes, index, np.inf)
+        store(extremes, index, -np.inf if index & 1 else np.inf)
     for y in range(height):
         start = y * width * channels
         if channels == 3:  # with a constant stride the compiler vectorizes the loop
@@ -129,15 +129,27 @@ def _project(
         for channel in range(channels):
             for x in range(width if channels in (1, 3) else 0, pitch):
                 store(row, channel * pitch + x, at(samples, start + min(x, width - 1) * channels + channel))
-        for x in range(0, width, 32):
-            if overshoots[0] or overshoots[1]:
-                store(row, x, _overshot(load(row, x, 32), overshoots, largest_of(samples)))
-            for plane in range(channels):
-                sums = splat(np.float32(-4 * at(scales, channels + plane)), 32)
-                for channel in range(channels):
-                    sums += load(row, channel * pitch + x, 32) * at(factors, plane * channels + channel)
-                store(extremes, 64 * plane, min(load(extremes, 64 * plane, 32), sums))
-                store(extremes, 64 * plane + 32, min(load(extremes, 64 * plane + 32, 32), sums * -1))
-                scaled = min(max(sums * (1 << at(scales, plane)), -MAX_SAMPLE), MAX_SAMPLE)
-                rounded = convert(scaled + (MAX_SAMPLE + 0.5), np.int32) - MAX_SAMPLE
-                store(planes, (plane * height + y) * pitch + x, convert(rounded, np.int16))
+        for x in range(0, pitch if overshoots[0] or overshoots[1] else 0, 16):
+            store(row, x, _overshot(load(row, x, 16), overshoots, largest_of(samples)))
+        for plane in range(channels):
+            low, high = _project_row(row, factors, scales, plane, y, planes)
+            store(extremes, 2 * plane, min(at(extremes, 2 * plane), low))
+            store(extremes, 2 * plane + 1, max(at(extremes, 2 * plane + 1), high))
+
+
+@inline
+def _project_row(
+    row: np.ndarray, factors: np.ndarray, scales: np.ndarray, plane: int, y: int, planes: np.ndarray
+) -> tuple[float, float]:
+    """Returns its extremes. Kept in memory, they would compile to masked stores, which are slow on AMD's processors."""
+    channels, height, pitch = planes.shape
+    offset, unit = np.float32(-4 * at(scales, channels + plane)), np.float32(1 << at(scales, plane))
+    lows, highs = splat(np.float32(np.inf), 16), splat(np.float32(-np.inf), 16)
+    for x in range(0, pitch, 16):
+        sums = splat(offset, 16)
+        for channel in range(channels):
+            sums += load(row, channel * pitch + x, 16) * at(factors, plane * channels + channel)
+        lows, highs = min(lows, sums), max(highs, sums)
+        rounded = convert(min(max(sums * unit, -MAX_SAMPLE), MAX_SAMPLE) + (MAX_SAMPLE + 0.5), np.int32) - MAX_SAMPLE
+        store(planes, (plane * height + y) * pitch + x, convert(rounded, np.int16))
+    return least(lows), -least(highs * -1)

@@ -31,9 +31,15 @@ class Effort(NamedTuple):
 EFFORTS = {
     "fast": Effort(0.0, 0.0, 1.2, 4.0, 0.0, 1, 1, False, False),
     "default": Effort(1.0, 2.0, 0.0, 2.0, 2.5, 5, 2, False, False, 1.5),
-    "thumbnail": Effort(0.0, 0.0, -0.5, 0.0, 2.0, 5, 2, False, False),  # the default, on only the likeliest splits
+    "thumbnail": Effort(0.0, 0.0, -0.5, 0.0, 1.5, 5, 2, False, False),  # the default, on only the likeliest splits
     "best": Effort(5.5, 2.0, 0.0, 0.0, 7.0, 24, 6, True, True, 1e9),
     "scout": Effort(1.5, 2.0, 0.0, 0.0, 3.0, 6, 2, True, True, 1e9),  # foretells best's results, for rate targets
+}
+# Fewer leaves, for 1% more bytes, win back some of the decoding time that perceptual colours take.
+EYE_EFFORTS = EFFORTS | {"default": EFFORTS["default"]._replace(leaf_bits=6.0, leaf_bias=0.5)}
+# A guided tile has few leaves, so they are not charged for their time. The shortlisters never saw what a guide leaves.
+GUIDED_EFFORTS = {
+    name: effort._replace(leaf_bits=0.0, split_margin=effort.split_margin + 0.2) for name, effort in EFFORTS.items()
 }
 BIT_COST = np.float32(0.30)  # the squared error, in squared quanta, that is worth one bit
 GUIDED_BIT_COST = np.float32(0.35)  # much of what a guide leaves is its own noise, which is not worth chasing
