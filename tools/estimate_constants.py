@@ -1,4 +1,4 @@
-"""Fit the constants of pcacodec/encoding/estimate.py, and print them beside those in use.
+"""Fit the constants of pcacodec/encoding/rates/estimate.py, and print them beside those in use.
 
 Each folder is one kind of image, of 8 or 16 bits. The constants decide only how many passes a rate target takes.
 """
@@ -12,10 +12,10 @@ import numpy as np
 
 from benchmarks.inputs import read_folder
 from pcacodec.coders.adaptive.encoder import encode_tile
-from pcacodec.encoding import estimate
-from pcacodec.encoding.estimate import BytesCurve, ErrorCurve, Estimate
+from pcacodec.encoding.layers.tile import Settings
 from pcacodec.encoding.plan import plan_lossy
-from pcacodec.encoding.tile import Settings
+from pcacodec.encoding.rates import estimate
+from pcacodec.encoding.rates.estimate import BytesCurve, ErrorCurve, Estimate
 from pcacodec.layers.layer import STEP_UNIT
 from pcacodec.model import builtin_model
 

@@ -1,4 +1,4 @@
-"""Fit the constants of pcacodec/encoding/looks.py on 8-bit photos, and print them beside those in use.
+"""Fit the constants of pcacodec/encoding/rates/looks.py on 8-bit photos, and print them beside those in use.
 
 They turn a quality into a step under `tune="eye"`. It needs the `eye` extra.
 """
@@ -13,10 +13,10 @@ import numpy as np
 from benchmarks.inputs import read_folder
 from pcacodec.coders.adaptive.encoder import encode_tile
 from pcacodec.compare.perceptual import ssimulacra2
-from pcacodec.encoding.estimate import Estimate
-from pcacodec.encoding.looks import LOG_SHORTFALL, terms
-from pcacodec.encoding.ranges import Range
-from pcacodec.encoding.tile import Settings
+from pcacodec.encoding.inspection.ranges import Range
+from pcacodec.encoding.layers.tile import Settings
+from pcacodec.encoding.rates.estimate import Estimate
+from pcacodec.encoding.rates.looks import LOG_SHORTFALL, terms
 from pcacodec.files import Picture
 from pcacodec.layers.layer import STEP_UNIT
 from pcacodec.layers.viewing import Viewing

@@ -10,7 +10,7 @@ from pcacodec.batch.inputs import Gatherer, task_for
 from pcacodec.batch.names import PCA, converted_names, is_coded, is_housekeeping, is_reserved, source_name
 from pcacodec.batch.tasks import PIPE, Action, Task
 from pcacodec.decoding.file import is_restored_as
-from pcacodec.decoding.pack_catalogue import Catalogue, entry_data
+from pcacodec.decoding.packs.catalogue import Catalogue, entry_data
 from pcacodec.errors import PcaCodecError, describe_error
 from pcacodec.files.find import Found
 from pcacodec.files.formats import SUFFIXES

@@ -20,8 +20,8 @@ from pcacodec.batch.writing import store
 from pcacodec.decoding.decode import verify_file
 from pcacodec.decoding.file import is_restored_as, write_decoded
 from pcacodec.decoding.kept import source_digest
-from pcacodec.decoding.pack_catalogue import Catalogue, entry_data
-from pcacodec.decoding.pack_series import SeriesReader
+from pcacodec.decoding.packs.catalogue import Catalogue, entry_data
+from pcacodec.decoding.packs.series import SeriesReader
 from pcacodec.decoding.reader import FileReader
 from pcacodec.errors import PcaCodecError
 from pcacodec.files.picture import CannotHoldError

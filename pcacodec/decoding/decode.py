@@ -68,7 +68,7 @@ def verify(
 ) -> None:
     """Decode all of a file, restore its source if it has one, and raise PcaCodecError if anything is wrong."""
     if is_pack(as_data(data)):
-        from pcacodec.decoding.pack import Pack
+        from pcacodec.decoding.packs.pack import Pack
 
         Pack(data, model, threads, search, max_bytes).verify()
     else:

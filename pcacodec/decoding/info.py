@@ -30,7 +30,7 @@ _ARRAY_KEYS = ("bpp", "shape", "axes", "dtype", "pages", "height", "width", "cha
 def info(data: Source) -> dict[str, Any]:
     """A description, fit for JSON, of a .pca file as bytes or a path. docs/reference/python.md lists the keys."""
     if is_pack(data := as_data(data)):
-        from pcacodec.decoding.pack import Pack
+        from pcacodec.decoding.packs.pack import Pack
 
         return Pack(data).info()
     file = Container(data)

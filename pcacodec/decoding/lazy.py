@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pcacodec.decoding.images import StoredImage, main_image, pyramid
-from pcacodec.decoding.pack import Pack
+from pcacodec.decoding.packs.pack import Pack
 from pcacodec.decoding.reader import FileReader
 from pcacodec.decoding.tiles import TileRaster
 from pcacodec.errors import PcaCodecError

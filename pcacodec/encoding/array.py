@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.encoding import targets
-from pcacodec.encoding.choice import Bound, Goal, Step
-from pcacodec.encoding.content import Content
-from pcacodec.encoding.estimate import Estimate
-from pcacodec.encoding.looks import step_for_look
+from pcacodec.encoding.inspection.content import Content
+from pcacodec.encoding.layers.choice import Bound, Goal, Step
+from pcacodec.encoding.layers.tile import Settings
 from pcacodec.encoding.options import LOSSLESS, Options, Rate, checked_channels, checked_nodata
 from pcacodec.encoding.passes import Pass, Passes, lossless
 from pcacodec.encoding.plan import Plan, plan_exact, plan_lossy
+from pcacodec.encoding.rates import targets
+from pcacodec.encoding.rates.estimate import Estimate
+from pcacodec.encoding.rates.looks import step_for_look
 from pcacodec.encoding.series import as_series
-from pcacodec.encoding.tile import Settings
 from pcacodec.errors import PcaCodecError
 from pcacodec.format import tiling
 from pcacodec.format.header import Header

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pcacodec.coders import Coder
-from pcacodec.encoding.tile import Candidate
+from pcacodec.encoding.layers.tile import Candidate
 from pcacodec.image import metrics
 from pcacodec.layers.guide import NO_GUIDE, Guide, GuideSource
 from pcacodec.layers.layer import STEP_UNIT, step_of

@@ -8,11 +8,11 @@ import numpy as np
 
 from pcacodec.coders import Coder
 from pcacodec.decoding.guides import picture_for
-from pcacodec.encoding.choice import Goal, NoPayload, Step, choose_lossless, choose_lossy
-from pcacodec.encoding.content import Content
 from pcacodec.encoding.guiding import Chain
+from pcacodec.encoding.inspection.content import Content
+from pcacodec.encoding.layers.choice import Goal, NoPayload, Step, choose_lossless, choose_lossy
+from pcacodec.encoding.layers.tile import Candidate, LossyTile, Settings
 from pcacodec.encoding.options import Succession
-from pcacodec.encoding.tile import Candidate, LossyTile, Settings
 from pcacodec.format import tiling
 from pcacodec.format.header import Header
 from pcacodec.format.writer import ArrayWriter

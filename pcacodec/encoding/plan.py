@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.encoding import content, ranges
-from pcacodec.encoding.content import SMALL_PIXELS, Content
-from pcacodec.encoding.lossless import dictionary_layer
+from pcacodec.encoding.inspection import content, ranges
+from pcacodec.encoding.inspection.content import SMALL_PIXELS, Content
+from pcacodec.encoding.inspection.ranges import Range
+from pcacodec.encoding.layers.lossless import dictionary_layer
 from pcacodec.encoding.options import DEFAULT_QUALITY
-from pcacodec.encoding.ranges import Range
 from pcacodec.image.axes import as_pages
 from pcacodec.image.metrics import has_alpha
 from pcacodec.image.raster import Raster, bands_of, pages_of, windows

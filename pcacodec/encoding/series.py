@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from pcacodec.encoding.choice import Goal, choose_lossless, choose_lossy
 from pcacodec.encoding.guiding import resembles, saving
-from pcacodec.encoding.tile import Candidate, LossyTile, Settings
+from pcacodec.encoding.layers.choice import Goal, choose_lossless, choose_lossy
+from pcacodec.encoding.layers.tile import Candidate, LossyTile, Settings
 from pcacodec.format import tiling
 from pcacodec.format.header import GROUP_PAGES, Header
 from pcacodec.image.raster import WINDOW_BYTES, Cropped, Raster, windows

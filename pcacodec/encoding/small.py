@@ -3,11 +3,11 @@
 import numpy as np
 
 from pcacodec.coders import Coder
-from pcacodec.encoding.choice import Step, choose_lossy
-from pcacodec.encoding.content import Content
+from pcacodec.encoding.inspection.content import Content
+from pcacodec.encoding.layers.choice import Step, choose_lossy
+from pcacodec.encoding.layers.tile import LossyTile, Settings
 from pcacodec.encoding.options import Options, Rate
 from pcacodec.encoding.plan import plan_lossy
-from pcacodec.encoding.tile import LossyTile, Settings
 from pcacodec.format.header import Header
 from pcacodec.format.parts import Role
 from pcacodec.format.writer import ArrayWriter

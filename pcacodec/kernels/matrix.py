@@ -6,7 +6,7 @@ Weights are stored in slabs of 16 or 64 outputs. A slab holds, for each pair of 
 import numpy as np
 
 from pcacodec.kernels.jit import inline
-from pcacodec.kernels.vector import Lanes, load, multiply_pairs, prefetch, reinterpret, splat
+from pcacodec.kernels.vector import Lanes, load, multiply_pairs, prefetch, reinterpret, slide, splat
 
 SLACK = 128  # weights that `multiply_64` may read past the end of a narrow matrix
 
@@ -69,3 +69,12 @@ def multiply_64(
         index += 2
         offset += 2 * width
     return a, b, c, d
+
+
+@inline
+def running_sums(values: Lanes) -> Lanes:
+    """Of 16 lanes: the product with a triangle of ones."""
+    values += slide(values, -1)
+    values += slide(values, -2)
+    values += slide(values, -4)
+    return values + slide(values, -8)

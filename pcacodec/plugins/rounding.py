@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from pcacodec.decoding.levelling import CELL_SIDE, FULL_SHIFT, THRESHOLDS
-from pcacodec.encoding.content import Content
-from pcacodec.encoding.levelling import CellErrors
+from pcacodec.encoding.inspection.content import Content
+from pcacodec.encoding.layers.levelling import CellErrors
 from pcacodec.encoding.plan import plan_lossy
 from pcacodec.image.metrics import distances
 from pcacodec.image.samples import working_copy

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.encoding.alignment import aligned
+from pcacodec.encoding.layers.alignment import aligned
+from pcacodec.encoding.layers.tile import LossyTile, Settings
 from pcacodec.encoding.options import checked_nodata
 from pcacodec.encoding.plan import plan_lossy
-from pcacodec.encoding.tile import LossyTile, Settings
 from pcacodec.files import Picture
 from pcacodec.image.metrics import without_alpha
 from pcacodec.image.samples import has_codes_type, working_copy

@@ -8,7 +8,7 @@ import tifffile
 
 import pcacodec
 from pcacodec.decoding import tiles
-from pcacodec.decoding.pack_catalogue import Catalogue
+from pcacodec.decoding.packs.catalogue import Catalogue
 from pcacodec.errors import DamagedFileError
 from tests.command_line import noise, run
 from tests.images import same_bits, series

@@ -10,8 +10,8 @@ from PIL import Image
 
 import pcacodec
 from pcacodec import PcaCodecError
-from pcacodec.encoding.content import may_be_paletted
 from pcacodec.encoding.encode import encode_with_report
+from pcacodec.encoding.inspection.content import may_be_paletted
 from pcacodec.encoding.plan import default_step
 from pcacodec.format import tiling
 from pcacodec.format.container import Container

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pcacodec.encoding.estimate import BYTES_CURVE, ERROR_CURVE
+from pcacodec.encoding.rates.estimate import BYTES_CURVE, ERROR_CURVE
 from tests.images import photo
 from tools.estimate_constants import effort_factors, fitted, misses, trials_of
 

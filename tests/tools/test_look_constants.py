@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pcacodec.encoding.looks import LOG_SHORTFALL
+from pcacodec.encoding.rates.looks import LOG_SHORTFALL
 from tests.images import photo
 from tools.look_constants import trials_of
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pcacodec.coders.wide.stream import (
     ADJUSTMENT_ROW,
-    Stream,
+    WideStream,
     begin,
     code_whole,
     fold,
@@ -41,7 +41,7 @@ def decode_adjustments(payload: bytes, numbers: np.ndarray) -> np.ndarray:
 
 @kernel
 def _code_adjustments(parts: tuple, numbers: np.ndarray, adjustments: np.ndarray) -> None:
-    stream = Stream(*parts)
+    stream = WideStream(*parts)
     begin(stream)
     keys, known = np.zeros(_SLOTS, np.uint32), np.zeros(_SLOTS, np.int16)
     for index in range(numbers.size):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.coders.wide.header import Plane
+from pcacodec.coders.wide.header import PlaneSetup
 from pcacodec.coders.wide.predict import OCTAVE_BITS
 from pcacodec.coders.wide.stream import (
     ERROR_ROWS,
@@ -13,7 +13,7 @@ from pcacodec.coders.wide.stream import (
     KIND_ROW,
     LIMIT,
     NEAR_ZERO_ROW,
-    Stream,
+    WideStream,
     code_alone,
     code_bits,
     code_magnitude,
@@ -42,15 +42,15 @@ class Scratch(NamedTuple):
 
 
 @inline
-def last_bits(plane: Plane, guesses: Lanes) -> Lanes:
+def last_bits(plane: PlaneSetup, guesses: Lanes) -> Lanes:
     """The exponent of the spacing of numbers near each guess."""
     return max(exponents_of(guesses) + (1 - plane.precision), plane.grain)
 
 
 @inline
 def code_numbers(
-    stream: Stream,
-    plane: Plane,
+    stream: WideStream,
+    plane: PlaneSetup,
     scratch: Scratch,
     count: int,
     guesses: Lanes,
@@ -103,7 +103,7 @@ def code_numbers(
 
 
 @inline
-def _code_tokens(stream: Stream, scratch: Scratch, count: int) -> None:
+def _code_tokens(stream: WideStream, scratch: Scratch, count: int) -> None:
     """Kinds, and the numbers of cells. Where nothing suggests another kind than plain, it takes an escape."""
     for lane in range(count):
         context, kind = at(scratch.wholes, _CONTEXT + lane), wide(at(scratch.wholes, _KIND + lane)) * stream.writing
@@ -119,12 +119,12 @@ def _code_tokens(stream: Stream, scratch: Scratch, count: int) -> None:
 
 
 @routine
-def _code_rare_kind(stream: Stream, kind: int) -> int:
+def _code_rare_kind(stream: WideStream, kind: int) -> int:
     return code_token(stream, KIND_ROW, kind)
 
 
 @inline
-def _code_places(stream: Stream, plane: Plane, scratch: Scratch, count: int) -> None:
+def _code_places(stream: WideStream, plane: PlaneSetup, scratch: Scratch, count: int) -> None:
     """Raw bits or, for a number that has no use for its cell, all of it."""
     for lane in range(count):
         use = wide(at(scratch.wholes, _COUNT + lane))

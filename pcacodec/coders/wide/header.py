@@ -10,7 +10,7 @@ from pcacodec.coders.wide.stream import (
     FULL_PRECISION,
     LIMIT,
     WEIGHT_ROW,
-    Stream,
+    WideStream,
     code_alone,
     settle,
 )
@@ -29,7 +29,7 @@ RIM = INNER + 2 + MOST_TAPS
 HEADER_SIZE = RIM + 2 + MOST_TAPS
 
 
-class Plane(NamedTuple):
+class PlaneSetup(NamedTuple):
     """How one plane is coded."""
 
     precision: int  # no number has more significant bits
@@ -44,12 +44,12 @@ class Plane(NamedTuple):
 
 
 @routine
-def _code_field(stream: Stream, value: float, low: int, high: int) -> int:
+def _code_field(stream: WideStream, value: float, low: int, high: int) -> int:
     return wide(min(max(code_alone(stream, FIELD_ROW, _LIKELY_FIELD, FULL_PRECISION, 0, value), low), high))
 
 
 @routine
-def _code_predictor(stream: Stream, header: np.ndarray, start: int, taps: int) -> None:
+def _code_predictor(stream: WideStream, header: np.ndarray, start: int, taps: int) -> None:
     grain = _code_field(stream, at(header, start), FINEST_WEIGHT_GRAIN, 0)
     for index in range(start + 1, start + 2 + taps):
         weight = code_alone(stream, WEIGHT_ROW, _LIKELY_WEIGHT, FULL_PRECISION, grain, at(header, index))
@@ -58,7 +58,7 @@ def _code_predictor(stream: Stream, header: np.ndarray, start: int, taps: int) -
 
 
 @inline
-def code_header(stream: Stream, header: np.ndarray, references: int) -> Plane:
+def code_header(stream: WideStream, header: np.ndarray, references: int) -> PlaneSetup:
     """Write a header, or read one. The weights are left in it."""
     precision = _code_field(stream, at(header, PRECISION), 1, FULL_PRECISION)
     grain = _code_field(stream, at(header, GRAIN), -LIMIT, LIMIT - 1)
@@ -73,4 +73,4 @@ def code_header(stream: Stream, header: np.ndarray, references: int) -> Plane:
     if reach > 1:
         _code_predictor(stream, header, RIM, TAP_COUNTS[references, 1])
     rim = RIM if reach > 1 else INNER
-    return Plane(precision, grain, first_error, rim_excess, middle, background, references, taps, rim)
+    return PlaneSetup(precision, grain, first_error, rim_excess, middle, background, references, taps, rim)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pcacodec.coders.wide.header import INNER, Plane
+from pcacodec.coders.wide.header import INNER, PlaneSetup
 from pcacodec.coders.wide.window import LANES, MOST_TAPS, NO_TREND, TAPS, Window, nearby
 from pcacodec.kernels.jit import inline
 from pcacodec.kernels.vector import Lanes, at, reinterpret, splat, where
@@ -25,7 +25,7 @@ def _or_else(values: Lanes, others: Lanes) -> Lanes:
 
 
 @inline
-def inner_guesses(window: Window, plane: Plane, header: np.ndarray, diagonal: int, row: int) -> Lanes:
+def inner_guesses(window: Window, plane: PlaneSetup, header: np.ndarray, diagonal: int, row: int) -> Lanes:
     """NaN where a tap that has weight is at a gap or outside the tile."""
     base = north = nearby(window, window.values, 0, diagonal, row, -1, 0)
     sums, last = (north - plane.middle) * at(header, INNER + 1), 0
@@ -56,7 +56,7 @@ def _stand_ins(window: Window, source: int, diagonal: int, row: int) -> tuple[La
 
 
 @inline
-def rim_guesses(window: Window, plane: Plane, header: np.ndarray, diagonal: int, row: int) -> Lanes:
+def rim_guesses(window: Window, plane: PlaneSetup, header: np.ndarray, diagonal: int, row: int) -> Lanes:
     """By the nearest taps only, with stand-ins for those that are missing."""
     zeros, weight = splat(0.0, LANES), plane.rim + 2
     corner, north, east, west = _stand_ins(window, 0, diagonal, row)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from pcacodec.coders.wide.cells import FLOATS, PLAIN, WHOLES, Scratch, code_numbers, last_bits
-from pcacodec.coders.wide.header import Plane, code_header
+from pcacodec.coders.wide.header import PlaneSetup, code_header
 from pcacodec.coders.wide.predict import OCTAVE_BITS, inner_guesses, near_surprises, rim_guesses, surprises, trends
-from pcacodec.coders.wide.stream import KINDS, LIMIT, RUN_ROW, Stream, begin, code_token, settle
+from pcacodec.coders.wide.stream import KINDS, LIMIT, RUN_ROW, WideStream, begin, code_token, settle
 from pcacodec.coders.wide.window import (
     DIAGONALS,
     LANES,
@@ -38,9 +38,9 @@ _LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 def code_tile(parts: tuple, headers: np.ndarray, numbers: np.ndarray, guide: np.ndarray) -> None:
     """Write (H, W, C) float64 numbers under (C, HEADER_SIZE) headers, or read into both. NaN is a gap.
 
-    `parts` are those of a Stream, as numba takes a plain tuple much faster. The guide is like the numbers, or empty.
+    `parts` are those of a WideStream, as numba takes a plain tuple much faster. The guide is like the numbers, or empty.
     """
-    stream, (height, width, channels), pitch = Stream(*parts), numbers.shape, len(numbers) + 3 * LANES
+    stream, (height, width, channels), pitch = WideStream(*parts), numbers.shape, len(numbers) + 3 * LANES
     size, planes = DIAGONALS * pitch, 2 + (guide.size > 0 and channels > 1)
     values, errors = np.empty(planes * size), np.empty(size, np.float32)
     window = Window(values, errors, np.empty(size, np.int32), np.empty(size, np.int32), height, width, pitch)
@@ -55,7 +55,7 @@ def code_tile(parts: tuple, headers: np.ndarray, numbers: np.ndarray, guide: np.
 
 @routine
 def _code_plane(
-    stream: Stream,
+    stream: WideStream,
     window: Window,
     scratch: Scratch,
     header: np.ndarray,
@@ -87,7 +87,9 @@ def _code_plane(
 
 
 @inline
-def _code_uniform_run(stream: Stream, window: Window, plane: Plane, diagonal: int, row: int, count: int) -> bool:
+def _code_uniform_run(
+    stream: WideStream, window: Window, plane: PlaneSetup, diagonal: int, row: int, count: int
+) -> bool:
     """Away from plain samples, one token tells whether a whole run is of the kind before it. Returns whether it is."""
     place, inside = place_of(window, 0, diagonal, row), (1 << count) - 1
     west = nearby(window, window.kinds, 0, diagonal, row, 0, -1)[0]
@@ -113,9 +115,9 @@ def _code_uniform_run(stream: Stream, window: Window, plane: Plane, diagonal: in
 
 @inline
 def _code_run(
-    stream: Stream,
+    stream: WideStream,
     window: Window,
-    plane: Plane,
+    plane: PlaneSetup,
     header: np.ndarray,
     scratch: Scratch,
     diagonal: int,
@@ -158,7 +160,7 @@ def _code_run(
 
 
 @inline
-def _contexts(window: Window, plane: Plane, diagonal: int, row: int) -> Lanes:
+def _contexts(window: Window, plane: PlaneSetup, diagonal: int, row: int) -> Lanes:
     """0 where no neighbour suggests anything but a plain sample."""
     context = nearby(window, window.kinds, 0, diagonal, row, 0, -1) * KINDS
     context += nearby(window, window.kinds, 0, diagonal, row, -1, 0)
@@ -179,7 +181,7 @@ def _copies(window: Window, diagonal: int, row: int) -> tuple[Lanes, Lanes, Lane
 
 
 @inline
-def _chosen_kinds(window: Window, plane: Plane, diagonal: int, row: int, may_copy: Lanes) -> Lanes:
+def _chosen_kinds(window: Window, plane: PlaneSetup, diagonal: int, row: int, may_copy: Lanes) -> Lanes:
     values, (west, north, referred) = (
         nearby(window, window.values, 0, diagonal, row, 0, 0),
         _copies(window, diagonal, row),
@@ -191,7 +193,7 @@ def _chosen_kinds(window: Window, plane: Plane, diagonal: int, row: int, may_cop
 
 
 @inline
-def _values_of(window: Window, plane: Plane, diagonal: int, row: int, kinds: Lanes) -> Lanes:
+def _values_of(window: Window, plane: PlaneSetup, diagonal: int, row: int, kinds: Lanes) -> Lanes:
     west, north, referred = _copies(window, diagonal, row)
     copies = where(kinds == WEST, west, where(kinds == NORTH, north, referred))
     return where(kinds > BACKGROUND, copies, where(kinds == GAP, splat(np.nan, LANES), plane.background))

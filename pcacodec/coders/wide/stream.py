@@ -44,7 +44,7 @@ _WORD = 8
 _NO_SYMBOLS = np.empty(0, np.int64)
 
 
-class Stream(NamedTuple):
+class WideStream(NamedTuple):
     """One payload on its way out or in. Tokens take turns in two strands, which a processor can read at once."""
 
     writing: bool
@@ -55,26 +55,26 @@ class Stream(NamedTuple):
     counts: np.ndarray  # (rows, ROW) int32
 
 
-def stream_for_writing(numbers: int) -> Stream:
+def stream_for_writing(numbers: int) -> WideStream:
     """Pages that stay untouched take no memory."""
     symbols, raw = np.empty(_MOST_TOKENS * numbers, np.int64), np.empty(_MOST_RAW_BYTES * numbers + _WORD, np.uint8)
     starts, counts = _first_tables()
-    return Stream(True, np.zeros(_CURSOR_SIZE, np.int64), symbols, raw, starts.copy(), counts.copy())
+    return WideStream(True, np.zeros(_CURSOR_SIZE, np.int64), symbols, raw, starts.copy(), counts.copy())
 
 
-def written(stream: Stream) -> bytes:
+def written(stream: WideStream) -> bytes:
     strands = (pack(stream.symbols[turn : stream.cursor[_TOKENS] : 2].copy()).tobytes() for turn in range(2))
     return b"".join([*map(chunk, strands), stream.data[: (stream.cursor[_RAW_POSITION] + 7) // 8].data])
 
 
-def stream_for_reading(payload: bytes) -> Stream:
+def stream_for_reading(payload: bytes) -> WideStream:
     reader, cursor, (starts, counts) = Reader(payload), np.zeros(_CURSOR_SIZE, np.int64), _first_tables()
     for turn in range(2):
         strand = reader.skip(reader.number())
         cursor[_POSITION + turn], cursor[_END + turn] = strand.start, strand.stop
     cursor[_RAW_POSITION] = 8 * reader.position
     data = np.frombuffer(bytearray().join([payload, bytes(_WORD)]), np.uint8)
-    return Stream(False, cursor, _NO_SYMBOLS, data, starts.copy(), counts.copy())
+    return WideStream(False, cursor, _NO_SYMBOLS, data, starts.copy(), counts.copy())
 
 
 def _bell(width: int) -> list[int]:
@@ -102,7 +102,7 @@ def _first_tables() -> tuple[np.ndarray, np.ndarray]:
 
 
 @routine
-def begin(stream: Stream) -> None:
+def begin(stream: WideStream) -> None:
     for turn in range(0 if stream.writing else 2):
         start = at(stream.cursor, _POSITION + turn)
         state, position = open_stream(stream.data[start : at(stream.cursor, _END + turn)])
@@ -111,7 +111,7 @@ def begin(stream: Stream) -> None:
 
 
 @inline
-def code_token(stream: Stream, row: int, token: int) -> int:
+def code_token(stream: WideStream, row: int, token: int) -> int:
     """Write `token`, or read one. Its row learns of it at the next `settle`."""
     cursor, offset, tokens = stream.cursor, row * ROW, at(stream.cursor, _TOKENS)
     if stream.writing:
@@ -131,7 +131,7 @@ def code_token(stream: Stream, row: int, token: int) -> int:
 
 
 @routine
-def settle(stream: Stream) -> None:
+def settle(stream: WideStream) -> None:
     """Count the latest tokens. A processor would wait for each if this were done between them."""
     first, end = at(stream.cursor, _SETTLED), at(stream.cursor, _TOKENS)
     stride = 1 if first < _EAGER_TOKENS else _LATER_STRIDE
@@ -142,7 +142,7 @@ def settle(stream: Stream) -> None:
 
 
 @inline
-def code_bits(stream: Stream, count: int, bits: int) -> int:
+def code_bits(stream: WideStream, count: int, bits: int) -> int:
     """Write up to FULL_PRECISION raw bits, or read them. Past the end, they are zeros."""
     position = at(stream.cursor, _RAW_POSITION)
     store(stream.cursor, _RAW_POSITION, position + count)
@@ -156,7 +156,7 @@ def code_bits(stream: Stream, count: int, bits: int) -> int:
 
 
 @inline
-def code_whole(stream: Stream, row: int, number: int) -> int:
+def code_whole(stream: WideStream, row: int, number: int) -> int:
     """Write a whole number from 0 to ESCAPE, or read one."""
     token = code_token(stream, row, wide(at(_TOKEN_OF, number)) if stream.writing else 0)
     if token < _BARE_TOKENS:
@@ -177,7 +177,7 @@ def unfold(number: int) -> int:
 
 
 @routine
-def code_magnitude(stream: Stream, row: int, likely: int, precision: int, grain: int, value: float) -> float:
+def code_magnitude(stream: WideStream, row: int, likely: int, precision: int, grain: int, value: float) -> float:
     """Write or read a magnitude by itself: how far its exponent is from the `likely` one, and its other bits."""
     number = fold(exponent_of(value) - likely) + 1 if stream.writing and value else 0
     number = code_whole(stream, row, number)
@@ -190,7 +190,7 @@ def code_magnitude(stream: Stream, row: int, likely: int, precision: int, grain:
 
 
 @routine
-def code_alone(stream: Stream, row: int, likely: int, precision: int, grain: int, value: float) -> float:
+def code_alone(stream: WideStream, row: int, likely: int, precision: int, grain: int, value: float) -> float:
     """As `code_magnitude`, with a sign."""
     magnitude = code_magnitude(stream, row, likely, precision, grain, value)
     return -magnitude if magnitude and code_bits(stream, 1, wide(value < 0)) else magnitude

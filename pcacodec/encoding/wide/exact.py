@@ -5,7 +5,7 @@ import numpy as np
 from pcacodec.coders import Coder
 from pcacodec.coders.wide.adjustments import LARGEST_ADJUSTMENT, encode_adjustments
 from pcacodec.coders.wide.encoder import encode_tile
-from pcacodec.encoding.lossless import predicted_layer, ranks
+from pcacodec.encoding.layers.lossless import predicted_layer, ranks
 from pcacodec.encoding.wide.survey import Survey
 from pcacodec.image.samples import as_bits
 from pcacodec.layers.guide import Guide

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pcacodec.decoding.reconstruction import finish_layer
-from pcacodec.encoding.tile import Candidate, LossyTile
+from pcacodec.encoding.layers.tile import Candidate, LossyTile
 from pcacodec.encoding.wide.exact import wide_layer
 from pcacodec.encoding.wide.smooth import relief_layer
 from pcacodec.encoding.wide.survey import survey

@@ -7,9 +7,9 @@ from pcacodec.coders.adaptive.decode.surroundings import octaves, see_surroundin
 from pcacodec.coders.adaptive.model.advisers import ADVICE, LOG_BITS, ON_NETWORK, WEIGHT_BITS
 from pcacodec.kernels.entropy import PRECISION, TOTAL
 from pcacodec.kernels.jit import inline, routine
-from pcacodec.kernels.matrix import multiply_16
+from pcacodec.kernels.matrix import multiply_16, running_sums
 from pcacodec.kernels.records import Record
-from pcacodec.kernels.vector import Lanes, at, convert, least, load, slide, splat, store, where, wide
+from pcacodec.kernels.vector import Lanes, at, convert, least, load, splat, store, where, wide
 
 _MOST_ADVICE = 16 << LOG_BITS
 _HABIT_SHIFT = 10  # a token that was a complete surprise gains 1/16 of an octave
@@ -61,7 +61,7 @@ def revise(bank: Record, canvas: Record, shape: int, topic: int, row: int, token
     whole, ceiling = 0, -least(greatest * -1)
     for token in range(0, tokens, 16):
         logits = load(canvas.logits, token, 16)
-        ends = _running_sums(where(logits > _NEVER, _weights(logits - ceiling) << _COUNT_BITS | 1, 0)) + whole
+        ends = running_sums(where(logits > _NEVER, _weights(logits - ceiling) << _COUNT_BITS | 1, 0)) + whole
         store(canvas.logits, token, ends)
         whole = wide(ends[15])
     scale = np.uint32(TOTAL - (whole & _COUNTS) << PRECISION) // np.uint32(whole >> _COUNT_BITS)
@@ -79,14 +79,6 @@ def _weights(logits: Lanes) -> Lanes:
     logits = max(logits, -16 << LOG_BITS)
     mantissas = ((logits & (1 << LOG_BITS) - 1) + (1 << LOG_BITS)) << (PRECISION - LOG_BITS)
     return mantissas >> (logits >> LOG_BITS) * -1
-
-
-@inline
-def _running_sums(values: Lanes) -> Lanes:
-    values += slide(values, -1)
-    values += slide(values, -2)
-    values += slide(values, -4)
-    return values + slide(values, -8)
 
 
 @inline

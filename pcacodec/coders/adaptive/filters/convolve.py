@@ -31,7 +31,7 @@ Sums = tuple[Lanes, Lanes, Lanes, Lanes]  # of four places, for a group of units
 Starts = tuple[int, int, int]  # of the row above, the row itself and the row below
 
 
-class Layer(NamedTuple):
+class Convolution(NamedTuple):
     side: int
     depth: int  # of its inputs
     units: int  # that are wanted
@@ -79,7 +79,7 @@ def _activated(sums: Lanes, floor: int) -> Lanes:
 
 
 @routine
-def convolve(layer: Layer, lines: np.ndarray, starts: Starts, out: int, columns: int) -> None:
+def convolve(layer: Convolution, lines: np.ndarray, starts: Starts, out: int, columns: int) -> None:
     """From three rows of `lines`, which each open with a patch of zeros, to a fourth."""
     if layer.side == PAIRED:
         _in_pairs(layer, lines, starts, out, columns)
@@ -89,7 +89,7 @@ def convolve(layer: Layer, lines: np.ndarray, starts: Starts, out: int, columns:
 
 
 @inline
-def _singly(layer: Layer, lines: np.ndarray, starts: Starts, out: int, columns: int) -> None:
+def _singly(layer: Convolution, lines: np.ndarray, starts: Starts, out: int, columns: int) -> None:
     margin, count = (3 - layer.side) >> 1, layer.side * layer.depth
     for unit in range(0, layer.units, _GROUP):
         for column in range(0, columns, 4):
@@ -108,7 +108,7 @@ def _singly(layer: Layer, lines: np.ndarray, starts: Starts, out: int, columns: 
 
 
 @inline
-def _in_pairs(layer: Layer, lines: np.ndarray, starts: Starts, out: int, columns: int) -> None:
+def _in_pairs(layer: Convolution, lines: np.ndarray, starts: Starts, out: int, columns: int) -> None:
     count, zero = 3 * layer.depth, splat(np.int32(0), _GROUP)
     for column in range(0, columns, BATCH):
         _mix(lines, starts, column, layer.depth)

@@ -11,7 +11,15 @@ import numpy as np
 from pcacodec.coders.adaptive.decode.canvas import CELL_STRIDE
 from pcacodec.coders.adaptive.decode.contexts import density_of, shape_of
 from pcacodec.coders.adaptive.decode.header import RESTORED_PLANES, TileHeader
-from pcacodec.coders.adaptive.filters.convolve import BATCH, MOST_WEIGHTS, SCRATCH, UNITS, Layer, convolve, laid_out
+from pcacodec.coders.adaptive.filters.convolve import (
+    BATCH,
+    MOST_WEIGHTS,
+    SCRATCH,
+    UNITS,
+    Convolution,
+    convolve,
+    laid_out,
+)
 from pcacodec.coders.adaptive.model.layout import FINEST, HEIGHT, LOG_AREA, MAX_SAMPLE, WIDTH
 from pcacodec.coders.adaptive.model.networks import Arrays
 from pcacodec.errors import DamagedFileError
@@ -142,7 +150,7 @@ def _run(
             starts = (start + above * stride, start + row % 3 * stride, start + below * stride)
             out, is_last = start + (4 + row % 3) * stride + UNITS, layer == layers - 1
             units, floor = (4 * RESTORED_PLANES, -32767) if is_last else (UNITS, 0)
-            one = Layer(sides[layer], UNITS if layer else INPUTS, units, floor, weights[layer], biases[layer])
+            one = Convolution(sides[layer], UNITS if layer else INPUTS, units, floor, weights[layer], biases[layer])
             convolve(one, lines, starts, out, columns)
             if is_last:
                 _correct(lines, out, row, columns, precisions, strengths, planes)

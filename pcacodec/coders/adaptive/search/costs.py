@@ -31,7 +31,7 @@ from pcacodec.coders.adaptive.search.seen import weigh_block
 from pcacodec.coders.adaptive.search.shortlist import rough_log2
 from pcacodec.coders.adaptive.search.trellis import INFINITE, ZERO, last_bits
 from pcacodec.kernels.jit import inline, routine
-from pcacodec.kernels.matrix import multiply_16
+from pcacodec.kernels.matrix import multiply_16, running_sums
 from pcacodec.kernels.records import Record
 from pcacodec.kernels.vector import (
     Lanes,
@@ -43,7 +43,6 @@ from pcacodec.kernels.vector import (
     load,
     multiply_pairs,
     prefetch,
-    slide,
     splat,
     store,
     total,
@@ -126,14 +125,6 @@ def _rough_costs(search: Record, outputs: Lanes) -> tuple[Lanes, Lanes]:
     return (sizes * 0.53 + 0.35) * search.bit_cost, index_bits * search.bit_cost - sizes * sizes + 0.24
 
 
-@inline
-def _running_sums(values: Lanes) -> Lanes:
-    values += slide(values, -1)
-    values += slide(values, -2)
-    values += slide(values, -4)
-    return values + slide(values, -8)
-
-
 @routine
 def estimate(
     bank: Record,
@@ -165,7 +156,7 @@ def estimate(
             unreached *= total(shrinks * shrinks) * _UNREACHED_SHARE
         store(search.measured, slot * RUN + count, outputs)
         as_zero, as_index = _rough_costs(search, outputs)
-        costs = _running_sums(min(as_zero, as_index)) + running
+        costs = running_sums(min(as_zero, as_index)) + running
         running = costs[15]
         ends = where(as_index < as_zero, costs + load(_LAST_BITS, count, 16) * search.bit_cost, INFINITE)
         if least(ends) < best:

@@ -27,7 +27,7 @@ _GUESS, _WEIGHTS, _RIDGE, _SLOPE, _STEP, _DIRECTION, _SPARE, _NOISE = range(8)
 _ERRORS, _EMPHASIS, _ALONG, _PULLS, _FLOATS = range(5)
 
 
-class Sample(NamedTuple):
+class PlaneSample(NamedTuple):
     table: np.ndarray  # (taps + 1, columns) int16
     floats: np.ndarray  # (_FLOATS, columns) float32
     vectors: np.ndarray  # (SIDE, SIDE), of which the first rows are in use
@@ -46,7 +46,7 @@ def choose_predictor(view: View, header: PlaneHeader, bound: int, default: np.nd
         )
 
 
-def take_sample(view: View, start: int, bound: int, default: np.ndarray, most: int, share: int = _SHARE) -> Sample:
+def take_sample(view: View, start: int, bound: int, default: np.ndarray, most: int, share: int = _SHARE) -> PlaneSample:
     """Up to `most` values of the plane in the view, and the moments of one in every `share`.
 
     Each counts in inverse proportion to the squared error that is expected of it, by a first fit.
@@ -55,7 +55,7 @@ def take_sample(view: View, start: int, bound: int, default: np.ndarray, most: i
     table, (moments, lower, vectors) = np.empty((rows, columns), np.int16), np.zeros((3, SIDE, SIDE))
     vectors[_GUESS, : view.taps], vectors[_GUESS, view.taps] = default[: view.taps] / _ONE, -1
     count = max(gather_columns(view, start, table), 1)
-    sample = Sample(table, np.empty((_FLOATS, columns), np.float32), vectors, moments, lower, count, bound)
+    sample = PlaneSample(table, np.empty((_FLOATS, columns), np.float32), vectors, moments, lower, count, bound)
     for is_first, step in ((True, _FIRST_SHARE * LANES), (False, share * LANES)):
         scaled = np.empty((rows, -(-count // step) * LANES), np.float32)
         noise = _weigh(sample, is_first, step, scaled)
@@ -69,7 +69,7 @@ def take_sample(view: View, start: int, bound: int, default: np.ndarray, most: i
 
 
 @routine
-def _factor_moments(sample: Sample, count: int) -> None:
+def _factor_moments(sample: PlaneSample, count: int) -> None:
     taps, ridge = sample.table.shape[0] - 1, sample.vectors[_RIDGE]
     for tap in range(taps):  # the ridge draws a weight toward its default where the samples say little
         ridge[tap] = 10 / count + 3e-6 * sample.moments[tap, tap]
@@ -77,7 +77,7 @@ def _factor_moments(sample: Sample, count: int) -> None:
 
 
 @kernel
-def _weigh(sample: Sample, is_first: bool, step: int, scaled: np.ndarray) -> float:
+def _weigh(sample: PlaneSample, is_first: bool, step: int, scaled: np.ndarray) -> float:
     """Fill `scaled`, by the errors of the default weights at first, and then of those that the moments give."""
     table, floats, vectors, count, taps = sample.table, sample.floats, sample.vectors, sample.columns, len(scaled) - 1
     if not is_first:
@@ -116,7 +116,7 @@ def _noise_of(weights: np.ndarray, taps: int, noise: float, out: np.ndarray) -> 
 
 
 @routine
-def _refine(sample: Sample) -> None:
+def _refine(sample: PlaneSample) -> None:
     """Conjugate gradients on the whole sample."""
     table, floats, vectors, _, lower, count, _ = sample
     taps, noise, last = table.shape[0] - 1, vectors[_NOISE, 0], 1.0
@@ -182,7 +182,7 @@ def _quantize(
 
 
 @kernel
-def _fit(sample: Sample, size: int, finest: int, changes: np.ndarray) -> tuple[int, int]:
+def _fit(sample: PlaneSample, size: int, finest: int, changes: np.ndarray) -> tuple[int, int]:
     _factor_moments(sample, sample.columns)
     _refine(sample)
     return _quantize(sample.moments, sample.lower, sample.vectors, size, sample.columns, finest, changes)

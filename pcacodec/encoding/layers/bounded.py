@@ -7,9 +7,9 @@ import numpy as np
 
 from pcacodec.coders import Coder
 from pcacodec.decoding.guides import networks_for
-from pcacodec.encoding.alignment import aligned
-from pcacodec.encoding.lossy import adaptive_layer
-from pcacodec.encoding.tile import Candidate, LossyTile
+from pcacodec.encoding.layers.alignment import aligned
+from pcacodec.encoding.layers.lossy import adaptive_layer
+from pcacodec.encoding.layers.tile import Candidate, LossyTile
 from pcacodec.image.metrics import distances
 from pcacodec.layers import mapping as mappings
 from pcacodec.layers.corrections import write_corrections
@@ -72,7 +72,7 @@ def corrected(tile: LossyTile, bounded: BoundedCodes, guide: Guide) -> Candidate
 
 def smallest_levelled(tile: LossyTile, candidates: list[Candidate]) -> Candidate:
     """Levelling only adds bytes, so a candidate that has already lost is spared it."""
-    from pcacodec.encoding.levelling import levelled
+    from pcacodec.encoding.layers.levelling import levelled
 
     first, *others = sorted(candidates, key=size_of)
     best = levelled(tile, first)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from pcacodec.decoding.reconstruction import finish_layer
-from pcacodec.encoding.content import SMALL_PIXELS
-from pcacodec.encoding.ranges import Range
+from pcacodec.encoding.inspection.content import SMALL_PIXELS
+from pcacodec.encoding.inspection.ranges import Range
 from pcacodec.image.samples import has_codes_type, is_valid
 from pcacodec.layers import mapping as mappings
 from pcacodec.layers.layer import Layer

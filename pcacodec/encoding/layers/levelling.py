@@ -10,7 +10,7 @@ import numpy as np
 
 from pcacodec.coders.exact.encoder import encode_tile
 from pcacodec.decoding.levelling import CELL_SIDE, FULL_SHIFT, GAP_TYPE, cells_of, in_whole_cells, moved, moves_of
-from pcacodec.encoding.tile import Candidate, LossyTile
+from pcacodec.encoding.layers.tile import Candidate, LossyTile
 from pcacodec.format.fields import chunk, number
 from pcacodec.image.metrics import distances
 from pcacodec.layers import filters

@@ -10,7 +10,7 @@ def aligned(guide: Guide, codes: np.ndarray, mapping: Mapping, step: float) -> t
     """Its codes, if there is a guide, and the moves that the layer must hold. `step` is the quantizer's, in codes."""
     if (guide_codes := guide.codes(mapping)) is None:
         return None, b""
-    from pcacodec.encoding.moves import find_moves
+    from pcacodec.encoding.layers.moves import find_moves
     from pcacodec.layers.moves import moved
 
     guide_codes = np.ascontiguousarray(guide_codes)

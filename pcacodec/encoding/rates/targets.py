@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pcacodec.coders import Coder
-from pcacodec.encoding.choice import Budget, NoPayload, Step
-from pcacodec.encoding.estimate import BYTES_FACTORS, ERROR_FACTORS, Estimate
+from pcacodec.encoding.layers.choice import Budget, NoPayload, Step
 from pcacodec.encoding.options import Rate
 from pcacodec.encoding.passes import CodedTile, Pass, Passes, lossless
+from pcacodec.encoding.rates.estimate import BYTES_FACTORS, ERROR_FACTORS, Estimate
 from pcacodec.errors import TargetError
 from pcacodec.format.header import GROUP_PAGES
 from pcacodec.image import metrics

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcacodec.encoding.tile import Settings
+from pcacodec.encoding.layers.tile import Settings
 from pcacodec.image.raster import Raster, byte_count, windows
 from pcacodec.image.samples import is_valid
 from pcacodec.learn.cosines import cosines

@@ -7,8 +7,8 @@ import numpy as np
 
 from pcacodec.coders import Coder
 from pcacodec.decoding.guides import networks_for
-from pcacodec.encoding.alignment import aligned
-from pcacodec.encoding.tile import Candidate, LossyTile
+from pcacodec.encoding.layers.alignment import aligned
+from pcacodec.encoding.layers.tile import Candidate, LossyTile
 from pcacodec.layers.guide import Guide
 from pcacodec.layers.layer import Layer, step_code, step_of
 from pcacodec.layers.mapping import CLAMPED, IDENTITY, Mapping

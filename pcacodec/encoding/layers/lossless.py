@@ -4,8 +4,8 @@ import numpy as np
 
 from pcacodec.coders import Coder
 from pcacodec.decoding.guides import networks_for
-from pcacodec.encoding.alignment import aligned
-from pcacodec.encoding.content import has_sharp_repeats, may_be_paletted
+from pcacodec.encoding.inspection.content import has_sharp_repeats, may_be_paletted
+from pcacodec.encoding.layers.alignment import aligned
 from pcacodec.image.samples import as_bits, distinct, has_codes_type, pixel_keys
 from pcacodec.layers import filters
 from pcacodec.layers.guide import NO_GUIDE, Guide

@@ -5,10 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacodec.coders import Coder
-from pcacodec.encoding import bounded, lossy
-from pcacodec.encoding.content import Content, glance, has_sharp_repeats, is_one_colour, is_smooth_field
-from pcacodec.encoding.lossless import dictionary_layer, dictionary_may_beat, drawn_layer, exact_layer, is_within_reach
-from pcacodec.encoding.tile import Candidate, LossyTile
+from pcacodec.encoding.inspection.content import Content, glance, has_sharp_repeats, is_one_colour, is_smooth_field
+from pcacodec.encoding.layers import bounded, lossy
+from pcacodec.encoding.layers.lossless import (
+    dictionary_layer,
+    dictionary_may_beat,
+    drawn_layer,
+    exact_layer,
+    is_within_reach,
+)
+from pcacodec.encoding.layers.tile import Candidate, LossyTile
 from pcacodec.errors import PcaCodecError
 from pcacodec.layers.guide import NO_GUIDE, Guide
 from pcacodec.layers.layer import Layer

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from pcacodec.decoding.pack_catalogue import Catalogue
+from pcacodec.decoding.packs.catalogue import Catalogue
 from pcacodec.decoding.reader import FileReader
 from pcacodec.errors import DamagedFileError
 from pcacodec.format.fields import damaged

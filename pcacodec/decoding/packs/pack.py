@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from pcacodec.decoding.decode import decode_image, verify_file
-from pcacodec.decoding.pack_catalogue import Catalogue
-from pcacodec.decoding.pack_series import SeriesReader
+from pcacodec.decoding.packs.catalogue import Catalogue
+from pcacodec.decoding.packs.series import SeriesReader
 from pcacodec.decoding.reader import FileReader
 from pcacodec.errors import DamagedFileError, DamagedModelError, PcaCodecError
 from pcacodec.format.data import Source, as_data

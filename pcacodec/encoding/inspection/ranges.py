@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcacodec.encoding.content import FEW_VALUES, SMALL_PIXELS, sample_strides
+from pcacodec.encoding.inspection.content import FEW_VALUES, SMALL_PIXELS, sample_strides
 from pcacodec.image import metrics
 from pcacodec.image.raster import Raster, bands_of
 from pcacodec.image.samples import is_valid, working_copy

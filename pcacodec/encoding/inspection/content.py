@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from pcacodec.encoding.neighbours import Edges, count_edges
+from pcacodec.encoding.inspection.neighbours import Edges, count_edges
 from pcacodec.image.metrics import distances
 from pcacodec.image.samples import as_bits, distinct, pixel_keys, strips, working_copy
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pcacodec.encoding.estimate import Estimate
+from pcacodec.encoding.rates.estimate import Estimate
 
 # What a score falls short of 100 by, as the weights of `terms`. Fitted: python -m tools.look_constants.
 LOG_SHORTFALL = (1.864, 0.97, 0.329)

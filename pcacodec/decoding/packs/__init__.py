@@ -1,0 +1,1 @@
+"""Reading a pack: many files in one."""

@@ -1,0 +1,1 @@
+"""What an image holds: a picture or labels, and over what range."""

@@ -1,0 +1,1 @@
+"""From a rate that was asked for to the step that gives it."""
