@@ -123,7 +123,9 @@ def to_codes(mapping: Mapping, samples: np.ndarray) -> np.ndarray:
     codes = _above(samples, mapping.low)
     if mapping.kind == GRID:
         codes = codes.astype(np.uint64) + mapping.scale // 2
-    return (codes // mapping.scale if mapping.scale > 1 else codes).astype(mapping.code_type, copy=False)
+    if mapping.scale > 1:
+        codes = codes // np.array(mapping.scale, np.min_scalar_type(mapping.scale))  # a file's may exceed the type
+    return codes.astype(mapping.code_type, copy=False)
 
 
 def empty_codes(mapping: Mapping, out: np.ndarray) -> np.ndarray:

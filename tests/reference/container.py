@@ -355,6 +355,7 @@ def read_mask(fields, rows, width):
         for place, turn in enumerate(itertools.islice(turns, count)):
             start = above[place] if len(above) == count else columns[-1] if columns else 0
             columns.append(start + (-(turn + 1) // 2 if turn % 2 else turn // 2))
+        assert all(a < b for a, b in itertools.pairwise([-1, *columns, width]))
         mask.append([sum(column <= x for column in columns) % 2 for x in range(width)])
         above = columns
     return mask

@@ -38,7 +38,7 @@ _LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 def code_tile(parts: tuple, headers: np.ndarray, numbers: np.ndarray, guide: np.ndarray) -> None:
     """Write (H, W, C) float64 numbers under (C, HEADER_SIZE) headers, or read into both. NaN is a gap.
 
-    `parts` are those of a WideStream, as numba takes a plain tuple much faster. The guide is like the numbers, or empty.
+    `parts` make a WideStream; numba takes a plain tuple much faster. The guide is like the numbers, or empty.
     """
     stream, (height, width, channels), pitch = WideStream(*parts), numbers.shape, len(numbers) + 3 * LANES
     size, planes = DIAGONALS * pitch, 2 + (guide.size > 0 and channels > 1)
