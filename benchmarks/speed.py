@@ -163,6 +163,8 @@ def scaling(bench: Bench) -> None:
 def threads(bench: Bench) -> None:
     """Two threads against one."""
     encoding, decoding, data = bench.large_on_one_thread
+    one, two = (sum(timed(partial(pcacodec.encode, p, threads=n), 0.3)[0] for p in bench.photos) for n in (1, 2))
+    show("one photo, encode", f"{one / two:.2f}x")
     seconds, again = timed(lambda: pcacodec.encode(bench.large, threads=2))
     show("large image, encode", f"{encoding / seconds:.2f}x", "the same bytes" if again == data else "OTHER BYTES")
     show("large image, decode", f"{decoding / timed(lambda: pcacodec.decode(data, threads=2), 3)[0]:.2f}x")
