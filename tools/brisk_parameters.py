@@ -14,7 +14,7 @@ from pcacodec.coders.exact.parameters import BriskParameters, builtin_parameters
 from pcacodec.kernels.entropy import cumulative
 from pcacodec.learn.network import Dense, Network, Relu, fit
 from pcacodec.training.exact import Arrays, code_length
-from tools import new_file
+from tools import write_weights
 
 _SIDE, _SPACING, _BATCH = 256, 5, 1024
 _ROUNDS = ((0.1, 0.02), (0.45, 0.01), (0.45, 0.003))  # the share of the work, and the learning rate
@@ -79,11 +79,7 @@ def _fixed(layers: list[tuple[Dense, Dense]]) -> Arrays:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("-o", "--output", type=new_file, required=True, help="a .npz file")
-    args = parser.parse_args()
-    trained = train_brisk([image for folder in args.folders for image in read_folder(folder)])
-    with args.output.open("xb") as file:
-        np.savez_compressed(file, allow_pickle=False, **trained)
+    write_weights(parser, lambda args: train_brisk([image for folder in args.folders for image in read_folder(folder)]))
 
 
 if __name__ == "__main__":

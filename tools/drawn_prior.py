@@ -15,7 +15,7 @@ from pcacodec.coders.drawn.decisions import VARIANCE_BITS, WEIGHT_BITS
 from pcacodec.coders.drawn.encoder import lay_out, write_pixels
 from pcacodec.coders.drawn.rows import MOST_DECISIONS
 from pcacodec.kernels.records import allocate
-from tools import new_file
+from tools import write_weights
 
 _PIECE = 400, 1024
 _LEAST_VARIANCE = 128
@@ -68,11 +68,7 @@ def _after(piece: np.ndarray, prior: dict[str, np.ndarray]) -> tuple[np.ndarray,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("-o", "--output", type=new_file, required=True, help="a .npz file")
-    args = parser.parse_args()
-    prior = train_prior([image for folder in args.folders for image in read_folder(folder)])
-    with args.output.open("xb") as file:
-        np.savez_compressed(file, allow_pickle=False, **prior)
+    write_weights(parser, lambda args: train_prior([image for folder in args.folders for image in read_folder(folder)]))
 
 
 if __name__ == "__main__":

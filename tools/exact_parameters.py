@@ -15,7 +15,7 @@ from pcacodec.coders.exact.stream.numbers import ROWS
 from pcacodec.kernels.adapting import TOKENS
 from pcacodec.kernels.entropy import cumulative
 from pcacodec.training.exact import Arrays, Example, learn_network, learn_predictors, learn_tables
-from tools import new_file
+from tools import write_weights
 
 HIDDEN = {"fast": (8, 8), "default": (32, 16), "best": (64, 48)}
 _CHANNELS = 3  # with predictors and biases of their own
@@ -78,11 +78,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("effort", choices=HIDDEN)
     parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("-o", "--output", type=new_file, required=True, help="a .npz file")
-    args = parser.parse_args()
-    trained = train_builtin([read_folder(folder) for folder in args.folders], HIDDEN[args.effort])
-    with args.output.open("xb") as file:
-        np.savez_compressed(file, allow_pickle=False, **trained)
+    write_weights(
+        parser, lambda args: train_builtin([read_folder(folder) for folder in args.folders], HIDDEN[args.effort])
+    )
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.inputs import read_folder
 from pcacodec.coders.exact.parameters import builtin_parameters
 from pcacodec.training.exact import Arrays, Example, learn_network, learn_predictors, learn_tables
-from tools import new_file
+from tools import write_weights
 from tools.exact_parameters import HIDDEN
 
 _CHANNELS = 3  # with predictors and biases of their own
@@ -103,11 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("effort", choices=HIDDEN)
     add_sources(parser)
-    parser.add_argument("-o", "--output", type=new_file, required=True, help="a .npz file")
-    args = parser.parse_args()
-    trained = train_guided(args.effort, read_sources(args.stacks, args.stills))
-    with args.output.open("xb") as file:
-        np.savez_compressed(file, allow_pickle=False, **trained)
+    write_weights(parser, lambda args: train_guided(args.effort, read_sources(args.stacks, args.stills)))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ from pcacodec.coders.exact.grid import (
     EARLIER_VALUE,
     LANES,
     MIDDLE,
-    NEAR_ACTIVITY,
     NEAR_RESIDUAL,
     NEAR_VALUE,
     OWN_TAPS,
@@ -25,7 +24,7 @@ from pcacodec.coders.exact.grid import (
     View,
     rows_of,
 )
-from pcacodec.coders.exact.predict import logarithm, with_bases
+from pcacodec.coders.exact.predict import logarithm, measure_errors, with_bases
 from pcacodec.coders.exact.samples import Plane, choose_rows, flag_rows, pad_corners, pad_diagonals
 from pcacodec.coders.exact.stream.folding import fold, unfold
 from pcacodec.coders.exact.stream.lists import (
@@ -119,17 +118,6 @@ def _predict_linearly(view: View, position: int, predictor: np.ndarray, top: int
 
 
 @inline
-def _measure_errors(view: View, position: int) -> tuple[Lanes, Lanes]:
-    near = abs(_cell(view, NEAR_RESIDUAL, position)) + abs(_cell(view, NEAR_RESIDUAL + 1, position))
-    for index in range(10):
-        near += abs(_cell(view, NEAR_RESIDUAL + index, position))
-    activity = splat(np.int16(0), LANES)
-    for index in range(4):
-        activity += _cell(view, NEAR_ACTIVITY + index, position)
-    return near, activity >> 2
-
-
-@inline
 def _in_units(sixteenths: Lanes, unit: Lanes, reciprocal: Lanes) -> Lanes:
     return min(max(sixteenths, unit * -8), unit << 3) * reciprocal
 
@@ -205,7 +193,7 @@ def _expect(
 ) -> None:
     """Fill the lists from `place` on, for a run of a diagonal. `inputs` is left as a trace."""
     linear = _predict_linearly(view, position, plane.predictor, plane.top)
-    near, activity = _measure_errors(view, position)
+    near, activity = measure_errors(view, position, np.int16)
     unit, calm = near + (activity >> 2) + 6, near + activity == 0
     log_unit = logarithm(convert(unit, np.int32))
     reciprocal = convert((((log_unit & 63) * -16) + 2048) >> (log_unit >> 6), np.int16)

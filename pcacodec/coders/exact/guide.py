@@ -24,7 +24,7 @@ def _fill_layers(view: View, predictor: np.ndarray, top: int, start: int) -> Non
         first, end = rows_of(view, diagonal)
         for row in range(first, end, LANES):
             position = diagonal * view.pitch + row
-            near, activity = measure_errors(view, position)
+            near, activity = measure_errors(view, position, np.int32)
             unit, _, reciprocal = local_unit(near, activity, 1)
             value = cell(view, VALUES, position) + MIDDLE
             residual = value - ((predict_linearly(view, position, predictor, top) + 8) >> 4)

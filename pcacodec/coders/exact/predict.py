@@ -68,14 +68,19 @@ def predict_linearly(view: View, position: int, predictor: np.ndarray, top: int)
 
 
 @inline
-def measure_errors(view: View, position: int) -> tuple[Lanes, Lanes]:
-    """Twelve times the mean absolute residual close by, and sixteen times that of a wider area."""
-    near = abs(cell(view, NEAR_RESIDUAL, position)) + abs(cell(view, NEAR_RESIDUAL + 1, position))
+def _cell_as(view: View, index: int, position: int, kind: type) -> Lanes:
+    return convert(load(view.cells, position + at(view.offsets, index), LANES), kind)
+
+
+@inline
+def measure_errors(view: View, position: int, kind: type) -> tuple[Lanes, Lanes]:
+    """Twelve times the mean absolute residual close by, and sixteen times that of a wider area, in lanes of a type."""
+    near = abs(_cell_as(view, NEAR_RESIDUAL, position, kind)) + abs(_cell_as(view, NEAR_RESIDUAL + 1, position, kind))
     for index in range(10):
-        near += abs(cell(view, NEAR_RESIDUAL + index, position))
-    activity = splat(np.int32(0), LANES)
+        near += abs(_cell_as(view, NEAR_RESIDUAL + index, position, kind))
+    activity = near * 0
     for index in range(4):
-        activity += cell(view, NEAR_ACTIVITY + index, position)
+        activity += _cell_as(view, NEAR_ACTIVITY + index, position, kind)
     return near, activity >> 2
 
 

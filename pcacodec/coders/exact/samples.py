@@ -142,7 +142,7 @@ def _expect(
     """Fill the lists from `place` on, for a run of a diagonal from `row` down. Returns the end of a trace."""
     position, step = diagonal * view.pitch + row, 2 * plane.bound + 1
     linear = predict_linearly(view, position, plane.predictor, plane.top)
-    near, activity = measure_errors(view, position)
+    near, activity = measure_errors(view, position, np.int32)
     unit, log_unit, reciprocal = local_unit(near, activity, step)
     calm = near + activity == 0  # no errors nearby: the network has nothing to go on, and flat areas decode faster
     counted = (lane_numbers() < count) & (near + activity > 0)
