@@ -80,7 +80,7 @@ def distances(original: np.ndarray, decoded: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         result = np.abs(np.subtract(original, decoded, dtype=np.result_type(original, decoded, np.float64)))
         if (unknown := np.isnan(result)).any():
-            a, b = original[unknown], decoded[unknown]
+            a, b = (one[unknown] for one in np.broadcast_arrays(original, decoded))
             result[unknown] = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.inf)
     return result
 

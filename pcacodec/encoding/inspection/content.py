@@ -84,7 +84,7 @@ def _has_regions(page: np.ndarray) -> bool:
 
 def plain_channels(page: np.ndarray) -> list[int]:
     """The channels of which a sample shows few values or wide constant areas: only they can be masks."""
-    here, right, below = _corners(page, 256)
+    here, right, below = as_bits(_corners(page, 256))  # NaN then equals NaN
     ordered = np.sort(here, axis=0, kind="stable" if here.itemsize == 1 else None)
     is_flat = 3 * ((here == right) & (here == below)).sum(axis=0) > len(here)
     return np.flatnonzero(is_flat | ((ordered[1:] != ordered[:-1]).sum(axis=0) < FEW_VALUES)).tolist()
@@ -94,9 +94,10 @@ def is_shading(channel: np.ndarray) -> bool:
     """Whether (H, W, 1) samples creep from level to level. Labels jump all over their range, or count from 0 or 1."""
     corners = _corners(channel, 1024)
     jumps = distances(corners[:1], corners[1:])
-    if not len(jumps := jumps[jumps > 0]):
+    if not len(jumps := jumps[(jumps > 0) & np.isfinite(jumps)]):
         return False
-    least, low, high = jumps.min().item(), corners.min().item(), corners.max().item()
+    values = corners[np.isfinite(corners)]
+    least, low, high = jumps.min().item(), values.min().item(), values.max().item()
     return bool(min(abs(low), high - low) > 1.5 * least and jumps.mean() <= max(1.1 * least, (high - low) / 6))
 
 

@@ -59,6 +59,8 @@ def _as_numbers(samples: np.ndarray, found: Survey) -> tuple[Scaling, np.ndarray
     """The scaling, the numbers and their adjustments, if any is not 0."""
     if lattice := found.lattice:
         numbers = numbers_of(lattice, samples)
+        if not lattice.counts_steps:  # the lattice of whole numbers has the terms that leave samples as they are
+            numbers = np.rint(numbers) + 0.0
         levels = levels_of(lattice, numbers, samples.dtype)
         with np.errstate(invalid="ignore"):
             misses = (as_bits(samples.astype(levels.dtype, copy=False)) - as_bits(levels)).view(f"i{levels.itemsize}")
