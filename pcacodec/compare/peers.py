@@ -1,5 +1,6 @@
 """The other codecs, each on one thread and set for its best PSNR, or for the eye, as far as its library allows."""
 
+import inspect
 import io
 import math
 from collections.abc import Callable, Sequence
@@ -165,7 +166,9 @@ class JpegXl(Peer):
     def decode(self, data: bytes, like: np.ndarray, top: int | None) -> np.ndarray:
         image = imagecodecs.jpegxl_decode(data, numthreads=1)
         if top is None:
-            return np.moveaxis(image, 0, 2) if self.is_planar(like) else image
+            # imagecodecs gave planes back as planes until it gained an option for that.
+            keeps_planes = "planar" not in inspect.signature(imagecodecs.jpegxl_decode).parameters
+            return np.moveaxis(image, 0, 2) if keeps_planes and self.is_planar(like) else image
         if image.dtype == np.uint8:
             return image
         return np.rint(_with_colours(_srgb_from_linear, image.clip(0, 1)) * top).astype(like.dtype)
