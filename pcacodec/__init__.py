@@ -30,7 +30,7 @@ __all__ = [
     "train",
     "verify",
 ]
-__version__ = "2.0.0.dev0"
+__version__ = "2.0.0"
 
 # Each name is imported when it is first used, which keeps numpy and numba out of `import pcacodec`.
 _HOMES = {
