@@ -32,7 +32,7 @@ class Loss(NamedTuple):
     """What coding cost an array."""
 
     model: Model | None = None  # the model that decoding needs
-    coders: tuple[str, ...] = ()  # of "adaptive", "classic", "exact" and "dictionary"
+    coders: tuple[str, ...] = ()  # their names
     max_error: float = 0  # 0 when every sample is exact
     psnr: float | None = None  # None when every sample is exact
     peak: float = 0
