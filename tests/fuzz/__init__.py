@@ -22,6 +22,7 @@ from tests.fuzz import arrays, jpeg, kept, packs, sources
 PARSERS = {"arrays": arrays, "jpeg": jpeg, "kept": kept, "packs": packs, "sources": sources}
 SECONDS_A_CASE = 180  # the first to reach a kernel compiles it
 MOST_MEMORY_KB = 1_500_000
+_GO_BETWEEN = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))"
 
 
 def run(parser, seeds, seed, first, cases):
@@ -51,4 +52,6 @@ def fuzz(parser, seed, first, cases):
     environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
     script = "import pickle, sys; from tests import fuzz; fuzz.run(*pickle.load(sys.stdin.buffer))"
     arguments = pickle.dumps((parser, PARSERS[parser].seeds(), seed, first, cases))
-    return json.loads(subprocess.check_output([sys.executable, "-c", script], input=arguments, env=environment))
+    # A process begins with its parent's peak of memory as its own, so a small one stands between.
+    command = [sys.executable, "-c", _GO_BETWEEN, sys.executable, "-c", script]
+    return json.loads(subprocess.check_output(command, input=arguments, env=environment))
