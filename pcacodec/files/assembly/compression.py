@@ -16,7 +16,7 @@ SCHEMES = (*FAXES, LZW, DEFLATE, PACKBITS, OLD_DEFLATE, LZMA, ZSTD)
 NO_PREDICTOR, DIFFERENCES, FLOAT_DIFFERENCES = 1, 2, 3
 _STRIP_OFFSETS, _STRIP_BYTE_COUNTS = 273, 279
 
-Compressor = Callable[[np.ndarray], bytes | bytearray]  # takes (rows, bytes)
+Compressor = Callable[[np.ndarray], bytes | bytearray | memoryview]  # takes (rows, bytes)
 
 
 class Compression(NamedTuple):
@@ -54,7 +54,7 @@ class Compression(NamedTuple):
 
         import imagecodecs
 
-        def at(compress: Callable[..., bytes | bytearray], *levels: int) -> list[Compressor]:
+        def at(compress: Callable[..., bytes | bytearray | memoryview], *levels: int) -> list[Compressor]:
             return [partial(compress, level=level) for level in ((0,) if hasty else levels)]
 
         if self.scheme in FAXES:

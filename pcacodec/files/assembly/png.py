@@ -89,7 +89,7 @@ def image_data(header: PngHeader, pixels: np.ndarray, unfiltered: bool = False, 
     return [data[start : start + _IDAT_BYTES] for start in range(0, len(data), _IDAT_BYTES)]
 
 
-def _filtered(header: PngHeader, pixels: np.ndarray, unfiltered: bool) -> bytes | bytearray:
+def _filtered(header: PngHeader, pixels: np.ndarray, unfiltered: bool) -> bytes | bytearray | memoryview:
     """libpng chooses each row's filter, and for palettes and low depths none is best."""
     import imagecodecs
 

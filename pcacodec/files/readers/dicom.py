@@ -1,6 +1,7 @@
 """DICOM. The samples are the stored values, with no rescaling to Hounsfield units or window."""
 
 import struct
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -25,7 +26,7 @@ UNDEFINED_LENGTH = 0xFFFFFFFF
 DCT_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 _LONGEST_READ = 1024  # bytes: longer values are only located
 # pydicom decodes these only through plug-ins that may not be installed.
-DECODERS = {
+DECODERS: dict[str, Callable[[bytes], np.ndarray]] = {
     uid.JPEGExtended12Bit: imagecodecs.jpeg_decode,
     uid.JPEGLossless: imagecodecs.jpeg_decode,
     uid.JPEGLosslessSV1: imagecodecs.jpeg_decode,
