@@ -50,6 +50,14 @@ def test_floats_that_just_miss_whole_numbers_keep_their_last_bits(effort):
     assert same_bits(pcacodec.decode(pcacodec.encode(image, effort=effort)), image)
 
 
+def test_a_background_off_the_whole_numbers_is_kept():
+    rng = np.random.default_rng(0)
+    image = np.rint(3000 * CONTENTS[0](*np.indices((260, 40)), rng))
+    image[rng.random(image.shape) < 0.97] = 1e-42
+    image[image == 0] = 1e-42
+    assert same_bits(pcacodec.decode(pcacodec.encode(image, effort="best")), image)
+
+
 def test_a_few_valued_channel_may_hold_nan():
     image = np.dstack([CONTENTS[3](*np.indices((40, 40)), None), photo(40, 40)[..., 0]]).astype(np.float32)
     image[::3, ::2, 0] = np.nan

@@ -95,7 +95,7 @@ def _without_padding(values: np.ndarray, channels: int) -> tuple[np.ndarray, Any
 def _speck_limits(grid: np.ndarray, low: Any, high: Any, nodata: float | None) -> tuple[float, float]:
     """The extremes of a page, without the few parts of it that reach twice as far as all the others."""
     counts = (grid >= low) & (grid <= high) if nodata is None else (grid >= low) & (grid <= high) & (grid != nodata)
-    samples, extremes = np.where(counts, grid.astype(np.float64), np.nan), []
+    samples, extremes = np.where(counts, np.where(counts, grid, low).astype(np.float64), np.nan), []
     rows, columns = (np.arange(_PARTS) * side // _PARTS for side in grid.shape[:2])
     for extreme in (np.fmin, np.fmax):
         parts = extreme.reduce(extreme.reduceat(extreme.reduceat(samples, rows), columns, axis=1), axis=2)

@@ -21,7 +21,8 @@ _MOST_STRAY_SHARE = 0.05  # of samples off a lattice: beyond it, the glance misl
 
 def exact_layers(samples: np.ndarray, found: Survey, effort: str, model: Model | None, guide: Guide) -> list[Layer]:
     """By whichever may win of the wide coder and the exact one, which takes a narrow lattice or a table's ranks."""
-    scaling, numbers, adjustments = _as_numbers(samples, found)
+    counted = found.lattice and _as_steps(samples, found.lattice)
+    scaling, numbers, adjustments = counted or (found.plain, numbers_of(found.plain, samples), None)
     gaps = np.isnan(numbers)
     overlay = write_gaps(samples, gaps) if gaps.any() else b""
 
@@ -30,7 +31,7 @@ def exact_layers(samples: np.ndarray, found: Survey, effort: str, model: Model |
         return layer._replace(corrections=corrections, overlay=overlay)
 
     layers, is_thorough = [], effort == "best"
-    suits_exact = scaling == found.lattice and (is_thorough or (found.has_few_values and not _is_noisy(numbers)))
+    suits_exact = counted and (is_thorough or (found.has_few_values and not _is_noisy(numbers)))
     if narrow := _narrowed(scaling, numbers) if suits_exact else None:
         codes = numbers - narrow.first
         layer = predicted_layer(scaled_mapping(narrow), codes_of(narrow, codes), effort, model, guide)
@@ -55,24 +56,23 @@ def _narrowed(scaling: Scaling, numbers: np.ndarray) -> Scaling | None:
     return scaling._replace(first=low, levels=int(high - low) + 1) if fits else None
 
 
-def _as_numbers(samples: np.ndarray, found: Survey) -> tuple[Scaling, np.ndarray, np.ndarray | None]:
-    """The scaling, the numbers and their adjustments, if any is not 0."""
-    if lattice := found.lattice:
-        numbers = numbers_of(lattice, samples)
-        if not lattice.counts_steps:  # the lattice of whole numbers has the terms that leave samples as they are
-            numbers = np.rint(numbers) + 0.0
-        levels = levels_of(lattice, numbers, samples.dtype)
-        with np.errstate(invalid="ignore"):
-            misses = (as_bits(samples.astype(levels.dtype, copy=False)) - as_bits(levels)).view(f"i{levels.itemsize}")
-        misses[np.isnan(numbers)] = 0
-        if not misses.any():
-            return lattice, numbers, None
-        largest = LARGEST_ADJUSTMENT if samples.dtype.kind == "f" else 0
-        strays = (misses > largest) | (misses < -largest)
-        if np.count_nonzero(strays & (samples != 0)) <= _MOST_STRAY_SHARE * samples.size:
-            numbers[strays], misses[strays] = np.nan, 0
-            return lattice, numbers, misses.astype(np.int16) if misses.any() else None
-    return found.plain, numbers_of(found.plain, samples), None
+def _as_steps(samples: np.ndarray, lattice: Scaling) -> tuple[Scaling, np.ndarray, np.ndarray | None] | None:
+    """The lattice, whole numbers of its steps, and their adjustments if any is not 0. None if too many stray."""
+    numbers = numbers_of(lattice, samples)
+    if not lattice.counts_steps:  # the lattice of whole numbers has the terms that leave samples as they are
+        numbers = np.rint(numbers) + 0.0
+    levels = levels_of(lattice, numbers, samples.dtype)
+    with np.errstate(invalid="ignore"):
+        misses = (as_bits(samples.astype(levels.dtype, copy=False)) - as_bits(levels)).view(f"i{levels.itemsize}")
+    misses[np.isnan(numbers)] = 0
+    if not misses.any():
+        return lattice, numbers, None
+    largest = LARGEST_ADJUSTMENT if samples.dtype.kind == "f" else 0
+    strays = (misses > largest) | (misses < -largest)
+    if np.count_nonzero(strays & (samples != 0)) > _MOST_STRAY_SHARE * samples.size:
+        return None
+    numbers[strays], misses[strays] = np.nan, 0
+    return lattice, numbers, misses.astype(np.int16) if misses.any() else None
 
 
 def wide_layer(scaling: Scaling, numbers: np.ndarray, effort: str, guide: Guide) -> Layer:

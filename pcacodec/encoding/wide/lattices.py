@@ -16,6 +16,7 @@ _TRIED_VALUES = 256
 _LEAST_GAIN = 0.25  # bits a sample, for a lattice that needs adjustments
 _MISS_BITS = 3  # about what an adjustment costs, beside its own bits
 _STRAY_UNITS, _STRAY_BITS = 8, 256  # rounding explains no miss beyond so many half units, and few such are borne
+_MOST_STEPS = 1e100  # whose squares can be summed
 _SCALE_DIGITS = 4  # people type no more
 
 
@@ -47,6 +48,8 @@ def _candidates(values: np.ndarray, precision: int) -> Iterator[tuple[float, flo
         digits = math.floor(math.log10(2**precision / largest))
         least = math.ceil(-math.log10(gaps[order[len(order) // 8]]))
         yield from ((1, 10.0**power, 0) for power in range(max(least, -22), min(digits + 1, 22) + 1))
+        return
+    if largest > _MOST_STEPS * step:
         return
     steps = np.rint((values - values[len(values) // 2]) / step)
     steps -= steps.mean()
