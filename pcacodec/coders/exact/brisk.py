@@ -24,7 +24,7 @@ from pcacodec.coders.exact.grid import (
     View,
     rows_of,
 )
-from pcacodec.coders.exact.predict import logarithm, measure_errors, with_bases
+from pcacodec.coders.exact.predict import logarithm, measure_errors, narrow_cell, with_bases
 from pcacodec.coders.exact.samples import Plane, choose_rows, flag_rows, pad_corners, pad_diagonals
 from pcacodec.coders.exact.stream.folding import fold, unfold
 from pcacodec.coders.exact.stream.lists import (
@@ -81,11 +81,6 @@ def _spread(weights: np.ndarray) -> np.ndarray:
 
 
 @inline
-def _cell(view: View, index: int, position: int) -> Lanes:
-    return load(view.cells, position + at(view.offsets, index), LANES)
-
-
-@inline
 def _high(first: Lanes, second: Lanes) -> Lanes:
     """Products over 65536."""
     return convert((convert(first, np.int32) * convert(second, np.int32)) >> 16, np.int16)
@@ -109,11 +104,11 @@ def _take_back(scratch: np.ndarray, start: int) -> Lanes:
 
 @inline
 def _predict_linearly(view: View, position: int, predictor: np.ndarray, top: int) -> Lanes:
-    weighted = (_cell(view, NEAR_VALUE, position) - 128) << 7
+    weighted = (narrow_cell(view, NEAR_VALUE, position) - 128) << 7
     for plane in range(3):
-        weighted -= _cell(view, BASE + BASED_TAPS[plane], position) * load(predictor, plane * LANES, LANES)
+        weighted -= narrow_cell(view, BASE + BASED_TAPS[plane], position) * load(predictor, plane * LANES, LANES)
     for tap in range(view.taps):
-        weighted += _cell(view, TAP + tap, position) * load(predictor, (3 + tap) * LANES, LANES)
+        weighted += narrow_cell(view, TAP + tap, position) * load(predictor, (3 + tap) * LANES, LANES)
     return min(max(((weighted + 7) >> 3) + 16 * 128, 0), top << 4)
 
 
@@ -134,23 +129,25 @@ def _store_inputs(
     inputs: np.ndarray,
 ) -> None:
     for index in range(6):
-        difference = (_cell(view, NEAR_VALUE + index, position) << 4) - linear
+        difference = (narrow_cell(view, NEAR_VALUE + index, position) << 4) - linear
         store(inputs, index * LANES, _in_units(difference, unit, reciprocal))
     for index in range(4):
-        residual = _cell(view, NEAR_RESIDUAL + index, position) << 4
+        residual = narrow_cell(view, NEAR_RESIDUAL + index, position) << 4
         store(inputs, (6 + index) * LANES, _in_units(residual, unit, reciprocal))
     store(inputs, LOG_UNIT_INPUT * LANES, log_steps << 4)
     store(inputs, 11 * LANES, _in_units(activity, unit, reciprocal))
     store(inputs, 12 * LANES, abs(load(inputs, 6 * LANES, LANES) >> 1) + abs(load(inputs, 7 * LANES, LANES) >> 1))
     for index in range(2):
-        difference = (_cell(view, EARLIER_VALUE + 1 + index, position) - _cell(view, EARLIER_VALUE, position)) << 2
-        surprise = _cell(view, EARLIER_SURPRISE + index, position)
+        difference = (
+            narrow_cell(view, EARLIER_VALUE + 1 + index, position) - narrow_cell(view, EARLIER_VALUE, position)
+        ) << 2
+        surprise = narrow_cell(view, EARLIER_SURPRISE + index, position)
         store(inputs, (OWN_INPUTS + index) * LANES, _in_units(difference, unit, reciprocal))
         store(inputs, (15 + index) * LANES, surprise << 5)
         store(inputs, (17 + index) * LANES, abs(surprise) << 5)
     around = splat(np.int16(0), LANES)
     for index in range(2, 6):
-        around += abs(_cell(view, EARLIER_SURPRISE + index, position))
+        around += abs(narrow_cell(view, EARLIER_SURPRISE + index, position))
     store(inputs, 19 * LANES, around << 3)
 
 
@@ -204,12 +201,14 @@ def _expect(
         correction = _high(min(max(correction, -1023), 1023) << 5, unit << 3)
         mean = where(calm, linear, min(max(linear + correction, 0), plane.top << 4))
         log_scale += widening >> 2
-    stirred = abs(_cell(view, EARLIER_SURPRISE, position)) + abs(_cell(view, EARLIER_SURPRISE + 1, position))
+    stirred = abs(narrow_cell(view, EARLIER_SURPRISE, position)) + abs(
+        narrow_cell(view, EARLIER_SURPRISE + 1, position)
+    )
     rows, shifts = choose_rows(0, mean, log_scale, calm, stirred)
     flagged = flag_rows(view, position, plane, convert(mean, np.int32), convert(log_scale, np.int32), calm)
     flags = splat(np.int32(0), LANES)
     if writing:
-        original, centre = _cell(view, VALUES, position) & 255, (mean + 8) >> 4
+        original, centre = narrow_cell(view, VALUES, position) & 255, (mean + 8) >> 4
         sign, room = ((mean - (centre << 4)) >> 15) | 1, min(centre, centre * -1 + plane.top)
         error = convert(original - centre, np.int32)
         store(scratch, NUMBER_LIST + place, fold(error, 0, convert(sign, np.int32), convert(room, np.int32)))

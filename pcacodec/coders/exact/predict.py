@@ -1,6 +1,7 @@
 """What is known of LANES samples of one diagonal: a linear prediction, the error to expect, the network's inputs.
 
-Every vector has int32 lanes. Values are in sixteenths where a name or comment says so; the network works in 64ths.
+Vectors have int32 lanes unless it is said. Values are in sixteenths where a name or comment says so;
+the network works in 64ths.
 """
 
 import itertools
@@ -39,9 +40,14 @@ def with_bases(weights: np.ndarray) -> np.ndarray:
 
 
 @inline
+def narrow_cell(view: View, index: int, position: int) -> Lanes:
+    """The cells at the view's offset number `index`, as the int16 that they are."""
+    return load(view.cells, position + at(view.offsets, index), LANES)
+
+
+@inline
 def cell(view: View, index: int, position: int) -> Lanes:
-    """The cells at the view's offset number `index`."""
-    return convert(load(view.cells, position + at(view.offsets, index), LANES), np.int32)
+    return convert(narrow_cell(view, index, position), np.int32)
 
 
 @inline
@@ -68,19 +74,15 @@ def predict_linearly(view: View, position: int, predictor: np.ndarray, top: int)
 
 
 @inline
-def _cell_as(view: View, index: int, position: int, kind: type) -> Lanes:
-    return convert(load(view.cells, position + at(view.offsets, index), LANES), kind)
-
-
-@inline
 def measure_errors(view: View, position: int, kind: type) -> tuple[Lanes, Lanes]:
     """Twelve times the mean absolute residual close by, and sixteen times that of a wider area, in lanes of a type."""
-    near = abs(_cell_as(view, NEAR_RESIDUAL, position, kind)) + abs(_cell_as(view, NEAR_RESIDUAL + 1, position, kind))
+    near = abs(convert(narrow_cell(view, NEAR_RESIDUAL, position), kind))
+    near += abs(convert(narrow_cell(view, NEAR_RESIDUAL + 1, position), kind))
     for index in range(10):
-        near += abs(_cell_as(view, NEAR_RESIDUAL + index, position, kind))
+        near += abs(convert(narrow_cell(view, NEAR_RESIDUAL + index, position), kind))
     activity = near * 0
     for index in range(4):
-        activity += _cell_as(view, NEAR_ACTIVITY + index, position, kind)
+        activity += convert(narrow_cell(view, NEAR_ACTIVITY + index, position), kind)
     return near, activity >> 2
 
 
