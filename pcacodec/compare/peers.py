@@ -152,6 +152,8 @@ class JpegXl(Peer):
     takes_bands = True
     keeps_hidden = False
     MOST_CHANNELS = 256
+    # imagecodecs gave planes back as planes until it gained an option for that.
+    _KEEPS_PLANES = "planar" not in inspect.signature(imagecodecs.jpegxl_decode).parameters
 
     def encode(self, image: np.ndarray, level: float, top: int) -> bytes:
         # imagecodecs marks all but 8-bit samples as linear light, on whose shadows libjxl would spend its bytes.
@@ -166,9 +168,7 @@ class JpegXl(Peer):
     def decode(self, data: bytes, like: np.ndarray, top: int | None) -> np.ndarray:
         image = imagecodecs.jpegxl_decode(data, numthreads=1)
         if top is None:
-            # imagecodecs gave planes back as planes until it gained an option for that.
-            keeps_planes = "planar" not in inspect.signature(imagecodecs.jpegxl_decode).parameters
-            return np.moveaxis(image, 0, 2) if keeps_planes and self.is_planar(like) else image
+            return np.moveaxis(image, 0, 2) if self._KEEPS_PLANES and self.is_planar(like) else image
         if image.dtype == np.uint8:
             return image
         return np.rint(_with_colours(_srgb_from_linear, image.clip(0, 1)) * top).astype(like.dtype)
